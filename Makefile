@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export DOORSILL_WERROR := 1
+
+.PHONY: run build test test-slow test-tools lint bench accuracy clean
+
+run: build
+	@scripts/apt-install mosquitto libusb-1.0-0
+	$(BIN)/doorsill demo $(if $(SOURCE),--source "$(SOURCE)")
+
+build: .venv/built
+
+.venv/ready: pyproject.toml
+	@scripts/apt-install build-essential python3-dev python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet scikit-build-core cffi cmake ninja
+	@touch $@
+
+# pyrealsense2 has no wheel for some Pythons; everything but that camera works without it.
+.venv/built: .venv/ready $(wildcard cext/*.* cext/*/*)
+	PATH="$(CURDIR)/$(BIN):$$PATH" pip install --quiet --no-build-isolation -Cbuild-dir=build/native -e ".[dev]"
+	@$(BIN)/pip install --quiet --only-binary :all: pyrealsense2 || echo "No pyrealsense2 for this Python: see docs/sensors.md"
+	@touch $@
+
+test-tools: build
+	@scripts/apt-install mosquitto libusb-1.0-0 chromium iproute2 git qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+
+test: test-tools
+	$(BIN)/pytest -m "not slow"
+
+test-slow: test-tools
+	$(BIN)/pytest -m slow
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: test-tools
+	$(BIN)/python scripts/bench.py
+
+accuracy: build
+	$(BIN)/python scripts/accuracy.py
+
+clean:
+	rm -rf .venv build dist
+
+-include board/board.mk

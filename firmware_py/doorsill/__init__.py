@@ -1,0 +1,30 @@
+"""A people counter for doorways."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from doorsill.counting.shapes import Line, Zone
+    from doorsill.errors import DoorsillError
+    from doorsill.people_counter import PeopleCounter
+    from doorsill.vision.camera import Camera, Pose
+    from doorsill.vision.detector import Detector
+
+__all__ = ["Camera", "Detector", "DoorsillError", "Line", "PeopleCounter", "Pose", "Zone"]
+
+_HOMES = {
+    "Camera": "vision.camera",
+    "Detector": "vision.detector",
+    "DoorsillError": "errors",
+    "Line": "counting.shapes",
+    "PeopleCounter": "people_counter",
+    "Pose": "vision.camera",
+    "Zone": "counting.shapes",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that commands which need no numpy or scipy start at once."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'doorsill' has no attribute {name!r}")
+    return getattr(import_module(f"doorsill.{_HOMES[name]}"), name)

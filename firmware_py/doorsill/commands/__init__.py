@@ -1,0 +1,1 @@
+"""One module for each `doorsill` command, imported only when that command runs."""

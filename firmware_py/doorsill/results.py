@@ -1,0 +1,67 @@
+"""What the detector and the counter return. Positions are metres in the floor frame; times are the caller's seconds."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+Direction = Literal["in", "out"]
+Condition = Literal["ok", "no floor", "moved", "degraded"]
+
+
+class Head(Struct, gc=False):
+    """The top of something that stands on the floor: u, v is its centre in pixels and z its height."""
+
+    u: float
+    v: float
+    x: float
+    y: float
+    z: float
+    score: float  # 0 to 1: how well it passes the tests for a head
+    body: float = 0.0  # -1 to 1: whether the whole shape is a thing's or a person's, even with no head in sight
+    cut: bool = False  # the picture's edge hides its top, so z is too low and x, y are rough
+
+
+class Person(Struct, gc=False):
+    """A confirmed track."""
+
+    id: int
+    x: float
+    y: float
+    z: float
+
+
+class Crossing(Struct):
+    line: str
+    direction: Direction
+    id: int
+    t: float  # when the person was on the line, a little before the crossing was settled
+    height_m: float
+    path: list[tuple[float, float]]
+
+
+class ZoneCount(Struct, gc=False):
+    count: int
+    dwell_s: float  # the longest stay among those inside now
+
+
+class Visit(Struct, gc=False):
+    """A stay in a zone that has just ended."""
+
+    zone: str
+    id: int
+    dwell_s: float
+
+
+class Result(Struct):
+    heads: list[Head]
+    people: list[Person]
+    crossings: list[Crossing]
+    zones: dict[str, ZoneCount]
+    visits: list[Visit]
+
+
+def count_directions(crossings: Iterable[Crossing]) -> tuple[int, int]:
+    """How many went in, and how many out."""
+    directions = [crossing.direction for crossing in crossings]
+    return directions.count("in"), directions.count("out")

@@ -1,0 +1,1 @@
+"""From depth frames to heads. Touches no device, network or clock."""

@@ -1,0 +1,141 @@
+"""A depth camera's optics, and how it hangs over the floor."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from doorsill.errors import DoorsillError
+
+Depth = NDArray[np.uint16]
+Floats = NDArray[np.float64]
+
+RANGE_M = 4.5  # heads further from the camera than this are too coarse to judge
+POSE_KEYS = ("height_m", "tilt_deg", "roll_deg")
+
+
+def _require(owner: object, key: str, low: float, high: float) -> None:
+    value = getattr(owner, key)
+    if not low <= value <= high:
+        raise DoorsillError(f"{key} is {value}, but must be from {low:g} to {high:g}")
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Tilt is 0 for a level camera and 90 straight down. Yaw is 0 until a knock turns the camera over its floor."""
+
+    height_m: float
+    tilt_deg: float
+    roll_deg: float = 0.0
+    yaw_deg: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require(self, "height_m", 0.3, 10)
+        _require(self, "tilt_deg", -30, 120)
+        _require(self, "roll_deg", -360, 360)
+        _require(self, "yaw_deg", -360, 360)
+
+    @classmethod
+    def from_down(cls, down: Floats, height_m: float, yaw_deg: float = 0.0) -> Pose:
+        x, y, z = down
+        tilt, roll = math.atan2(z, math.hypot(x, y)), math.atan2(x, y)
+        return cls(float(height_m), math.degrees(tilt), math.degrees(roll), yaw_deg)
+
+    def down(self) -> Floats:
+        """The unit vector towards the floor, in camera axes (x right, y down, z ahead)."""
+        tilt, roll = math.radians(self.tilt_deg), math.radians(self.roll_deg)
+        return np.array([math.cos(tilt) * math.sin(roll), math.cos(tilt) * math.cos(roll), math.sin(tilt)])
+
+    def rotation(self) -> Floats:
+        """The matrix that turns camera axes into floor axes."""
+        up = -self.down()
+        right = np.array([1.0, 0.0, 1e-9])  # the trace of z decides for a level camera that lies on its side
+        right -= up * (right @ up)
+        right /= np.linalg.norm(right)
+        ahead = np.cross(up, right)
+        cos, sin = math.cos(math.radians(self.yaw_deg)), math.sin(math.radians(self.yaw_deg))
+        return np.array([cos * right - sin * ahead, sin * right + cos * ahead, up])
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole depth camera. Without a `pose`, the detector finds the floor itself."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    depth_unit_m: float = 0.001
+    fps: float = 30.0
+    pose: Pose | None = None
+
+    def __post_init__(self) -> None:
+        _require(self, "width", 16, 4096)
+        _require(self, "height", 16, 4096)
+        _require(self, "fx", self.width / 10, self.width * 10)
+        _require(self, "fy", self.height / 10, self.height * 10)
+        _require(self, "cx", 0, self.width)
+        _require(self, "cy", 0, self.height)
+        _require(self, "depth_unit_m", 0.00005, 0.05)
+        _require(self, "fps", 0.1, 1000)
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> Camera:
+        """Read a `camera.json`."""
+        try:
+            written = msgspec.convert(json.loads(Path(path).read_bytes()), dict[str, object])
+            keys = {key.lower(): value for key, value in written.items() if value is not None}
+            for key in ("depth_unit_m", "fps"):  # a guess at either would give wrong counts without a sign
+                if key not in keys:
+                    raise DoorsillError(f"`{key}` is missing")
+            pose = {key: keys[key] for key in POSE_KEYS if key in keys}
+            return msgspec.convert({**keys, "pose": pose or None}, cls, strict=False)
+        except OSError as error:
+            raise DoorsillError(f"{path}: {error.strerror}; it must give the camera's size and optics") from None
+        except (ValueError, msgspec.ValidationError) as error:
+            raise DoorsillError(f"{path}: {error}; correct it as docs/recordings.md describes") from None
+
+    def to_json(self) -> str:
+        """The text of a `camera.json`."""
+        keys = asdict(self)
+        pose = keys.pop("pose") or {}
+        return json.dumps(keys | {key: pose[key] for key in POSE_KEYS if pose}, indent=1) + "\n"
+
+    def rays(self, u: ArrayLike, v: ArrayLike) -> Floats:
+        """The points at a depth of 1 m behind pixels, in camera axes along the last dimension."""
+        x, y = np.broadcast_arrays((np.asarray(u) - self.cx) / self.fx, (np.asarray(v) - self.cy) / self.fy)
+        return np.stack([x, y, np.ones_like(x)], axis=-1)
+
+    def project(self, pose: Pose, points_m: ArrayLike) -> Floats:
+        """(u, v, depth in metres) of floor-frame points. u and v mean nothing where the depth is not positive."""
+        x, y, z = np.moveaxis((np.asarray(points_m) - np.array([0, 0, pose.height_m])) @ pose.rotation(), -1, 0)
+        ahead = np.maximum(z, 1e-6)
+        return np.stack([x / ahead * self.fx + self.cx, y / ahead * self.fy + self.cy, z], axis=-1)
+
+    def sees(self, pose: Pose, points_m: ArrayLike) -> NDArray[np.bool_]:
+        """Which floor-frame points are in the picture and in range."""
+        u, v, depth = np.moveaxis(self.project(pose, points_m), -1, 0)
+        in_picture = (u >= 0) & (u < self.width) & (v >= 0) & (v < self.height)
+        return np.asarray(in_picture & (depth > 0) & (depth <= RANGE_M))
+
+    def footprint(self, pose: Pose, z_m: float) -> list[tuple[float, float]]:
+        """The convex polygon over which something at height `z_m` is seen; empty if it is seen nowhere."""
+        corners = self.rays([0, self.width, self.width, 0], [0, 0, self.height, self.height]) * RANGE_M
+        far = corners @ pose.rotation().T
+        edges = [(np.zeros(3), corner) for corner in far] + list(zip(far, np.roll(far, 1, axis=0), strict=True))
+        level = z_m - pose.height_m
+        cuts = [
+            (a + (b - a) * (level - a[2]) / (b[2] - a[2]))[:2] for a, b in edges if (a[2] < level) != (b[2] < level)
+        ]
+        if not cuts:
+            return []
+        x0, y0 = np.mean(cuts, axis=0)
+        return sorted(((float(x), float(y)) for x, y in cuts), key=lambda p: math.atan2(p[1] - y0, p[0] - x0))

@@ -1,0 +1,27 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "recordings"
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The real recordings, which are other people's data and so live outside the repository."""
+    if not RECORDINGS.is_dir():
+        (pytest.fail if os.environ.get("DOORSILL_NEED_RECORDINGS") else pytest.skip)(f"{RECORDINGS} is absent")
+    return RECORDINGS
+
+
+@pytest.fixture(scope="session")
+def doorsill():
+    """Run the command as a user would, and return the finished process."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "doorsill", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    return run
