@@ -1,0 +1,1 @@
+"""Where counts go: MQTT, Home Assistant and Prometheus."""
