@@ -1,0 +1,43 @@
+"""`doorsill record`: save a recording from any source."""
+
+import math
+import signal
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from doorsill.sources import open_source
+from doorsill.sources.writer import RecordingWriter
+
+LIVE_SECONDS = 60.0
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--source", "uri", default="realsense", show_default=True, help="A camera, serial:DEVICE or a recording.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, min_open=True),
+    help=f"When to stop.  [default: {LIVE_SECONDS:g} for a camera; the end of a recording]",
+)
+def command(folder: Path, uri: str, seconds: float | None) -> None:
+    """Save depth frames in the new FOLDER, for `doorsill count`. Ctrl-C stops early and keeps them."""
+    with closing(open_source(uri)) as source, RecordingWriter(folder, source.camera) as writer:
+        for warning in source.warnings:
+            click.echo(f"doorsill: {warning}", err=True)
+        seconds = seconds or (LIVE_SECONDS if source.live else math.inf)
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: stop.set())
+        start_s = None
+        for depth, t in tqdm(source.frames(), total=source.frame_count, unit=" frames", disable=None, leave=False):
+            start_s = t if start_s is None else start_s
+            if stop.is_set() or t - start_s >= seconds:
+                break
+            writer.add(depth, t, wait=not source.live)
+    click.echo(f"Saved {writer.written} frames in {folder}")
+    if writer.dropped:
+        click.echo(f"doorsill: {writer.dropped} frames were dropped; record to a faster disk", err=True)

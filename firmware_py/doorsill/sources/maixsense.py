@@ -1,0 +1,157 @@
+"""Sipeed's MaixSense-A010, a 100x100 time-of-flight camera on a serial port."""
+
+import errno
+import itertools
+import re
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import serial
+
+from doorsill.errors import DoorsillError
+from doorsill.vision.camera import Camera, Depth
+
+SIDE, FPS = 100, 15
+SETTINGS = {"ISP": 1, "BINN": 1, "UNIT": 0, "FPS": FPS}  # running, full size, and the depth scale of DEPTH_MM
+DEPTH_MM = np.array([round((code / 5.1) ** 2) for code in range(255)] + [0], np.uint16)  # 255 is out of range
+SLOW_BAUD, FAST_BAUD, FAST_BAUD_INDEX = 115_200, 921_600, 5
+TO_LCD, TO_USB, TO_UART = 1, 2, 4
+WAKE_S, REPLY_S, FIRST_FRAME_S, STALL_S = 6.0, 1.2, 3.0, 2.0
+
+# A frame is a header, the pixels, a checksum and a tail. START is the magic number and the length of a full frame.
+HEADER_BYTES = 20
+FRAME_BYTES = HEADER_BYTES + SIDE * SIDE + 2
+START = b"\x00\xff" + (FRAME_BYTES - 6).to_bytes(2, "little")
+
+
+class FrameParser:
+    """Picks whole, fresh frames out of a stream that also holds text and damage, and escapes nothing."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._last_id = bytearray()
+
+    def bytes_wanted(self) -> int:
+        return FRAME_BYTES - len(self._buffer)
+
+    def feed(self, data: bytes) -> list[Depth]:
+        buffer, frames = self._buffer, []
+        buffer += data
+        while 0 <= (start := buffer.find(START)) <= len(buffer) - FRAME_BYTES:
+            frame = buffer[start : start + FRAME_BYTES]
+            codes = np.frombuffer(frame, np.uint8)
+            whole = frame[-1] in (0xDD, 0xCC) and frame[14] == frame[15] == SIDE and codes[:-2].sum() % 256 == frame[-2]
+            del buffer[: start + (FRAME_BYTES if whole else 1)]
+            if whole and frame[16:18] != self._last_id:
+                self._last_id = frame[16:18]
+                frames.append(DEPTH_MM[codes[HEADER_BYTES:-2]].reshape(SIDE, SIDE))
+        del buffer[: start if start >= 0 else 1 - len(START)]
+        return frames
+
+
+class MaixSense:
+    live = True
+    frame_count: int | None = None
+
+    def __init__(self, device: str) -> None:
+        self._name = f"serial:{device}"
+        self.warnings: list[str] = []
+        self._parser = FrameParser()
+        self._port = serial.Serial(baudrate=SLOW_BAUD, timeout=0.05, write_timeout=REPLY_S, exclusive=True)
+        self._port.port = device
+        try:
+            with self._port_errors():
+                self._port.open()
+                self._silence()
+                self.camera = self._read_optics()
+                for name, value in SETTINGS.items():
+                    self._ensure(name, value)
+                self._start_stream()
+        except BaseException:
+            self.close()
+            raise
+
+    def frames(self) -> Iterator[tuple[Depth, float]]:
+        with self._port_errors():
+            while (depth := self._next(STALL_S)) is not None:
+                yield depth, time.monotonic()
+        raise self._fault(f"sent no frame for {STALL_S:g} s")
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _silence(self) -> None:
+        """It may be booting, or streaming, and at either speed if it has kept power since the last run."""
+        deadline = time.monotonic() + WAKE_S
+        for baud in itertools.cycle((SLOW_BAUD, FAST_BAUD)):
+            self._port.baudrate = baud
+            self._port.write(b"\r")  # ends any half-sent command
+            if self._ask(f"DISP={TO_LCD}", rb"OK\r\n"):
+                return
+            if time.monotonic() > deadline:
+                raise DoorsillError(f"{self._name} does not answer; of a MaixSense-A010's two ports, name the first")
+
+    def _read_optics(self) -> Camera:
+        # Some firmware puts an OK before the JSON, and some does not.
+        reply = self._ask("COEFF?", rb'(?s)\{[^{}]*"fx"[^{}]*\}')
+        numbers = dict(re.findall(rb'"(\w+)"\s*:\s*(\d{1,12})', reply[0])) if reply else {}
+        try:
+            fx, fy, cx, cy = (int(numbers[key]) / 2**18 for key in (b"fx", b"fy", b"u0", b"v0"))
+            return Camera(SIDE, SIDE, fx, fy, cx, cy, fps=FPS)
+        except (KeyError, DoorsillError):
+            raise self._fault("gave no usable optics") from None
+
+    def _ensure(self, name: str, value: int) -> None:
+        """Ask first: needless changes restart the image processor, which has been seen to stick."""
+        query, answer = f"{name}?", rb"\+%b= *%d\s" % (name.encode(), value)
+        reply = self._ask(query, rb"\+%b= *-?\d+\s" % name.encode())
+        if not (reply and re.match(answer, reply[0])):
+            self._ask(f"{name}={value}", rb"OK\r\n")
+            if not self._ask(query, answer):
+                raise self._fault(f"did not accept {name}={value}")
+
+    def _start_stream(self) -> None:
+        """Nothing tells whether this is its USB port or its UART, but frames come on one only."""
+        self._port.write(b"AT+DISP=%d\r" % TO_USB)
+        if self._next(FIRST_FRAME_S) is None:
+            self._ask(f"BAUD={FAST_BAUD_INDEX}", rb"OK\r\n")  # the slow rate carries one frame a second
+            self._port.baudrate = FAST_BAUD
+            self._port.write(b"\rAT+DISP=%d\r" % TO_UART)
+            if self._next(FIRST_FRAME_S) is None:
+                raise self._fault("answers, but sends no frames")
+
+    def _ask(self, command: str, pattern: bytes) -> re.Match[bytes] | None:
+        """Send a command, and look for its reply among whatever else arrives."""
+        self._port.write(f"AT+{command}\r".encode())
+        heard, deadline = b"", time.monotonic() + REPLY_S
+        while not (reply := re.search(pattern, heard)) and time.monotonic() < deadline:
+            heard = heard[-4096:] + self._port.read(self._port.in_waiting or 1)
+            if b"ISP is busy" in heard:
+                raise self._fault("is stuck, saying that its ISP is busy")
+        return reply
+
+    def _next(self, timeout_s: float) -> Depth | None:
+        deadline = time.monotonic() + timeout_s
+        while time.monotonic() < deadline:
+            if frames := self._parser.feed(self._port.read(self._parser.bytes_wanted())):
+                return frames[0]
+        return None
+
+    def _fault(self, problem: str) -> DoorsillError:
+        return DoorsillError(f"{self._name} {problem}; unplug the sensor for a moment, and check its cable")
+
+    @contextmanager
+    def _port_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, termios.error) as error:
+            problems: dict[object, str] = {
+                errno.ENOENT: "does not exist; plug the sensor in, and name its port as /dev/serial/by-id lists it",
+                errno.EACCES: "may not be opened by this user; add the user to the group `dialout`",
+                errno.EAGAIN: "is in use; stop the other program",
+            }
+            problem = problems.get(error.args[0], f"is unplugged, or is no serial port ({error}); check the cable")
+            raise DoorsillError(f"{self._name} {problem}") from None
