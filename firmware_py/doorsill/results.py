@@ -1,6 +1,5 @@
 """What the detector and the counter return. Positions are metres in the floor frame; times are the caller's seconds."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -59,9 +58,3 @@ class Result(Struct):
     crossings: list[Crossing]
     zones: dict[str, ZoneCount]
     visits: list[Visit]
-
-
-def count_directions(crossings: Iterable[Crossing]) -> tuple[int, int]:
-    """How many went in, and how many out."""
-    directions = [crossing.direction for crossing in crossings]
-    return directions.count("in"), directions.count("out")

@@ -1,0 +1,92 @@
+/* The background: what each sample sees when nobody is there. Its upkeep is spread over the frames. */
+#include <string.h>
+
+#include "detector.h"
+
+#define MARGIN_M 0.08f /* foreground is nearer than the background by this... */
+#define MARGIN_SHARE 0.03f /* ...and this share of the depth, for noise */
+#define TRUNK_BEYOND_RANGE_M 0.3f
+#define SWEEP_S 0.2f /* every row is looked at this often */
+#define NEARER_S 6.0f
+#define FARTHER_S 0.4f
+#define BLANK_S 3.0f
+#define HELD_RADIUS_M 0.4f
+
+typedef struct {
+    int left, right, top, bottom;
+    uint16_t depth;
+} Box;
+
+static Tolerance margin(const DsDetector *detector) {
+    return (Tolerance){to_units(detector, MARGIN_M), (uint16_t)(MARGIN_SHARE * 65536)};
+}
+
+/* A sample with no background counts as far away, so that people are seen in an open doorway. */
+void forget_background(DsDetector *detector) {
+    const DsGrid *grid = &detector->grid;
+    for (int row = 0; row < grid->camera.height; row++) {
+        Vector ray = row_ray(detector, row);
+        for (int column = 0, i = row * grid->stride; column < grid->camera.width; column++, i++) {
+            float descent = -(ray + detector->column_rays[column])[2] / grid->camera.depth_unit_m;
+            float reach_m = smaller((detector->height_m - LOWEST_M) / larger(descent, 1e-3f), RANGE_M + TRUNK_BEYOND_RANGE_M);
+            int horizon = to_units(detector, (reach_m + MARGIN_M) / (1 - MARGIN_SHARE));
+            grid->horizon[i] = grid->background[i] = horizon;
+            grid->limit[i] = larger(0, horizon - tolerance_at(margin(detector), horizon));
+            detector->rival[i] = detector->evidence[i] = 0;
+        }
+    }
+    detector->age_s = -1;
+}
+
+/* The part of the picture that a person fills, and how far back they reach. */
+static Box box_round(const DsDetector *detector, const float *person) {
+    const DsCamera *camera = &detector->grid.camera;
+    float left = camera->width, right = 0, top = camera->height, bottom = 0, depth_m = 0;
+    for (int end = 0; end < 2; end++) {
+        Vector at = project(detector, person[0], person[1], end ? LOWEST_M : person[2] - 0.2f);
+        float radius = HELD_RADIUS_M * camera->fx / at[2];
+        left = smaller(left, at[0] - radius), right = larger(right, at[0] + radius);
+        top = smaller(top, at[1] - radius), bottom = larger(bottom, at[1] + radius);
+        depth_m = larger(depth_m, at[2]);
+    }
+    return (Box){larger(left, 0), smaller(right, camera->width), larger(top, 0), smaller(bottom, camera->height),
+                 to_units(detector, depth_m + HELD_RADIUS_M / 2)};
+}
+
+static uint16_t weight(float interval_s, float needed_s, int fewest_looks) {
+    return (uint16_t)ceilf(CONVINCED * smaller(interval_s / needed_s, 1.0f / fewest_looks));
+}
+
+void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count) {
+    const DsGrid *grid = &detector->grid;
+    int rows = grid->camera.height;
+    Learning learning = {margin(detector), CONVINCED, CONVINCED, CONVINCED};
+    if (detector->age_s < 0) { /* the first frame is believed at once */
+        detector->age_s = 0, detector->rows_due = rows;
+    } else {
+        float interval_s = larger(elapsed_s, SWEEP_S);
+        detector->age_s = smaller(detector->age_s + elapsed_s, NEARER_S); /* a young background yields sooner */
+        detector->rows_due = smaller(detector->rows_due + rows * elapsed_s / SWEEP_S, rows);
+        learning.nearer = weight(interval_s, larger(detector->age_s, 1), 4);
+        learning.farther = weight(interval_s, FARTHER_S, 2);
+        learning.blank = weight(interval_s, clamp(detector->age_s / 2, FARTHER_S, BLANK_S), 2);
+    }
+
+    Box boxes[DS_MAX_TOPS];
+    if (held_count > DS_MAX_TOPS) held_count = DS_MAX_TOPS;
+    for (int i = 0; i < held_count; i++) boxes[i] = box_round(detector, held_xyz + 3 * i);
+
+    uint16_t *held = detector->held_row;
+    for (; detector->rows_due >= 1; detector->rows_due--) {
+        int row = detector->next_row, start = row * grid->stride;
+        detector->next_row = (row + 1) % rows;
+        memset(held, 0, grid->stride * sizeof *held);
+        for (const Box *box = boxes; box < boxes + held_count; box++)
+            if (row >= box->top && row < box->bottom)
+                for (int column = box->left; column < box->right; column++)
+                    held[column] = held[column] > box->depth ? held[column] : box->depth;
+        BackgroundRow state = {grid->samples + start, grid->horizon + start, held, grid->background + start,
+                               grid->limit + start, detector->rival + start, detector->evidence + start};
+        detector->kernels->learn(state, learning, grid->stride);
+    }
+}

@@ -1,0 +1,67 @@
+/* A detector's life: its memory, kernels and pose, and taking in a frame. */
+#include "detector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Samples are this many to the radian, or about five across a head at full range. More cost time and add nothing. */
+#define SAMPLED_FOCAL_LENGTH 150.0f
+
+static const Kernels *kernels_for(DsKernelSet set) {
+#if defined(__x86_64__)
+    if (set == DS_AVX2 && __builtin_cpu_supports("avx2")) return &avx2_kernels;
+#elif defined(__aarch64__)
+    if (set == DS_NEON) return &neon_kernels;
+#endif
+    return set == DS_SCALAR ? &scalar_kernels : NULL;
+}
+
+bool ds_kernels_available(DsKernelSet set) { return kernels_for(set); }
+
+DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
+    int step = (int)clamp(smaller(camera->fx, camera->fy) / SAMPLED_FOCAL_LENGTH + 0.5f, 1, DS_MAX_STEP);
+    int columns = camera->width / step, rows = camera->height / step;
+    int stride = (columns / BLOCK + 1) * BLOCK; /* at least one blank sample parts the rows */
+    size_t layer = (size_t)(rows + 3) * stride; /* and blank rows part the layers */
+    DsDetector *detector = calloc(1, sizeof *detector + columns * sizeof(Vector) + (8 * layer + 2 * BLOCK) * sizeof(uint16_t));
+    if (!detector || !(detector->kernels = kernels_for(set))) {
+        free(detector);
+        return NULL;
+    }
+    detector->frame_width = camera->width, detector->step = step;
+    detector->column_rays = (Vector *)(detector + 1);
+    uint16_t *layers = (uint16_t *)(detector->column_rays + columns) + 2 * stride;
+    layers += -(uintptr_t)layers / sizeof *layers % BLOCK;
+    detector->grid = (DsGrid){
+        .camera = {columns, rows, camera->fx / step, camera->fy / step, camera->cx / step, camera->cy / step, camera->depth_unit_m},
+        .stride = stride,
+        .samples = layers,
+        .background = layers + layer,
+        .horizon = layers + 2 * layer,
+        .limit = layers + 3 * layer,
+    };
+    detector->rival = layers + 4 * layer, detector->evidence = layers + 5 * layer;
+    detector->held_row = layers + 6 * layer, detector->foreground_bits = layers + 7 * layer;
+    return detector;
+}
+
+void ds_detector_free(DsDetector *detector) { free(detector); }
+
+const DsGrid *ds_grid(const DsDetector *detector) { return &detector->grid; }
+
+void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m) {
+    const DsCamera *camera = &detector->grid.camera;
+    memcpy(detector->rotation, rotation, sizeof detector->rotation);
+    detector->height_m = height_m;
+    for (int column = 0; column < camera->width; column++)
+        detector->column_rays[column] =
+            (Vector){rotation[0], rotation[3], rotation[6]} * ((column - camera->cx) / camera->fx * camera->depth_unit_m);
+    forget_background(detector);
+}
+
+void ds_sample(DsDetector *detector, const uint16_t *frame) {
+    const DsGrid *grid = &detector->grid;
+    for (int row = 0; row < grid->camera.height; row++)
+        detector->kernels->sample(frame + (size_t)row * detector->step * detector->frame_width, detector->step,
+                                  grid->camera.width, grid->samples + row * grid->stride);
+}

@@ -1,0 +1,116 @@
+/* What the stages share. In order: background.c, points.c, objects.c, head.c and body.c, tops.c. */
+#pragma once
+#include <math.h>
+
+#include "kernels.h"
+
+#define RANGE_M 4.5f      /* of a top, along the optical axis */
+#define LOWEST_M 0.5f     /* nothing lower tells a person from a thing */
+#define HIGHEST_M 2.35f   /* a tall person in a hat */
+#define CELL_M 0.04f      /* of the plan view */
+#define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
+
+enum {
+    PLAN_SIDE = 352, /* cells, centred beneath the camera */
+    PLAN_RIM = 12,   /* kept empty, so that a search round a cell needs no bounds */
+    MAX_POINTS = 32767,
+    MAX_PEAKS = 256,
+    PROBE_COLUMNS = 40,
+    PROBE_ROWS = 30,
+};
+
+typedef float Vector __attribute__((vector_size(16)));
+
+/* A foreground sample. The points of one cell form a list; index 0 ends it. */
+typedef struct {
+    float x, y, z, area_m2;
+    uint16_t next;
+    bool at_edge; /* of the picture */
+} Point;
+
+/* An occupied cell of the plan view. */
+typedef struct {
+    float top_m;
+    int place; /* row * PLAN_SIDE + column */
+    uint16_t first_point, top_point;
+    uint16_t owner; /* 1 + the index of the top that it belongs to, or 0 */
+    uint16_t visit;
+} Cell;
+
+/* What was measured of a head. */
+typedef struct {
+    float cap_m2, width_m, length_m, ring_m2, trunk_m2, trunk_width_m, flat_share, taller_m2, trunk_hidden, depth_m;
+    DsParabola crown;
+} HeadShape;
+
+/* What was measured of a whole object. */
+typedef struct {
+    float long_m, short_m, area_m2, flat_share, lower_m2, touches, drop_m;
+} BodyShape;
+
+/* A local maximum of the plan view. */
+typedef struct {
+    DsTop top;
+    int cell;
+    HeadShape head;
+    BodyShape body;
+} Peak;
+
+struct DsDetector {
+    DsGrid grid;
+    const Kernels *kernels;
+    int frame_width, step;
+    uint16_t *rival, *evidence, *held_row, *foreground_bits;
+    Vector *column_rays; /* with a row's share, the floor-frame direction of a sample, per depth unit */
+
+    float rotation[9], height_m;
+    float age_s; /* of the background; negative before its first frame */
+    float rows_due;
+    int next_row;
+
+    int point_count, cell_count, peak_count;
+    Point points[MAX_POINTS + 1];
+    Cell cells[MAX_POINTS + 1];
+    uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
+    uint16_t queue[MAX_POINTS + 1];
+    Peak peaks[MAX_PEAKS];
+    Vector probes[PROBE_COLUMNS * PROBE_ROWS];
+};
+
+void forget_background(DsDetector *detector);
+void collect_points(DsDetector *detector);
+void find_peaks(DsDetector *detector);
+void judge_head(DsDetector *detector, Peak *peak);
+void judge_body(DsDetector *detector, Peak *peak, int owner);
+
+/* libm's fminf and fmaxf are calls, for the sake of NaNs that cannot arise here. */
+static inline float smaller(float a, float b) { return a < b ? a : b; }
+static inline float larger(float a, float b) { return a > b ? a : b; }
+static inline float clamp(float value, float low, float high) { return smaller(larger(value, low), high); }
+static inline float square(float value) { return value * value; }
+
+/* 0 up to `from`, 1 from `to` on, whichever of them is the greater. */
+static inline float ramp(float value, float from, float to) { return clamp((value - from) / (to - from), 0, 1); }
+
+static inline uint16_t to_units(const DsDetector *detector, float metres) {
+    return (uint16_t)clamp(metres / detector->grid.camera.depth_unit_m + 0.5f, 0, UINT16_MAX);
+}
+
+static inline int plan_index(float metres) { return (int)(metres * (1 / CELL_M) + PLAN_SIDE / 2); }
+static inline int plan_place(float x, float y) { return plan_index(y) * PLAN_SIDE + plan_index(x); }
+
+static inline Vector row_ray(const DsDetector *detector, int row) {
+    const float *r = detector->rotation;
+    const DsCamera *camera = &detector->grid.camera;
+    return ((Vector){r[1], r[4], r[7]} * ((row - camera->cy) / camera->fy) + (Vector){r[2], r[5], r[8]}) * camera->depth_unit_m;
+}
+
+/* (column, row, depth in metres) of a floor-frame point. One behind the camera lands far outside the picture. */
+static inline Vector project(const DsDetector *detector, float x, float y, float z) {
+    const float *r = detector->rotation;
+    const DsCamera *camera = &detector->grid.camera;
+    z -= detector->height_m;
+    float depth_m = larger(r[2] * x + r[5] * y + r[8] * z, 0.01f);
+    return (Vector){(r[0] * x + r[3] * y + r[6] * z) / depth_m * camera->fx + camera->cx,
+                    (r[1] * x + r[4] * y + r[7] * z) / depth_m * camera->fy + camera->cy, depth_m};
+}

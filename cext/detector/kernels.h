@@ -1,0 +1,41 @@
+/* The per-sample work. Every set of kernels gives the same bits as the scalar one. */
+#pragma once
+#include "api.h"
+
+enum {
+    BLOCK = 16,       /* rows are padded to whole blocks */
+    MIN_SUPPORT = 4,  /* of 8 neighbours; a sample with fewer is a flying pixel */
+    CONVINCED = 4096, /* the weight of evidence at which a rival becomes the background */
+};
+
+/* base + depth * slope / 65536, in depth units */
+typedef struct {
+    uint16_t base, slope;
+} Tolerance;
+
+static inline int tolerance_at(Tolerance tolerance, int depth) {
+    return tolerance.base + (int)((unsigned)depth * tolerance.slope >> 16);
+}
+
+/* What one look at a row adds to the evidence for a rival that is nearer, farther, or no reading. */
+typedef struct {
+    Tolerance margin;
+    uint16_t nearer, farther, blank;
+} Learning;
+
+typedef struct {
+    const uint16_t *samples, *horizon;
+    const uint16_t *held; /* nothing nearer than this is learnt */
+    uint16_t *background, *limit, *rival, *evidence;
+} BackgroundRow;
+
+typedef struct {
+    /* out[i] = pixels[i * step]; reads no further than pixels[count * step - 1] */
+    void (*sample)(const uint16_t *pixels, int step, int count, uint16_t *out);
+    /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. */
+    void (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
+                       Tolerance surface, int blocks, uint16_t *bits);
+    void (*learn)(BackgroundRow row, Learning learning, int count);
+} Kernels;
+
+extern const Kernels scalar_kernels, avx2_kernels, neon_kernels;

@@ -1,0 +1,32 @@
+#include "kernels.h"
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+enum { LANES = 8 };
+typedef uint16x8_t Lanes;
+
+static inline Lanes minimum(Lanes a, Lanes b) { return vminq_u16(a, b); }
+static inline Lanes reduce(Lanes a, Lanes b) { return vqsubq_u16(a, b); }
+static inline Lanes distance(Lanes a, Lanes b) { return vabdq_u16(a, b); }
+static inline Lanes average(Lanes a, Lanes b) { return vrhaddq_u16(a, b); }
+static inline unsigned lane_bits(Lanes mask) { return vaddvq_u16(mask & (Lanes){1, 2, 4, 8, 16, 32, 64, 128}); }
+
+static inline Lanes multiply_high(Lanes a, Lanes b) {
+    return vuzp2q_u16((Lanes)vmull_u16(vget_low_u16(a), vget_low_u16(b)), (Lanes)vmull_high_u16(a, b));
+}
+
+static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels, int step) {
+    if (step == 2) return vld2q_u16(pixels).val[0];
+    if (step == 3) return vld3q_u16(pixels).val[0];
+    if (step == 4) return vld4q_u16(pixels).val[0];
+    if (step == 6) return vuzp1q_u16(vld3q_u16(pixels).val[0], vld3q_u16(pixels + 24).val[0]);
+    Lanes picked = {0};
+    for (int lane = 0; lane < LANES; lane++) picked[lane] = pixels[lane * step];
+    return picked;
+}
+
+#include "kernels_vector.h"
+
+const Kernels neon_kernels = {sample, foreground, learn};
+#endif

@@ -1,0 +1,81 @@
+/* The vector twins of kernels_scalar.c, written once for AVX2 and NEON. The including file supplies LANES, the type
+ * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, lane_bits and gather. */
+#include <string.h>
+
+static inline Lanes load(const uint16_t *from) {
+    Lanes lanes;
+    memcpy(&lanes, from, sizeof lanes);
+    return lanes;
+}
+
+static inline void store(uint16_t *to, Lanes lanes) { memcpy(to, &lanes, sizeof lanes); }
+static inline Lanes all(uint16_t value) { return (Lanes){0} + value; }
+static inline Lanes at_most(Lanes a, Lanes b) { return (Lanes)(a <= b); }
+static inline Lanes is_zero(Lanes a) { return (Lanes)(a == 0); }
+static inline Lanes choose(Lanes mask, Lanes yes, Lanes no) { return (mask & yes) | (~mask & no); }
+
+static inline Lanes tolerances_at(Tolerance tolerance, Lanes depth) {
+    return tolerance.base + multiply_high(depth, all(tolerance.slope));
+}
+
+static inline __attribute__((always_inline)) void sample_by(const uint16_t *pixels, int step, int count, uint16_t *out) {
+    for (int i = 0; i < count - LANES; i += LANES) store(out + i, gather(pixels + i * step, step));
+    store(out + count - LANES, gather(pixels + (count - LANES) * step, step));
+}
+
+static void sample(const uint16_t *pixels, int step, int count, uint16_t *out) {
+    /* A constant step lets the compiler work out the shuffles. */
+    switch (count < LANES ? 0 : step) {
+    case 1: memcpy(out, pixels, count * sizeof *out); break;
+    case 2: sample_by(pixels, 2, count, out); break;
+    case 3: sample_by(pixels, 3, count, out); break;
+    case 4: sample_by(pixels, 4, count, out); break;
+    case 5: sample_by(pixels, 5, count, out); break;
+    case 6: sample_by(pixels, 6, count, out); break;
+    default: scalar_kernels.sample(pixels, step, count, out);
+    }
+}
+
+static void foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
+                       Tolerance surface, int blocks, uint16_t *bits) {
+    for (int block = 0; block < blocks; block++) {
+        unsigned found = 0;
+        for (int lane = 0, i = block * BLOCK; lane < BLOCK; lane += LANES, i += LANES) {
+            Lanes depth = load(samples + i);
+            Lanes wanted = at_most(load(nearest + lane), depth) & ~at_most(load(limit + i), depth);
+            if (!lane_bits(wanted)) continue;
+            Lanes tolerance = tolerances_at(surface, depth), support = all(0);
+            for (int row = -1; row <= 1; row++)
+                for (int column = -1; column <= 1; column++)
+                    if (row || column)
+                        support -= at_most(distance(load(samples + i + row * stride + column), depth), tolerance);
+            found |= lane_bits(wanted & at_most(all(MIN_SUPPORT), support)) << lane;
+        }
+        bits[block] = found;
+    }
+}
+
+static void learn(BackgroundRow row, Learning learning, int count) {
+    for (int i = 0; i < count; i += LANES) {
+        Lanes seen = load(row.samples + i), background = load(row.background + i), held = load(row.held + i);
+        Lanes evidence = load(row.evidence + i), rival = load(row.rival + i);
+        Lanes blank = is_zero(seen), depth = minimum(seen | blank, load(row.horizon + i));
+        Lanes margin = tolerances_at(learning.margin, depth);
+        Lanes weight = choose(at_most(depth, background), all(learning.nearer), all(learning.farther));
+        weight = choose(blank, all(learning.blank) & is_zero(held), weight & at_most(minimum(background, held), depth));
+
+        Lanes agrees = at_most(distance(depth, background), margin);
+        Lanes backs_rival = ~agrees & at_most(distance(depth, rival), margin);
+        Lanes fades = agrees | (~backs_rival & blank & ~is_zero(evidence));
+        Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / 2), all(learning.farther)));
+        evidence = choose(fades, faded, (evidence & backs_rival) + weight);
+        Lanes convinced = at_most(all(CONVINCED), evidence);
+        background = choose(agrees & ~blank & ~is_zero(weight), average(background, average(background, depth)), background);
+        background = choose(convinced, depth, background);
+
+        store(row.rival + i, choose(fades | backs_rival, rival, depth));
+        store(row.evidence + i, evidence & ~convinced);
+        store(row.background + i, background);
+        store(row.limit + i, reduce(background, tolerances_at(learning.margin, background)));
+    }
+}

@@ -1,0 +1,95 @@
+"""From tops to people, crossings and zone counts, for an appliance and for a site alike."""
+
+import math
+from collections.abc import Iterable
+
+from doorsill.counting.lines import Passage
+from doorsill.counting.shapes import Line, Zone
+from doorsill.counting.track import Track
+from doorsill.counting.tracker import Tracker
+from doorsill.counting.zones import ZoneWatch
+from doorsill.errors import DoorsillError
+from doorsill.results import Crossing, Head, Person, Result, Visit
+
+SHOWN_UNSEEN_S = 0.5
+WALKED_OFF_S = 0.7  # someone who vanishes in mid-stride has been last seen; someone standing is only hidden
+BREAK_S = 3.0  # after a longer gap between frames, or a step back in time, nobody can be recognised
+NEVER_MOVED_S = 12.0  # then it is a coat stand
+STANDS_STILL_S = 3600.0
+
+
+class Counter:
+    def __init__(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
+        self._tracker = Tracker()
+        self._passages: dict[Track, Passage] = {}
+        self._zones: list[ZoneWatch] = []
+        self._t = math.nan
+        self._interval_s = 0.05
+        self.configure(lines, zones, ignored)
+
+    def configure(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
+        """Change what is counted. Crossings and stays in progress go on where their line or zone is unchanged."""
+        lines, zones = list(lines), list(zones)
+        for kind, names in (("lines", [line.name for line in lines]), ("zones", [zone.name for zone in zones])):
+            if len(set(names)) < len(names):
+                raise DoorsillError(f"two {kind} are called {max(names, key=names.count)!r}; rename one")
+        self._lines, self._ignored = lines, list(ignored)
+        known = {watch.zone.name: watch for watch in self._zones if watch.zone in zones}
+        self._zones = [known.get(zone.name) or ZoneWatch(zone) for zone in zones]
+        for passage in self._passages.values():
+            passage.watch(lines)
+
+    def update(self, sightings: list[Head], t: float) -> Result:
+        """Take everything seen at `t` seconds. `heads` of the result is left empty."""
+        result = Result([], [], [], {}, []) if -0.5 < t - self._t <= BREAK_S else self.finish()
+        if t > self._t:
+            self._interval_s = min(t - self._t, 0.3)
+        self._t = t = max(t, self._t) if self._passages else t
+        for area in self._ignored:
+            sightings = [top for top in sightings if not area.contains(top.x, top.y)]
+
+        self._end(self._tracker.update(sightings, t, self._interval_s), result.crossings)
+        for track in self._tracker.tracks:
+            passage, unseen_s = self._passages.get(track), t - track.seen_t
+            if passage is None:
+                passage = self._passages[track] = Passage(track, self._lines)
+            elif not unseen_s:
+                passage.advance()
+            elif unseen_s > WALKED_OFF_S and math.hypot(track.vx, track.vy) > 0.5:
+                passage.lose()
+            if track.is_person:
+                if passage.settled:
+                    result.crossings += passage.take_crossings()
+                if unseen_s <= SHOWN_UNSEEN_S:
+                    x, y = track.predict(t)[:2] if unseen_s else (track.x, track.y)
+                    result.people.append(Person(track.id, x, y, track.height_m))
+        for watch in self._zones:
+            result.zones[watch.zone.name] = watch.update(result.people, t, result.visits)
+        return result
+
+    def finish(self) -> Result:
+        """The input has ended: settle what that settles, and forget everyone."""
+        crossings: list[Crossing] = []
+        visits: list[Visit] = []
+        self._end(self._tracker.end_all(), crossings)
+        for watch in self._zones:
+            watch.update([], math.inf, visits)
+        return Result(
+            [], [], crossings, {watch.zone.name: watch.update([], 0, visits) for watch in self._zones}, visits
+        )
+
+    def standing(self) -> list[Head]:
+        """Where the background must not be learnt."""
+        return [
+            track.top
+            for track in self._tracker.tracks
+            if (track.is_person or (track.hits < 3 and track.top.body > 0.5))
+            and self._t - track.rested_t < (STANDS_STILL_S if track.has_moved else NEVER_MOVED_S)
+        ]
+
+    def _end(self, tracks: list[Track], crossings: list[Crossing]) -> None:
+        for track in tracks:
+            passage = self._passages.pop(track)
+            if track.is_person:
+                passage.lose()
+                crossings += passage.take_crossings()

@@ -1,0 +1,79 @@
+"""From depth frames to heads."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from doorsill.errors import DoorsillError
+from doorsill.results import Condition, Head, Person
+from doorsill.vision.camera import Camera, Depth, Pose
+from doorsill.vision.floor import CHECK_EVERY_S, FloorWatch
+from doorsill.vision.native import NativeDetector
+
+HEAD_SCORE = 0.5
+_LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
+
+
+class Detector:
+    """Finds heads, and by itself the floor and the background. Use one from one thread at a time.
+
+    `remembered` is the pose of an earlier run, which keeps the floor frame in place if the camera was knocked then.
+    `kernels` forces "scalar", "avx2" or "neon", as the environment's DOORSILL_KERNELS does.
+    """
+
+    def __init__(self, camera: Camera, remembered: Pose | None = None, kernels: str | None = None) -> None:
+        self.camera = camera
+        self.tops: list[Head] = []  # of the last frame: its heads, doubtful heads, headless bodies and things
+        self._native = NativeDetector(camera, kernels)
+        self.kernels = self._native.kernels
+        # The subsampled picture of the last frame; 0 < samples < limit is foreground.
+        self.sample_camera, self.samples, self.limit = self._native.camera, self._native.samples, self._native.limit
+        self._shape = (camera.height, camera.width)
+        self._start(remembered)
+
+    @property
+    def pose(self) -> Pose | None:
+        """None until the floor is found."""
+        return self._floor.pose
+
+    @property
+    def condition(self) -> Condition:
+        return self._floor.condition
+
+    def relearn(self) -> None:
+        """Find the floor and the background afresh."""
+        self._start(self.pose)
+
+    def detect(self, depth: Depth, t: float) -> list[Head]:
+        """The heads in a frame taken at `t` seconds. There are none while `pose` is None."""
+        heads = self.look(depth, t)
+        self.learn(top for top in self.tops if top.body > 0.5)
+        return heads
+
+    def look(self, depth: Depth, t: float) -> list[Head]:
+        """The first half of `detect`, for a caller that knows better who is where."""
+        if not isinstance(depth, np.ndarray) or depth.dtype != np.uint16 or depth.shape != self._shape:
+            found = f"{depth.dtype} of shape {depth.shape}" if isinstance(depth, np.ndarray) else type(depth).__name__
+            raise DoorsillError(f"depth must be a numpy uint16 array of the camera's shape {self._shape}, not {found}")
+        if not math.isfinite(t):
+            raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
+        self._native.sample(depth if depth.flags.carray else np.require(depth, requirements="CA"))
+        self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)
+        self._last_t = t
+        self._age_s += self._elapsed_s
+        if self._age_s >= self._next_check_s:
+            self._floor.check(self._age_s)
+            self._next_check_s = self._age_s + CHECK_EVERY_S
+        self.tops = self._native.find_tops() if self._floor.pose else []
+        return [top for top in self.tops if top.score >= HEAD_SCORE]
+
+    def learn(self, people: Iterable[Head | Person]) -> None:
+        """The second half: update the background from that frame, but not where these people stand."""
+        if self._floor.pose:
+            self._native.learn_background(self._elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])
+
+    def _start(self, remembered: Pose | None) -> None:
+        self._floor = FloorWatch(self._native, self.camera.pose, remembered)
+        self._last_t = math.inf
+        self._age_s = self._elapsed_s = self._next_check_s = 0.0

@@ -1,0 +1,87 @@
+"""The C detector, with its memory owned by Python."""
+
+import os
+import struct
+from dataclasses import replace
+from itertools import starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from doorsill._native import ffi, lib
+from doorsill.errors import DoorsillError
+from doorsill.results import Head
+from doorsill.vision.camera import Camera, Depth, Floats, Pose
+
+_KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}
+_TOP = struct.Struct("7f?3x")
+
+
+def available_kernels() -> list[str]:
+    """The kernel sets that this processor runs, fastest first."""
+    return [name for name, code in _KERNELS.items() if lib.ds_kernels_available(code)]
+
+
+class Plane(NamedTuple):
+    """`on`, `below` and `readable` are shares of the picture."""
+
+    down: tuple[float, float, float]
+    height_m: float
+    on: float = 0.0
+    below: float = 0.0
+    readable: float = 0.0
+
+    @classmethod
+    def of(cls, pose: Pose) -> "Plane":
+        return cls(tuple(pose.down()), pose.height_m)
+
+
+class NativeDetector:
+    def __init__(self, camera: Camera, kernels: str | None = None) -> None:
+        available = available_kernels()
+        self.kernels = (kernels or os.environ.get("DOORSILL_KERNELS") or available[0]).lower()
+        if self.kernels not in available:
+            raise DoorsillError(f"no {self.kernels!r} kernels here; set DOORSILL_KERNELS to {' or '.join(available)}")
+        optics = (camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy, camera.depth_unit_m)
+        handle = lib.ds_detector_new(ffi.new("DsCamera *", optics), _KERNELS[self.kernels])
+        if handle == ffi.NULL:
+            raise MemoryError
+        self._handle = ffi.gc(handle, lib.ds_detector_free)
+        self._tops = ffi.new("DsTop[]", lib.DS_MAX_TOPS)
+        self._top_bytes = memoryview(ffi.buffer(self._tops))
+
+        grid = lib.ds_grid(self._handle)
+        sampled = {key: getattr(grid.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
+        self.camera = replace(camera, pose=None, **sampled)
+        self.samples, self.background, self.horizon, self.limit = (
+            self._view(layer, grid.stride) for layer in (grid.samples, grid.background, grid.horizon, grid.limit)
+        )
+
+    def _view(self, layer: Any, stride: int) -> Depth:
+        handle = self._handle
+        owned = ffi.gc(layer, lambda _: handle)  # a view keeps the detector's memory alive
+        memory = ffi.buffer(owned, 2 * stride * self.camera.height)
+        return np.frombuffer(memory, np.uint16).reshape(-1, stride)[:, : self.camera.width]
+
+    def set_pose(self, pose: Pose) -> None:
+        lib.ds_set_pose(self._handle, pose.rotation().ravel().tolist(), pose.height_m)
+
+    def sample(self, depth: Depth) -> None:
+        lib.ds_sample(self._handle, ffi.from_buffer("uint16_t[]", depth))
+
+    def find_tops(self) -> list[Head]:
+        count = lib.ds_find_tops(self._handle, self._tops)
+        return list(starmap(Head, _TOP.iter_unpack(self._top_bytes[: count * _TOP.size])))
+
+    def learn_background(self, elapsed_s: float, held_xyz: list[float]) -> None:
+        lib.ds_learn_background(self._handle, elapsed_s, held_xyz, len(held_xyz) // 3)
+
+    def fit_plane(self, near: Plane, reach_m: float) -> Plane:
+        plane = ffi.new("DsPlane *", near)
+        lib.ds_fit_plane(self._handle, plane, reach_m)
+        return Plane(tuple(plane.down), plane.height_m, plane.on, plane.below, plane.readable)
+
+    def points(self, layer: Depth, every: int) -> Floats:
+        """A lattice of a layer's readings in camera axes, as rows x columns x 3; 0 where there is none."""
+        rows, columns = np.ogrid[: self.camera.height : every, : self.camera.width : every]
+        return self.camera.rays(columns, rows) * (layer[::every, ::every, None] * self.camera.depth_unit_m)

@@ -1,0 +1,70 @@
+"""Which planes in a picture could be the floor."""
+
+import math
+
+import numpy as np
+
+from doorsill.vision.native import NativeDetector, Plane
+
+LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 1.6, 6.0
+LEAST_SHARE = 0.04  # of the picture
+_TRIALS = 400
+_MOST_PLANES = 5
+
+
+def angle_deg(a: Plane, b: Plane) -> float:
+    return math.degrees(math.dist(a.down, b.down))  # near enough for the small angles that matter
+
+
+def coincide(a: Plane, b: Plane, within_deg: float = 1.2, within_m: float = 0.05) -> bool:
+    return angle_deg(a, b) < within_deg and abs(a.height_m - b.height_m) < within_m
+
+
+def could_be_floor(plane: Plane) -> bool:
+    """Large, well beneath the camera, and with next to nothing beneath itself."""
+    return (
+        LOWEST_MOUNT_M <= plane.height_m <= HIGHEST_MOUNT_M
+        and plane.down[2] > -0.1
+        and plane.on >= LEAST_SHARE
+        and plane.below <= 0.02 + 0.15 * plane.on
+    )
+
+
+def _plausibility(plane: Plane) -> float:
+    """A wall is also large with nothing behind it, but as a floor it puts the camera upside down or on its side."""
+    _, upright, steepness = plane.down
+    return plane.on * math.exp(3 * min(upright, 0.5) + min(steepness, 0.5) * 2)
+
+
+def find_floors(native: NativeDetector) -> list[Plane]:
+    """The planes of the frame taken in that could be the floor, likeliest first."""
+    lattice = native.points(native.samples, max(1, round(math.sqrt(native.samples.size / 1200))))
+    readable = (lattice[..., 2] > 0.25) & (lattice[..., 2] < 6)
+    points = lattice[readable].astype(np.float32)
+    if len(points) < LEAST_SHARE * readable.size:
+        return []
+
+    # Three points near each other in the picture are likely to share a surface, even a small one.
+    random = np.random.default_rng(0)
+    picks = np.argwhere(readable)[random.integers(len(points), size=_TRIALS)] + random.integers(-5, 6, (3, _TRIALS, 2))
+    a, b, c = lattice[tuple(np.moveaxis(picks.clip(0, np.array(readable.shape) - 1), -1, 0))]
+    downs = np.cross(b - a, c - a)
+    downs /= np.linalg.norm(downs, axis=1, keepdims=True) + 1e-12
+    heights_m = (downs * a).sum(axis=1)
+    downs *= np.sign(heights_m)[:, None]
+    heights_m = np.abs(heights_m)
+    usable = (heights_m > LOWEST_MOUNT_M - 0.3) & (heights_m < HIGHEST_MOUNT_M) & (downs[:, 2] > -0.2)
+    downs, heights_m = downs[usable].astype(np.float32), heights_m[usable].astype(np.float32)
+    on = np.abs(downs @ points.T - heights_m[:, None]) < 0.03 + 0.01 * points[:, 2]
+
+    floors: list[Plane] = []
+    for _ in range(_MOST_PLANES if len(on) else 0):
+        best = on.sum(axis=1).argmax()
+        if on[best].sum() < LEAST_SHARE / 2 * readable.size:
+            break
+        plane = native.fit_plane(Plane(tuple(downs[best]), heights_m[best]), 0.1)
+        plane = native.fit_plane(plane, 0.05)
+        on &= ~on[best] & (np.abs(points @ np.array(plane.down) - plane.height_m) > 0.03 + 0.01 * points[:, 2])
+        if could_be_floor(plane) and not any(coincide(plane, other, 8, 0.15) for other in floors):
+            floors.append(plane)
+    return sorted(floors, key=_plausibility, reverse=True)
