@@ -4,6 +4,7 @@
 
 #define ON_M 0.025f /* a probe is on the plane within this... */
 #define ON_SHARE 0.01f /* ...and this share of its depth */
+#define BELOW_M 0.2f /* more than a step, or the noise of passive stereo */
 #define FARTHEST_M 6.0f
 
 /* Each is (x / depth, y / depth, depth, 1 / depth). */
@@ -50,7 +51,7 @@ void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m) {
     for (float band_m = reach_m; band_m > ON_M / 2; band_m /= 2) refit(plane, detector->probes, count, band_m);
     for (int i = 0; i < count; i++) {
         float height_m = height_of(plane, detector->probes[i]), tolerance_m = ON_M + ON_SHARE * detector->probes[i][2];
-        on += fabsf(height_m) <= tolerance_m, below += height_m < -4 * tolerance_m;
+        on += fabsf(height_m) <= tolerance_m, below += height_m < -BELOW_M - 2 * tolerance_m;
     }
     plane->on = (float)on / (PROBE_ROWS * PROBE_COLUMNS), plane->below = (float)below / (PROBE_ROWS * PROBE_COLUMNS);
 }

@@ -100,10 +100,10 @@ class FloorWatch:
         if plane.on > 0.3 * self._most_on:
             self._floor_seen_s = now_s
         nearby = self._native.fit_plane(plane, 0.2)
-        if nearby.on > 1.15 * plane.on and nearby.on > 0.5 * self._most_on and could_be_floor(nearby):
+        if nearby.on > 1.3 * plane.on and nearby.on > 0.5 * self._most_on and could_be_floor(nearby):
             return None if coincide(nearby, plane) else self._native.fit_plane(nearby, 0.05)
         settling = now_s - self._found_s < _SETTLING_S and not self._given
-        disproved = plane.below > 0.05 + 0.3 * self._most_on or now_s - self._floor_seen_s > _LOST_FOR_S
+        disproved = plane.below > 0.05 + 0.4 * self._most_on or now_s - self._floor_seen_s > _LOST_FOR_S
         doubtful = disproved or self._floor_seen_s < now_s
         if not doubtful or not (settling or self._suspect or now_s - self._searched_s >= _SEARCH_EVERY_S):
             return None

@@ -26,7 +26,7 @@ def could_be_floor(plane: Plane) -> bool:
         LOWEST_MOUNT_M <= plane.height_m <= HIGHEST_MOUNT_M
         and plane.down[2] > -0.1
         and plane.on >= LEAST_SHARE
-        and plane.below <= 0.02 + 0.15 * plane.on
+        and plane.below <= 0.03 + 0.3 * plane.on
     )
 
 
@@ -67,4 +67,5 @@ def find_floors(native: NativeDetector) -> list[Plane]:
         on &= ~on[best] & (np.abs(points @ np.array(plane.down) - plane.height_m) > 0.03 + 0.01 * points[:, 2])
         if could_be_floor(plane) and not any(coincide(plane, other, 8, 0.15) for other in floors):
             floors.append(plane)
-    return sorted(floors, key=_plausibility, reverse=True)
+    desks = [a for a in floors for b in floors if angle_deg(a, b) < 6 and b.height_m > a.height_m + 0.3]
+    return sorted((floor for floor in floors if floor not in desks), key=_plausibility, reverse=True)
