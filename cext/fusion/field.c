@@ -1,0 +1,267 @@
+/* Mean-field inference over a floor of Bernoulli cells (Wetzel et al.), with people who exclude each other.
+   Only cells that could hold someone are visited, so a tick costs what its grids cost, however wide the floor. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "api.h"
+
+static const float CELL_M = FUSION_CELL_MM / 1000.f;
+static const float HOPELESS_NATS = -9, EXCLUSION_NATS = 200, SETTLED = 1e-4f;
+static const float TOP_SPREAD_M = 0.075f, TOP_PULL_M = 0.13f;
+enum { MARGIN = 5, TOP_CELLS = 2, EXCLUSION_CELLS = 4, MOST_SWEEPS = 20, SLICES = 3 };
+
+typedef struct {
+    int cell;
+    float data, odds, rank, crowding; /* odds: data and past; crowding: the expected number of people in the way */
+    float weight, whole_weight, x, y, z, whole_z, score, body, radius; /* sums over the tops near it, until `locate` */
+} candidate;
+
+typedef struct {
+    float *q; /* dense, and 0 but for the candidates */
+    candidate *candidates;
+    int count;
+} slice;
+
+struct fusion_field {
+    int columns, rows, capacity, touched_count, *slots, *order; /* slots: a cell's candidate, counted from 1 */
+    int *touched;
+    float *data; /* dense, and 0 but for the touched cells */
+    slice older, old, fresh;
+    fusion_options options;
+    fusion_motion motion;
+};
+
+fusion_field *fusion_new(int columns, int rows, int capacity, fusion_options options) {
+    fusion_field *field = calloc(1, sizeof *field);
+    if (!field) return NULL;
+    size_t cells = (size_t)columns * rows;
+    *field = (fusion_field){.columns = columns, .rows = rows, .capacity = capacity, .options = options};
+    field->data = calloc(cells * (1 + SLICES), sizeof(float));
+    field->slots = calloc(cells * 2 + capacity, sizeof(int));
+    field->older.candidates = calloc(capacity, sizeof(candidate));
+    field->old.candidates = calloc(capacity, sizeof(candidate));
+    field->fresh.candidates = calloc(capacity, sizeof(candidate));
+    if (!field->data || !field->slots || !field->older.candidates || !field->old.candidates ||
+        !field->fresh.candidates) {
+        fusion_free(field);
+        return NULL;
+    }
+    field->older.q = field->data + cells;
+    field->old.q = field->older.q + cells;
+    field->fresh.q = field->old.q + cells;
+    field->touched = field->slots + cells;
+    field->order = field->touched + cells;
+    fusion_motion_init(&field->motion, options.birth, options.stay);
+    return field;
+}
+
+void fusion_free(fusion_field *field) {
+    free(field->data);
+    free(field->slots);
+    free(field->older.candidates);
+    free(field->old.candidates);
+    free(field->fresh.candidates);
+    free(field);
+}
+
+static int inside(const fusion_field *field, int column, int row) {
+    return column >= MARGIN && column < field->columns - MARGIN && row >= MARGIN && row < field->rows - MARGIN;
+}
+
+/* The coming tick's candidate for a cell, made if need be; NULL once there is no room. */
+static candidate *nominate(fusion_field *field, int cell) {
+    slice *fresh = &field->fresh;
+    if (!field->slots[cell]) {
+        if (fresh->count == field->capacity) return NULL;
+        fresh->candidates[fresh->count] = (candidate){.cell = cell};
+        field->slots[cell] = ++fresh->count;
+    }
+    return fresh->candidates + field->slots[cell] - 1;
+}
+
+static float cell_or_zero(fusion_window window, const int8_t *cells, int column, int row) {
+    return column >= 0 && column < window.columns && row >= 0 && row < window.rows
+               ? cells[row * window.columns + column]
+               : 0;
+}
+
+static void add_cells(fusion_field *field, fusion_place place, fusion_window window, const int8_t *cells) {
+    float x0 = place.x / CELL_M, y0 = place.y / CELL_M;
+    float half_x = (window.columns + 1) / 2.f, half_y = (window.rows + 1) / 2.f;
+    float middle_x = window.column0 - 1 + half_x, middle_y = window.row0 - 1 + half_y;
+    float x = x0 + place.cos * middle_x - place.sin * middle_y, y = y0 + place.sin * middle_x + place.cos * middle_y;
+    float reach_x = fabsf(place.cos) * half_x + fabsf(place.sin) * half_y;
+    float reach_y = fabsf(place.sin) * half_x + fabsf(place.cos) * half_y;
+    int left = (int)fmaxf(x - reach_x, MARGIN), right = (int)fminf(x + reach_x, field->columns - MARGIN - 1);
+    int bottom = (int)fmaxf(y - reach_y, MARGIN), top = (int)fminf(y + reach_y, field->rows - MARGIN - 1);
+    for (int row = bottom; row <= top; row++)
+        for (int column = left; column <= right; column++) {
+            /* One cell is added to u and v, so that truncating them rounds down. */
+            float u = place.cos * (column - x0) + place.sin * (row - y0) - window.column0 + 1;
+            float v = place.cos * (row - y0) - place.sin * (column - x0) - window.row0 + 1;
+            if (u < 0 || v < 0 || u > window.columns + 1 || v > window.rows + 1) continue;
+            int i = (int)u, j = (int)v, cell = row * field->columns + column;
+            u -= i;
+            v -= j;
+            float near = cell_or_zero(window, cells, i - 1, j - 1) * (1 - u) + cell_or_zero(window, cells, i, j - 1) * u;
+            float far = cell_or_zero(window, cells, i - 1, j) * (1 - u) + cell_or_zero(window, cells, i, j) * u;
+            float nats = (near * (1 - v) + far * v) / FUSION_STEPS_PER_NAT;
+            if (nats == 0) continue;
+            if (field->data[cell] == 0) field->touched[field->touched_count++] = cell;
+            field->data[cell] += nats;
+            if (field->data[cell] == 0) field->data[cell] = 1e-20f; /* or it would be listed twice */
+            if (nats > 0) nominate(field, cell);
+        }
+}
+
+static void add_top(fusion_field *field, fusion_place place, fusion_top top) {
+    float x = place.x + (place.cos * top.x_mm - place.sin * top.y_mm) / 1000;
+    float y = place.y + (place.sin * top.x_mm + place.cos * top.y_mm) / 1000;
+    float score = fminf(fmaxf(top.score_percent / 100.f, 0), 1), body = fminf(fmaxf(top.body_percent / 100.f, -1), 1);
+    float belief = fmaxf(score, 0.6f * body), peak_nats = 3 + 9 * belief;
+    float trust = (0.05f + belief * belief) * (top.cut ? 0.2f : 1);
+    int column0 = (int)lrintf(x / CELL_M), row0 = (int)lrintf(y / CELL_M);
+    for (int row = row0 - TOP_CELLS; row <= row0 + TOP_CELLS; row++)
+        for (int column = column0 - TOP_CELLS; column <= column0 + TOP_CELLS; column++) {
+            float dx = x - column * CELL_M, dy = y - row * CELL_M, squared = dx * dx + dy * dy;
+            if (squared > 0.35f * 0.35f || !inside(field, column, row)) continue;
+            candidate *c = nominate(field, row * field->columns + column);
+            if (!c) return;
+            float weight = trust * expf(-squared / (2 * TOP_PULL_M * TOP_PULL_M));
+            c->data += fmaxf(peak_nats - squared / (2 * TOP_SPREAD_M * TOP_SPREAD_M), 0);
+            c->weight += weight;
+            c->x += weight * dx;
+            c->y += weight * dy;
+            c->z += weight * top.z_mm / 1000;
+            c->body += weight * body;
+            c->score = fmaxf(c->score, score);
+            if (top.cut) continue;
+            c->whole_weight += weight;
+            c->whole_z += weight * top.z_mm / 1000;
+        }
+}
+
+void fusion_add(fusion_field *field, fusion_place place, fusion_window window, const int8_t *cells,
+                const fusion_top *tops, int top_count) {
+    for (int i = 0; i < top_count; i++) add_top(field, place, tops[i]);
+    add_cells(field, place, window, cells);
+}
+
+/* Turn a candidate's sums into where its person would stand: by the tops near it, or else on the cell. */
+static void locate(const fusion_field *field, candidate *c) {
+    float weight = c->weight + 1e-3f;
+    c->x = c->cell % field->columns * CELL_M + c->x / weight;
+    c->y = c->cell / field->columns * CELL_M + c->y / weight;
+    c->z = c->whole_weight > 0 ? c->whole_z / c->whole_weight : c->weight > 0 ? c->z / c->weight : 0;
+    c->body /= weight;
+    c->radius = field->options.body_radius_m + (field->options.head_radius_m - field->options.body_radius_m) * c->score;
+}
+
+static void sort_by_rank(int *order, int count, const candidate *candidates) {
+    for (int gap = count / 2; gap; gap = gap == 2 ? 1 : gap * 5 / 11) /* Shell's sort, since qsort allocates */
+        for (int i = gap; i < count; i++) {
+            int moved = order[i], j = i;
+            for (; j >= gap && candidates[order[j - gap]].rank < candidates[moved].rank; j -= gap)
+                order[j] = order[j - gap];
+            order[j] = moved;
+        }
+}
+
+static void crowd_neighbours(const fusion_field *field, slice *now, const candidate *c, float change) {
+    for (int dy = -EXCLUSION_CELLS; dy <= EXCLUSION_CELLS; dy++)
+        for (int dx = -EXCLUSION_CELLS; dx <= EXCLUSION_CELLS; dx++) {
+            int slot = field->slots[c->cell + dy * field->columns + dx];
+            if (!slot || (!dx && !dy)) continue;
+            candidate *other = now->candidates + slot - 1;
+            float x = other->x - c->x, y = other->y - c->y, room = other->radius + c->radius;
+            if (x * x + y * y < room * room) other->crowding += change;
+        }
+}
+
+static float with_future(const fusion_field *field, const slice *now, const slice *next, int cell, float odds) {
+    if (!next || odds < 3 * HOPELESS_NATS) return odds;
+    return odds +
+           field->options.future_weight * fusion_future(&field->motion, now->q + cell, next->q + cell, field->columns);
+}
+
+/* Coordinate ascent from an empty floor, likeliest cell first, until nothing changes. `next` may be NULL. */
+static void settle(fusion_field *field, const slice *previous, slice *now, const slice *next) {
+    const fusion_options *options = &field->options;
+    float prior = field->motion.log_on[0][0] - field->motion.log_off[0][0];
+    int count = 0;
+    for (int i = 0; i < now->count; i++) now->q[now->candidates[i].cell] = 0;
+    for (int i = 0; i < now->count; i++) {
+        candidate *c = now->candidates + i;
+        float past = fusion_past(&field->motion, previous->q + c->cell, field->columns);
+        c->odds = c->data + prior + options->past_weight * (past - prior);
+        c->rank = with_future(field, now, next, c->cell, c->odds);
+        c->crowding = 0;
+        field->slots[c->cell] = i + 1;
+        if (c->rank > HOPELESS_NATS) field->order[count++] = i;
+    }
+    sort_by_rank(field->order, count, now->candidates);
+    for (int sweep = 0, changed = 1; changed && sweep < MOST_SWEEPS; sweep++) {
+        changed = 0;
+        for (int i = 0; i < count; i++) {
+            const candidate *c = now->candidates + field->order[i];
+            float odds = fminf(c->odds, EXCLUSION_NATS / 2) - EXCLUSION_NATS * c->crowding;
+            odds = with_future(field, now, next, c->cell, odds);
+            float q = odds > HOPELESS_NATS ? 1 / (1 + expf(-odds)) : 0, change = q - now->q[c->cell];
+            if (fabsf(change) < SETTLED) continue;
+            now->q[c->cell] = q;
+            crowd_neighbours(field, now, c, change);
+            changed = 1;
+        }
+    }
+    for (int i = 0; i < now->count; i++) field->slots[now->candidates[i].cell] = 0;
+}
+
+static const slice *answer(const fusion_field *field) {
+    return field->options.future_weight > 0 ? &field->older : &field->old;
+}
+
+int fusion_update(fusion_field *field, fusion_person *people, int room) {
+    for (int i = 0; i < field->old.count; i++) { /* whoever was here may still be, unseen */
+        int cell = field->old.candidates[i].cell;
+        if (field->old.q[cell] < 0.1f) continue;
+        for (int dy = -1; dy <= 1; dy++)
+            for (int dx = -1; dx <= 1; dx++)
+                if (inside(field, cell % field->columns + dx, cell / field->columns + dy))
+                    nominate(field, cell + dy * field->columns + dx);
+    }
+    for (int i = 0; i < field->fresh.count; i++) {
+        candidate *c = field->fresh.candidates + i;
+        c->data += field->data[c->cell];
+        locate(field, c);
+    }
+    while (field->touched_count) field->data[field->touched[--field->touched_count]] = 0;
+
+    settle(field, &field->old, &field->fresh, NULL);
+    if (field->options.future_weight > 0) settle(field, &field->older, &field->old, &field->fresh);
+
+    slice spent = field->older;
+    while (spent.count) spent.q[spent.candidates[--spent.count].cell] = 0;
+    field->older = field->old;
+    field->old = field->fresh;
+    field->fresh = spent;
+
+    const slice *now = answer(field);
+    int count = 0;
+    for (const candidate *c = now->candidates; c < now->candidates + now->count && count < room; c++)
+        if (now->q[c->cell] > 0.5f)
+            people[count++] = (fusion_person){c->x, c->y, c->z, c->score, c->body, c->whole_weight == 0};
+    return count;
+}
+
+int fusion_map(const fusion_field *field, float *cells, int room) {
+    const slice *now = answer(field);
+    int count = 0;
+    for (const candidate *c = now->candidates; c < now->candidates + now->count && count < room; c++) {
+        if (now->q[c->cell] == 0) continue;
+        *cells++ = c->cell % field->columns * CELL_M;
+        *cells++ = c->cell / field->columns * CELL_M;
+        *cells++ = now->q[c->cell];
+        count++;
+    }
+    return count;
+}

@@ -1,0 +1,1 @@
+"""From many appliances' grids to the people on one floor. Touches no device, network, disk or clock."""

@@ -1,0 +1,149 @@
+"""Places the appliances that the site file does not, each by a neighbour that is already placed."""
+
+from collections import deque
+
+import numpy as np
+from msgspec import Struct
+
+from doorsill.fusion.placement import Placement
+from doorsill.fusion.matching import Pairs, Sightings, match
+from doorsill.fusion.timeline import Tick
+from doorsill.vision.grid import Grid, top_table
+
+MEMORY_TICKS = 3000  # with someone in view: five minutes of walking
+PATIENCE_S = 120  # of people in view, before an appliance is said to overlap nothing
+CLEAR_PERCENT = 50
+MOST_SUITORS = 8  # the neighbours tried for each appliance, so that a large site is not tried pair by pair
+NEARBY_M = 10.0
+ORIGIN = Placement((0.0, 0.0), 0.0)
+
+
+class Link(Struct, frozen=True):
+    """Kept in the neighbour's frame, so that whoever moves the neighbour moves this one too."""
+
+    neighbour: str
+    placement: Placement
+    final: bool = False
+
+
+class _Log:
+    """The tops that one appliance has seen lately."""
+
+    def __init__(self) -> None:
+        self.entries: deque[tuple[int, int, bytes]] = deque(maxlen=MEMORY_TICKS)
+        self._latest: Grid | None = None
+        self._sightings: Sightings | None = None
+
+    def add(self, tick: int, t: float, grid: Grid) -> None:
+        self.entries.append((tick, int(t), grid.tops))
+        self._latest, self._sightings = grid, None
+
+    def sightings(self) -> Sightings:
+        assert self._latest
+        if not self._sightings:
+            ticks, seconds, tops = zip(*self.entries, strict=True)
+            x, y, z, score, _, cut = top_table(b"".join(tops)).T
+            counts = np.array([len(packed) for packed in tops]) * len(x) // sum(map(len, tops))
+            self._sightings = Sightings(
+                np.repeat(ticks, counts),
+                np.repeat(seconds, counts),
+                x / 1000 + 1j * (y / 1000),
+                z / 1000,
+                (score >= CLEAR_PERCENT) & (cut == 0),
+                np.array([complex(*corner) for corner in self._latest.corners()]),
+            )
+        return self._sightings
+
+
+class Alignment:
+    """With no position given at all, the first appliance's floor frame is the site's."""
+
+    def __init__(self, given: dict[str, Placement | None], links: dict[str, Link]) -> None:
+        self.links = dict(links)
+        self._logs: dict[str, _Log] = {}
+        self._tick = 0
+        self._turns: deque[str] = deque()
+        self.configure(given)
+
+    def configure(self, given: dict[str, Placement | None]) -> None:
+        self._anchors = {name: place for name, place in given.items() if place} or dict.fromkeys([*given][:1], ORIGIN)
+        self._loose = [name for name in given if name not in self._anchors]
+        self.links = {name: link for name, link in self.links.items() if name in self._loose and link.neighbour in given}
+        self._logs = {name: self._logs.get(name) or _Log() for name in given}
+        self._place()
+
+    def forget(self, name: str) -> None:
+        """For an appliance that has been moved: what it saw from its old place no longer holds."""
+        self.links = {other: link for other, link in self.links.items() if name not in (other, link.neighbour)}
+        if name in self._logs:
+            self._logs[name] = _Log()
+        self._place()
+
+    def _place(self) -> None:
+        placed = dict(self._anchors)
+        while ready := [name for name, link in self.links.items() if name not in placed and link.neighbour in placed]:
+            for name in ready:
+                placed[name] = placed[self.links[name].neighbour] @ self.links[name].placement
+        self.placements = placed
+        self.learning = [name for name in self._loose if name not in placed or not self.links[name].final]
+
+    def observe(self, tick: Tick) -> None:
+        t, grids = tick
+        self._tick += 1
+        if self.learning:
+            for name, grid in grids.items():
+                if grid.tops and grid.footprint:
+                    self._logs[name].add(self._tick, t, grid)
+
+    def overlaps_nothing(self, name: str) -> bool:
+        return name not in self.placements and len({second for _, second, _ in self._logs[name].entries}) > PATIENCE_S
+
+    def step(self) -> None:
+        """Work on the next appliance that needs it, for some tens of milliseconds."""
+        if not self._turns:
+            self._turns.extend(self.learning)
+        if self._turns and (name := self._turns.popleft()) in self.learning:
+            self._improve(name)
+
+    def solve(self) -> None:
+        """Place all that can be placed from what has been observed, then share the errors out round every loop."""
+        tried: set[tuple[str, str]] = set()
+        while [name for name in self.learning if name not in self.placements and self._attach(name, tried)]:
+            pass
+        for name in [name for name in self.placements if name in self.learning] * 3:
+            self._refine(name, final=False)
+        self.learning = []
+
+    def _improve(self, name: str) -> None:
+        if name in self.placements or self._attach(name, set()):
+            self._refine(name, final=len(self._logs[name].entries) == MEMORY_TICKS)
+
+    def _attach(self, name: str, tried: set[tuple[str, str]]) -> bool:
+        if not self._logs[name].entries:
+            return False
+        own = self._logs[name].sightings()
+        others = {other: log.sightings() for other, log in self._logs.items() if other != name and log.entries}
+        suitors = [*others]
+        if len(suitors) > MOST_SUITORS:
+            suitors = sorted(others, key=lambda other: -own.kinship(others[other]))[:MOST_SUITORS]
+        suitors = [other for other in suitors if other in self.placements and (name, other) not in tried]
+        tried.update((name, other) for other in suitors)
+        fits = {other: fit for other in suitors if (fit := match(own, others[other]))}
+        if fits:
+            neighbour = min(fits, key=lambda other: fits[other].doubt_deg)
+            self.links[name] = Link(neighbour, fits[neighbour].placement)
+            self._place()
+        return bool(fits)
+
+    def _refine(self, name: str, final: bool) -> None:
+        """Fit against every placed appliance nearby, not only the one that it was first placed by."""
+        here = self.placements[name]
+        others = [
+            self._logs[other].sightings().moved(there)
+            for other, there in self.placements.items()
+            if other != name and self._logs[other].entries and abs(there.origin - here.origin) < NEARBY_M
+        ]
+        if others and self._logs[name].entries and (fit := Pairs(self._logs[name].sightings(), others).refine(here)):
+            neighbour = self.links[name].neighbour
+            self.links[name] = Link(neighbour, self.placements[neighbour].inverse() @ fit.placement, final)
+            self._place()

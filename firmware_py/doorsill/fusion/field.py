@@ -1,0 +1,69 @@
+"""The mean field over a site's floor: grids in, one sighting for each person out."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+
+from doorsill._native import ffi, lib
+from doorsill.errors import DoorsillError
+from doorsill.fusion.placement import Placement
+from doorsill.results import Head
+from doorsill.vision.grid import CELL_M, MAX_SIDE, MAX_TOPS, Grid
+
+MAX_AREA_M2 = 250_000
+REACH_M = (MAX_SIDE / 2 * math.sqrt(2) + 6) * CELL_M  # of any grid from its origin, with the field's own margin
+CANDIDATES_PER_GRID = 2048
+
+
+class Model(Struct, frozen=True):
+    """As fusion_options in cext/fusion/api.h."""
+
+    birth: float = 0.011
+    stay: float = 0.4
+    past_weight: float = 1.0
+    future_weight: float = 0.0
+    head_radius_m: float = 0.17
+    body_radius_m: float = 0.28
+
+
+class Field:
+    def __init__(self, placements: dict[str, Placement], model: Model) -> None:
+        positions = np.array([placement.position for placement in placements.values()] or [(0, 0)])
+        low = np.floor((positions.min(axis=0) - REACH_M) / CELL_M) * CELL_M
+        size_m = positions.max(axis=0) + REACH_M - low
+        if size_m.prod() > MAX_AREA_M2:
+            raise DoorsillError(
+                f"the appliances' positions span {size_m[0]:.0f} by {size_m[1]:.0f} m, and one site covers at most "
+                f"{MAX_AREA_M2} m²; give positions in metres, or run one aggregator for each area"
+            )
+        self._x0, self._y0 = low.tolist()
+        self._places = {
+            name: ffi.new("fusion_place *", (p.origin.real - self._x0, p.origin.imag - self._y0, p.turn.real, p.turn.imag))
+            for name, p in placements.items()
+        }
+        self._capacity = CANDIDATES_PER_GRID * len(positions)
+        options = [getattr(model, name) for name in model.__struct_fields__]
+        field = lib.fusion_new(*(math.ceil(side_m / CELL_M) for side_m in size_m), self._capacity, options)
+        if not field:
+            raise MemoryError
+        self._field = ffi.gc(field, lib.fusion_free)
+        self._people = ffi.new("fusion_person[]", MAX_TOPS * len(positions))
+
+    def update(self, grids: Iterable[tuple[str, Grid]]) -> list[Head]:
+        """The people of this tick or, with a future weight, of the one before. Unplaced appliances are left out."""
+        for name, grid in grids:
+            if (place := self._places.get(name)) is not None:
+                tops = ffi.from_buffer("fusion_top[]", grid.tops)
+                lib.fusion_add(self._field, place[0], grid.window, grid.cells, tops, len(tops))
+        count = lib.fusion_update(self._field, self._people, len(self._people))
+        return [
+            Head(0, 0, p.x + self._x0, p.y + self._y0, p.z, p.score, p.body, bool(p.cut)) for p in self._people[0:count]
+        ]
+
+    def probabilities(self) -> list[tuple[float, float, float]]:
+        """(x, y, probability) for every cell of the last answer that is not as good as empty."""
+        cells = np.empty((self._capacity, 3), np.float32)
+        count = lib.fusion_map(self._field, ffi.from_buffer("float[]", cells), self._capacity)
+        return [(x + self._x0, y + self._y0, q) for x, y, q in cells[:count].tolist()]

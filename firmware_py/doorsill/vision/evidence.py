@@ -1,0 +1,81 @@
+"""An appliance's evidence for an aggregator: for each floor cell, how well a person there explains the picture."""
+
+import math
+import random
+from dataclasses import astuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorsill._native import ffi, lib
+from doorsill.vision import grid
+from doorsill.vision.camera import RANGE_M, Pose
+from doorsill.vision.detector import Detector
+
+STATURES_M = (1.1, 1.4, 1.65, 1.85)
+FOOTPRINT_HEIGHT_M = 1.6
+NATS_PER_M2 = 90.0
+SURFACE_SPREAD_M = 0.07
+REACH_CELLS = grid.MAX_SIDE // 2 - 1
+
+
+def _person_model() -> NDArray[np.float32]:
+    """The nats that a square metre of foreground earns, by height, squared distance from the axis, and stature.
+
+    A person is a ball on an upright capsule. Legs earn nothing: luggage and furniture are at their height.
+    """
+    z = (np.arange(lib.FUSION_MODEL_HEIGHTS)[:, None, None] + 0.5) * 0.05
+    squared = (np.arange(lib.FUSION_MODEL_RADII)[:, None] + 0.5) / lib.FUSION_MODEL_RADII
+    r = np.sqrt(squared) * lib.FUSION_MODEL_REACH_MM / 1000
+    stature = np.array(STATURES_M)
+    girth = np.sqrt(stature / 1.75)
+    head = np.hypot(r, z - (stature - 0.11)) - 0.1
+    torso = np.hypot(r, z - np.clip(z, 0.6 * stature, 0.74 * stature)) - 0.18 * girth
+    fit = np.exp(-0.5 * (np.minimum(head, torso) / SURFACE_SPREAD_M) ** 2) * (z > 0.55 * stature)
+    fit[:, -1] = 0  # stands for everything further out
+    return np.ascontiguousarray(fit * NATS_PER_M2 / girth**2, np.float32)
+
+
+class GridEncoder:
+    """Makes `grid` messages from what a Detector has just seen."""
+
+    def __init__(self, detector: Detector, replayed: bool = False) -> None:
+        self._detector = detector
+        self._replayed = replayed
+        self._run = random.getrandbits(32)
+        self._due = -math.inf
+        self._pose: Pose | None = None
+        self._model = ffi.from_buffer("float[]", _person_model())
+        self._statures = ffi.new("float[]", STATURES_M)
+        self._scratch = ffi.new("float[]", grid.MAX_SIDE**2 * len(STATURES_M))
+
+    def encode(self, t: float) -> bytes | None:
+        """Call it after every frame. Gives ten messages a second at most, and none until the floor is found."""
+        detector = self._detector
+        if detector.pose is None or self._due - 2 * grid.TICK_S < t < self._due:
+            return None
+        # A quarter of a tick early, so that a camera at ten frames a second loses none to jitter.
+        self._due = self._due + grid.TICK_S if 0 <= t - self._due < grid.TICK_S else t + 0.75 * grid.TICK_S
+        if detector.pose != self._pose:
+            self._aim(detector.pose)
+        samples, limit = (ffi.from_buffer("uint16_t[]", image) for image in (detector.samples, detector.limit))
+        lib.fusion_evidence(
+            self._camera, samples, limit, self._statures, self._model, self._window, self._scratch, self._cells
+        )
+        cells, tops = ffi.buffer(self._cells)[:], grid.pack_tops(detector.tops)
+        degraded = detector.condition == "degraded"
+        return grid.encode(
+            grid.Grid(self._run, t, self._replayed, degraded, self._window, cells, tops, self._footprint)
+        )
+
+    def _aim(self, pose: Pose) -> None:
+        camera = self._detector.sample_camera
+        self._pose = pose
+        rotation = pose.rotation().ravel().tolist()
+        self._camera = ffi.new("fusion_camera *", (*astuple(camera)[:7], pose.height_m, RANGE_M, rotation))
+        self._footprint = grid.pack_footprint(camera.footprint(pose, FOOTPRINT_HEIGHT_M))
+        seen = np.array([corner for z_m in (0.8, 1.3, 1.8) for corner in camera.footprint(pose, z_m)] or [(0, 0)])
+        low = np.floor(seen.min(axis=0) / grid.CELL_M - 1).clip(-REACH_CELLS, REACH_CELLS)
+        size = np.ceil(seen.max(axis=0) / grid.CELL_M + 1).clip(-REACH_CELLS, REACH_CELLS) - low + 1
+        self._window = int(low[0]), int(low[1]), int(size[0]), int(size[1])
+        self._cells = ffi.new("int8_t[]", int(size.prod()))

@@ -1,0 +1,104 @@
+"""The `grid` message: what one appliance makes of its floor at one moment. docs/sites.md gives the layout."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from doorsill._native import lib
+from doorsill.counting.shapes import Point
+from doorsill.errors import DoorsillError
+from doorsill.results import Head
+
+CELL_M: float = lib.FUSION_CELL_MM / 1000
+TICK_S = 0.1
+MAX_BYTES = 999
+MAX_SIDE = 96  # cells
+MAX_TOPS = 48
+MAX_CORNERS = 8
+MAX_TIME_S = 1e11
+
+_MAGIC = b"DG"
+_VERSION = 1
+_HEADER = struct.Struct("<2sB??IdbbBBBB")
+_TOP = struct.Struct("<6h")  # fusion_top
+_CORNER = struct.Struct("<2h")
+
+
+class Grid(Struct, gc=False):
+    """Everything is in the appliance's own floor frame, on its own clock."""
+
+    run: int  # drawn afresh whenever that clock may have restarted
+    t: float
+    replayed: bool  # `t` is a recording's, which other appliances replaying the same scene share
+    degraded: bool
+    window: tuple[int, int, int, int]  # first column, first row, columns, rows
+    cells: bytes  # int8 log-odds, row by row; 0 where it cannot see
+    tops: bytes
+    footprint: bytes
+
+    def corners(self) -> list[Point]:
+        """The convex polygon over which it sees heads."""
+        return [(x / 1000, y / 1000) for x, y in _CORNER.iter_unpack(self.footprint)]
+
+
+def _millimetres(*lengths_m: float) -> list[int]:
+    return [round(min(max(length_m, -32), 32) * 1000) for length_m in lengths_m]
+
+
+def pack_tops(tops: Iterable[Head]) -> bytes:
+    best = sorted(tops, key=lambda top: -max(top.score, top.body))[:MAX_TOPS]
+    return b"".join(
+        _TOP.pack(*_millimetres(top.x, top.y, top.z), round(top.score * 100), round(top.body * 100), top.cut)
+        for top in best
+    )
+
+
+def top_table(tops: bytes) -> NDArray[np.int16]:
+    """A row for each top: x, y and z in millimetres, score and body in percent, and whether it is cut."""
+    return np.frombuffer(tops, "<i2").reshape(-1, 6)
+
+
+def pack_footprint(corners: list[Point]) -> bytes:
+    return b"".join(_CORNER.pack(*_millimetres(*corner)) for corner in corners[:MAX_CORNERS])
+
+
+def encode(grid: Grid) -> bytes:
+    """At most MAX_BYTES: the cells of a crowded or noisy floor lose their finest steps until they fit."""
+    counts = len(grid.tops) // _TOP.size, len(grid.footprint) // _CORNER.size
+    header = _HEADER.pack(_MAGIC, _VERSION, grid.replayed, grid.degraded, grid.run, grid.t, *grid.window, *counts)
+    cells, step = grid.cells, 2
+    while len(payload := header + zlib.compress(grid.tops + grid.footprint + cells)) > MAX_BYTES:
+        cells = (np.round(np.frombuffer(grid.cells, np.int8) / step) * step).clip(-127, 127).astype(np.int8).tobytes()
+        step *= 2
+    return payload
+
+
+def decode(payload: bytes) -> Grid:
+    """Raises DoorsillError for anything but a whole grid, and never inflates more than a grid can hold."""
+    if not _HEADER.size < len(payload) <= MAX_BYTES:
+        raise DoorsillError(f"{len(payload)} bytes cannot be a grid")
+    magic, version, replayed, degraded, run, t, column0, row0, columns, rows, tops, corners = _HEADER.unpack_from(
+        payload
+    )
+    if magic != _MAGIC:
+        raise DoorsillError("it is not a grid")
+    if version != _VERSION:
+        raise DoorsillError(f"it has version {version}, not {_VERSION}; give both ends the same release")
+    if max(columns, rows) > MAX_SIDE or tops > MAX_TOPS or corners > MAX_CORNERS or not abs(t) < MAX_TIME_S:
+        raise DoorsillError("its header is out of range")
+    tops_end = tops * _TOP.size
+    corners_end = tops_end + corners * _CORNER.size
+    size = corners_end + columns * rows
+    inflater = zlib.decompressobj()
+    try:
+        body = inflater.decompress(payload[_HEADER.size :], size + 1)
+    except zlib.error:
+        body = b""
+    if len(body) != size or not inflater.eof or inflater.unused_data:
+        raise DoorsillError("it is damaged")
+    window = column0, row0, columns, rows
+    return Grid(run, t, replayed, degraded, window, body[corners_end:], body[:tops_end], body[tops_end:corners_end])
