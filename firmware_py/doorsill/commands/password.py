@@ -1,0 +1,29 @@
+"""`doorsill password`"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from doorsill import config
+from doorsill.web.credentials import Credentials
+
+
+@click.command()
+@click.option(
+    "--config", "path", required=True, type=click.Path(path_type=Path), help="An appliance's or a site's file."
+)
+@click.option("--stdin", is_flag=True, help="Read the password as one line, without asking.")
+@click.option("--token", is_flag=True, help="Instead, print a new token that reads only /metrics and /counts.csv.")
+def command(path: Path, stdin: bool, token: bool) -> None:
+    """Set the page's password. A running page takes it at once, and logs everyone out."""
+    credentials = Credentials(config.load(path).state_dir)
+    if token:
+        click.echo(credentials.new_token())
+        return
+    if stdin:
+        password = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+    else:
+        password = click.prompt("New password", hide_input=True, confirmation_prompt=True)
+    credentials.set_password(password)
+    click.echo(f"The password is set; its hash is in {credentials.folder}")

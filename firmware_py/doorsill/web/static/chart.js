@@ -1,0 +1,59 @@
+// A bar chart: in above the axis, out below it, and hatching wherever nobody was watching.
+
+import { number, svg } from "./dom.js";
+
+const MARGIN_PX = { left: 44, top: 8, bottom: 24 };
+const LABEL_PX = 58;
+const FULLY_OBSERVED = 0.99;
+
+function roundUp(value) {
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return [1, 2, 4, 6, 8, 10].find((step) => step * unit >= value) * unit;
+}
+
+/** Each bar is { label, in, out, observed }: `observed` is a share, or null for time still to come. */
+export function drawChart(element, bars, onPoint) {
+  const { width, height } = element.getBoundingClientRect();
+  const plotHeight = height - MARGIN_PX.top - MARGIN_PX.bottom;
+  const axis = MARGIN_PX.top + plotHeight / 2;
+  const step = (width - MARGIN_PX.left) / bars.length;
+  const left = (index) => MARGIN_PX.left + index * step;
+  const top = roundUp(Math.max(2, ...bars.flatMap((bar) => [bar.in, bar.out])));
+  const pixels = (count) => ((count / top) * plotHeight) / 2;
+  const gutter = step > 5 ? step * 0.12 : 0;
+
+  const path = (kind, piece) => svg("path", { class: kind, d: bars.map(piece).join("") });
+  const column = (kind, sign) =>
+    path(kind, (bar, index) => (bar[kind] ? `M${left(index) + gutter} ${axis}v${sign * pixels(bar[kind])}h${step - 2 * gutter}V${axis}z` : ""));
+  // A bar's hatching is as wide as the share of its time that was missed.
+  const gaps = path("gap", ({ observed }, index) =>
+    observed !== null && observed < FULLY_OBSERVED ? `M${left(index)} ${MARGIN_PX.top}v${plotHeight}h${step * (1 - observed)}V${MARGIN_PX.top}z` : "",
+  );
+  const levels = [-1, -0.5, 0, 0.5, 1].flatMap((share) => {
+    const y = axis - pixels(share * top);
+    const text = svg("text", { x: MARGIN_PX.left - 6, y: y + 4, "text-anchor": "end" }, number(Math.abs(share * top)));
+    return [svg("path", { class: "grid", d: `M${MARGIN_PX.left} ${y}H${width}` }), text];
+  });
+  let free = 0;
+  const labels = bars.flatMap(({ label }, index) => {
+    const x = left(index + 0.5);
+    if (!label || x < free || x > width - LABEL_PX / 3) return [];
+    free = x + LABEL_PX;
+    return svg("text", { x, y: height - 5, "text-anchor": "middle" }, label);
+  });
+  const hatch = svg(
+    "pattern",
+    { id: "hatch", width: 6, height: 6, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    svg("path", { d: "M3 0v6" }),
+  );
+  const cursor = svg("rect", { class: "cursor", y: MARGIN_PX.top, height: plotHeight });
+  element.replaceChildren(hatch, gaps, ...levels, column("in", -1), column("out", 1), ...labels, cursor);
+
+  element.onpointermove = element.onpointerdown = ({ clientX }) => {
+    const index = Math.floor((clientX - element.getBoundingClientRect().left - MARGIN_PX.left) / step);
+    if (!bars[index]) return;
+    cursor.setAttribute("x", left(index));
+    cursor.setAttribute("width", Math.max(step, 2));
+    onPoint(bars[index]);
+  };
+}

@@ -1,0 +1,100 @@
+// Turns a finger or a mouse on the plan into changes of the draft.
+
+import { draft } from "./draft.js";
+import { between, contains, distance, distanceToSegment, edges, minus, place, plus, toCentimetre } from "./geometry.js";
+
+const REACH_PX = 26;
+const TAP_PX = 6;
+const TURN_HANDLE_PX = 64;
+const MAX_CORNERS = 64;
+
+const rectangle = (a, b) => [a, [b[0], a[1]], b, [a[0], b[1]]];
+
+function put({ entry }, position, heading) {
+  Object.assign(entry, { position: toCentimetre(position), heading_deg: Math.round(heading * 10) / 10 });
+}
+
+/** What can be dragged on the selection: where each is, and `grab`, which returns what a drag then does. */
+export function handles(plan) {
+  const shape = draft.selected;
+  if (!shape) return [];
+  if (draft.kindOf(shape) === "appliance") {
+    const mount = draft.appliances().find(({ entry }) => entry === shape);
+    const turn = (to) => {
+      const [x, y] = minus(to, mount.position);
+      put(mount, mount.position, (Math.atan2(-x, y) * 180) / Math.PI);
+    };
+    return [{ at: place(mount, [0, TURN_HANDLE_PX / plan.pixelsPerMetre]), grab: () => turn }];
+  }
+  const moveCorner = (index) => (to) => (shape.points[index] = toCentimetre(to));
+  const corners = shape.points.map((at, index) => ({ at, grab: () => moveCorner(index) }));
+  if (shape.points.length < 3 || shape.points.length >= MAX_CORNERS) return corners;
+  const newCorners = edges(shape.points).map((edge, index) => ({
+    at: between(...edge),
+    minor: true,
+    roomy: distance(...edge) * plan.pixelsPerMetre > 3 * REACH_PX,
+    grab() {
+      shape.points.splice(index + 1, 0, this.at);
+      return moveCorner(index + 1);
+    },
+  }));
+  return [...corners, ...newCorners.filter(({ roomy }) => roomy)];
+}
+
+// A gesture may have `drag(to)` and `tap()`.
+
+function drawing(kind, from) {
+  const outline = (a, b) => (kind === "line" ? [a, b] : rectangle(a, b)).map(toCentimetre);
+  const half = [0.75, kind === "line" ? 0 : 0.5];
+  const shape = draft.add(kind, outline(minus(from, half), plus(from, half)));
+  return { drag: (to) => (shape.points = outline(from, to)) };
+}
+
+function editing(plan, from) {
+  const reachM = REACH_PX / plan.pixelsPerMetre;
+  const [handle] = handles(plan).sort((a, b) => distance(a.at, from) - distance(b.at, from));
+  if (handle && distance(handle.at, from) < reachM) {
+    let move;
+    return { drag: (to) => (move ??= handle.grab())(plus(handle.at, minus(to, from))) };
+  }
+  const { line, zone, ignore } = draft.shapes;
+  const mount = draft.appliances().find(({ position }) => distance(position, from) < reachM);
+  const near = line.filter(({ points }) => distanceToSegment(from, ...points) < reachM);
+  const hits = [...near, ...[...zone, ...ignore].filter(({ points }) => contains(points, from))];
+  const shape = hits.includes(draft.selected) && (!near.length || near.includes(draft.selected)) ? draft.selected : hits[0];
+  if (mount && shape !== (draft.selected ?? false)) {
+    draft.selected = mount.entry;
+    return { drag: (to) => put(mount, plus(mount.position, minus(to, from)), mount.heading_deg) };
+  }
+  if (shape) {
+    const { points } = (draft.selected = shape);
+    return { drag: (to) => (shape.points = points.map((point) => toCentimetre(plus(point, minus(to, from))))) };
+  }
+  return { drag: (to) => (plan.centre = plus(plan.centre, minus(from, to))), tap: () => (draft.selected = null) };
+}
+
+/** `takeTool` returns the kind of shape to draw, if one was chosen. */
+export function listen(plan, takeTool, onChange) {
+  const surface = plan.element;
+  surface.onpointerdown = (down) => {
+    if (!down.isPrimary || down.button) return;
+    surface.setPointerCapture(down.pointerId);
+    plan.steered = true;
+    const kind = takeTool();
+    const gesture = kind ? drawing(kind, plan.toFloor(down)) : editing(plan, plan.toFloor(down));
+    let dragged = false;
+    surface.onpointermove = (move) => {
+      if (!move.isPrimary) return;
+      dragged ||= distance([move.clientX, move.clientY], [down.clientX, down.clientY]) > TAP_PX;
+      if (dragged) gesture.drag(plan.toFloor(move));
+      onChange();
+    };
+    surface.onpointerup = surface.onpointercancel = (up) => {
+      if (!up.isPrimary) return;
+      surface.onpointermove = surface.onpointerup = surface.onpointercancel = null;
+      if (!dragged) gesture.tap?.();
+      onChange();
+    };
+    onChange();
+  };
+}

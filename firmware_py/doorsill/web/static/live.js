@@ -1,0 +1,41 @@
+// The live view: totals, the picture, the plan and the health.
+
+import { post } from "./api.js";
+import { $, action, html, number, show } from "./dom.js";
+import { feed } from "./feed.js";
+import { drawLive } from "./marks.js";
+import { Picture } from "./picture.js";
+import { Plan } from "./plan.js";
+
+const PAUSE_S = 15 * 60;
+
+const plan = new Plan($("live-plan"));
+const picture = new Picture($("live-picture"));
+
+function table(id, rows) {
+  show($(id).tBodies[0], rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))));
+}
+
+export function update() {
+  const { lines, zones, occupancy, health } = feed.live;
+  const sum = (key) => (lines.length ? lines.reduce((total, line) => total + line[key], 0) : null);
+  show($("today-in"), number(sum("today_in")));
+  show($("today-out"), number(sum("today_out")));
+  show($("occupancy"), number(occupancy));
+  const totals = lines.map((line) => [line.name, ...[line.today_in, line.today_out, line.in, line.out].map(number)]);
+  table("totals", totals.length ? totals : [["None yet: draw one in Set-up", "", "", "", ""]]);
+  table("zones", zones.map((zone) => [zone.name, number(zone.count)]));
+  $("zones").hidden = !zones.length;
+  table("facts", health.facts);
+  show($("pause"), health.paused ? "Resume" : "Pause 15 min");
+  picture.update(feed.settings);
+  drawLive(plan);
+}
+
+$("correct").onsubmit = action(async ({ target }) => {
+  await post("occupancy", { count: target.elements.count.valueAsNumber });
+  target.reset();
+  return "Corrected";
+});
+
+$("pause").onclick = action(() => post("pause", { seconds: feed.live.health.paused ? 0 : PAUSE_S }));

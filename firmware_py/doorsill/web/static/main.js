@@ -1,0 +1,46 @@
+// Switches between the views, and shows the health above them all.
+
+import { $, html, show } from "./dom.js";
+import { feed, watch } from "./feed.js";
+import * as history from "./history.js";
+import * as live from "./live.js";
+import * as settings from "./settings.js";
+import * as setup from "./setup.js";
+import * as walk from "./walk.js";
+
+// A view may export `open`, called when it is chosen, and `update`, called with each new state.
+const views = { live, setup, walk, history, settings };
+let current;
+
+function showHealth() {
+  const health = feed.error ? { level: "bad", summary: "Not connected", problems: [feed.error] } : feed.live.health;
+  document.body.classList.toggle("offline", Boolean(feed.error));
+  $("state").className = health.level;
+  show($("state"), health.summary);
+  show($("problems"), health.problems.map((problem) => html("li", {}, problem)));
+}
+
+function choose() {
+  if (!feed.live) return;
+  const name = Object.keys(views).find((name) => location.hash === `#${name}`) ?? "live";
+  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === `#${name}`);
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
+  current = views[name];
+  feed.intervalMs = current.update ? 100 : 1000;
+  scrollTo(0, 0);
+  current.open?.();
+  current.update?.();
+}
+
+addEventListener("hashchange", choose);
+
+watch(() => {
+  showHealth();
+  if (feed.error) return;
+  document.title = `${feed.live.name} · doorsill`;
+  document.body.classList.toggle("site", Boolean(feed.live.site));
+  show($("name"), feed.live.name);
+  walk.observe();
+  if (current) current.update?.();
+  else choose();
+});

@@ -1,0 +1,105 @@
+// What is drawn on a floor plan. Each function takes the plan and returns elements.
+
+import { svg } from "./dom.js";
+import { feed } from "./feed.js";
+import { between, centre, direction, leftOf, place, plus } from "./geometry.js";
+
+const TRAIL_STEPS = 30;
+const SHADES = 12;
+
+const label = ([x, y], text) => svg("text", { class: "label", x, y }, text);
+
+export const disc = (plan, point, r, attributes) => {
+  const [cx, cy] = plan.toScreen(point);
+  return svg("circle", { cx, cy, r, ...attributes });
+};
+
+/** The cameras that have a place. A lone appliance stands at the origin. */
+export function mounts() {
+  const { site, view } = feed.live;
+  if (site) return site.appliances.filter((appliance) => appliance.position);
+  return view?.pose ? [{ position: [0, 0], heading_deg: 0, watching: true, ...view }] : [];
+}
+
+/** The points that a plan should hold. */
+export function extent(shapes, cameras = mounts()) {
+  const seen = cameras.flatMap((mount) => [[0, 0], ...mount.footprint].map((point) => place(mount, point)));
+  const drawn = [...shapes.line, ...shapes.zone, ...shapes.ignore].flatMap((shape) => shape.points);
+  const arrows = shapes.line.flatMap(({ points }) => [-0.6, 0.6].map((m) => plus(between(...points), leftOf(direction(...points)), m)));
+  return [...seen, ...drawn, ...arrows];
+}
+
+export function coverage(plan, cameras = mounts(), selectedId = null) {
+  return cameras.map((mount) => {
+    const outline = (points, kind) => svg("polygon", { class: kind, points: plan.points(points.map((point) => place(mount, point))) });
+    const at = plan.toScreen(mount.position);
+    const icon = svg("path", { d: "M-7-2h4l-3-6H6L3-2h4V7H-7z", transform: `translate(${at}) rotate(${-mount.heading_deg})` });
+    return svg(
+      "g",
+      { class: `${mount.watching ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
+      outline(mount.floor ?? [], "floor"),
+      outline(mount.footprint, "seen"),
+      svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 19]), mount.id) : []),
+    );
+  });
+}
+
+/** Shades the floor. A cell is [x, y, value], and `share` turns its value into a strength from 0 to 1. */
+export function shading(plan, { cell_m, cells }, share = (value) => value) {
+  const side = cell_m * plan.pixelsPerMetre;
+  const outlines = Array(SHADES + 1).fill("");
+  for (const [x, y, value] of cells) {
+    const corner = plan.points([[x - cell_m / 2, y + cell_m / 2]]);
+    outlines[Math.ceil(Math.min(1, share(value)) * SHADES)] += `M${corner}h${side}v${side}h${-side}z`;
+  }
+  return outlines.map((d, shade) => svg("path", { class: "shade", d, opacity: (0.9 * shade) / SHADES }));
+}
+
+export function arrowHead(tip, heading) {
+  const barb = (side) => plus(plus(tip, heading, -8), leftOf(heading), 6 * side);
+  return `M${barb(1)}L${tip}L${barb(-1)}`;
+}
+
+function line(plan, { name, points }, poor) {
+  const [start, end] = points.map((point) => plan.toScreen(point));
+  const inward = leftOf(direction(end, start)); // the screen's y points down
+  const middle = between(start, end);
+  const tip = plus(middle, inward, 26);
+  const nameOffsetPx = 15 + Math.abs(inward[0]) * Math.min(name.length, 24) * 4;
+  return svg(
+    "g",
+    { class: poor ? "line poor" : "line" },
+    svg("path", { d: `M${start}L${end}` }),
+    svg("path", { class: "arrow", d: `M${middle}L${tip}${arrowHead(tip, inward)}` }),
+    label(plus(middle, inward, 38), "in"),
+    label(plus(middle, inward, -nameOffsetPx), name),
+  );
+}
+
+export function shapes(plan, drawn, poorLines = {}) {
+  const area = (kind) => ({ name, points }) =>
+    svg("g", { class: kind }, svg("polygon", { points: plan.points(points) }), label(plan.toScreen(centre(points)), name));
+  const lines = drawn.line.map((shape) => line(plan, shape, Object.hasOwn(poorLines, shape.name)));
+  return [...drawn.ignore.map(area("ignore")), ...drawn.zone.map(area("zone")), ...lines];
+}
+
+export const walks = (plan, paths) => paths.map((path) => svg("polyline", { class: "walked", points: plan.points(path) }));
+
+export const trail = ({ id, x, y }) => [...feed.trails.get(id).slice(-TRAIL_STEPS), [x, y]];
+
+export function people(plan) {
+  return feed.live.people.map((person) =>
+    svg(
+      "g",
+      { color: `hsl(${(person.id * 137) % 360} 62% 50%)` },
+      svg("polyline", { class: "trail", points: plan.points(trail(person)) }),
+      disc(plan, [person.x, person.y], 9, { class: "person" }),
+    ),
+  );
+}
+
+/** The whole live scene. */
+export function drawLive(plan) {
+  const { settings, live } = feed;
+  plan.draw(extent(settings), () => [coverage(plan), live.site ? shading(plan, live.site) : [], shapes(plan, settings), people(plan)]);
+}
