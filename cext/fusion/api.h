@@ -17,7 +17,7 @@ typedef struct {
 } fusion_window;
 
 typedef struct {
-    int width, height;
+    int stride, width, height; /* stride: samples from one row to the next */
     float fx, fy, cx, cy, depth_unit_m, height_m, range_m;
     float rotation[9]; /* camera axes to floor axes */
 } fusion_camera;

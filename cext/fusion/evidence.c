@@ -26,7 +26,7 @@ static float seen_beyond(const fusion_camera *camera, const uint16_t *samples, f
     float u = (r[0] * x + r[3] * y + r[6] * z) / depth * camera->fx + camera->cx + 0.5f;
     float v = (r[1] * x + r[4] * y + r[7] * z) / depth * camera->fy + camera->cy + 0.5f;
     if (!(u >= 0 && u < camera->width && v >= 0 && v < camera->height)) return NAN;
-    uint16_t sample = samples[(int)v * camera->width + (int)u];
+    uint16_t sample = samples[(int)v * camera->stride + (int)u];
     return sample ? sample * camera->depth_unit_m - depth : NAN;
 }
 
@@ -53,7 +53,7 @@ static void gather_support(const fusion_camera *camera, const uint16_t *samples,
     float area_at_1_m = step * step / (camera->fx * camera->fy);
     for (int v = step / 2; v < camera->height; v += step)
         for (int u = step / 2; u < camera->width; u += step) {
-            int at = v * camera->width + u;
+            int at = v * camera->stride + u;
             if (!samples[at] || samples[at] >= limit[at]) continue;
             float depth = samples[at] * camera->depth_unit_m;
             float right = (u - camera->cx) / camera->fx * depth, down = (v - camera->cy) / camera->fy * depth;

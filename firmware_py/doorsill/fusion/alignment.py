@@ -31,12 +31,15 @@ class _Log:
 
     def __init__(self) -> None:
         self.entries: deque[tuple[int, int, bytes]] = deque(maxlen=MEMORY_TICKS)
+        self.has_news = False
+        self.busy_s = 0
         self._latest: Grid | None = None
         self._sightings: Sightings | None = None
 
     def add(self, tick: int, t: float, grid: Grid) -> None:
+        self.busy_s += not self.entries or self.entries[-1][1] != int(t)
         self.entries.append((tick, int(t), grid.tops))
-        self._latest, self._sightings = grid, None
+        self._latest, self._sightings, self.has_news = grid, None, True
 
     def sightings(self) -> Sightings:
         assert self._latest
@@ -96,14 +99,18 @@ class Alignment:
                     self._logs[name].add(self._tick, t, grid)
 
     def overlaps_nothing(self, name: str) -> bool:
-        return name not in self.placements and len({second for _, second, _ in self._logs[name].entries}) > PATIENCE_S
+        return name not in self.placements and self._logs[name].busy_s > PATIENCE_S
 
     def step(self) -> None:
         """Work on the next appliance that needs it, for some tens of milliseconds."""
         if not self._turns:
             self._turns.extend(self.learning)
-        if self._turns and (name := self._turns.popleft()) in self.learning:
-            self._improve(name)
+        name = self._turns.popleft() if self._turns else None
+        if name not in self.learning or not (log := self._logs[name]).has_news:
+            return
+        log.has_news = False
+        if name in self.placements or self._attach(name, set()):
+            self._refine(name, final=len(log.entries) == MEMORY_TICKS)
 
     def solve(self) -> None:
         """Place all that can be placed from what has been observed, then share the errors out round every loop."""
@@ -113,10 +120,6 @@ class Alignment:
         for name in [name for name in self.placements if name in self.learning] * 3:
             self._refine(name, final=False)
         self.learning = []
-
-    def _improve(self, name: str) -> None:
-        if name in self.placements or self._attach(name, set()):
-            self._refine(name, final=len(self._logs[name].entries) == MEMORY_TICKS)
 
     def _attach(self, name: str, tried: set[tuple[str, str]]) -> bool:
         if not self._logs[name].entries:

@@ -45,6 +45,7 @@ class GridEncoder:
         self._run = random.getrandbits(32)
         self._due = -math.inf
         self._pose: Pose | None = None
+        self._images = [ffi.cast("uint16_t *", image.ctypes.data) for image in (detector.samples, detector.limit)]
         self._model = ffi.from_buffer("float[]", _person_model())
         self._statures = ffi.new("float[]", STATURES_M)
         self._scratch = ffi.new("float[]", grid.MAX_SIDE**2 * len(STATURES_M))
@@ -58,9 +59,8 @@ class GridEncoder:
         self._due = self._due + grid.TICK_S if 0 <= t - self._due < grid.TICK_S else t + 0.75 * grid.TICK_S
         if detector.pose != self._pose:
             self._aim(detector.pose)
-        samples, limit = (ffi.from_buffer("uint16_t[]", image) for image in (detector.samples, detector.limit))
         lib.fusion_evidence(
-            self._camera, samples, limit, self._statures, self._model, self._window, self._scratch, self._cells
+            self._camera, *self._images, self._statures, self._model, self._window, self._scratch, self._cells
         )
         cells, tops = ffi.buffer(self._cells)[:], grid.pack_tops(detector.tops)
         degraded = detector.condition == "degraded"
@@ -72,7 +72,8 @@ class GridEncoder:
         camera = self._detector.sample_camera
         self._pose = pose
         rotation = pose.rotation().ravel().tolist()
-        self._camera = ffi.new("fusion_camera *", (*astuple(camera)[:7], pose.height_m, RANGE_M, rotation))
+        stride = self._detector.samples.strides[0] // 2
+        self._camera = ffi.new("fusion_camera *", (stride, *astuple(camera)[:7], pose.height_m, RANGE_M, rotation))
         self._footprint = grid.pack_footprint(camera.footprint(pose, FOOTPRINT_HEIGHT_M))
         seen = np.array([corner for z_m in (0.8, 1.3, 1.8) for corner in camera.footprint(pose, z_m)] or [(0, 0)])
         low = np.floor(seen.min(axis=0) / grid.CELL_M - 1).clip(-REACH_CELLS, REACH_CELLS)

@@ -1,0 +1,65 @@
+"""`doorsill fuse`: one recording from each appliance through the aggregator's code, as fast as it will go."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from doorsill.commands.count import FILE
+from doorsill.config import ApplianceConfig, load
+from doorsill.errors import DoorsillError
+from doorsill.fusion.replay import grids_of, ticks_of
+from doorsill.fusion.site import Site
+from doorsill.report import Report
+from doorsill.sources import is_device, open_source
+
+
+def _read(appliance: ApplianceConfig) -> list[bytes]:
+    with closing(open_source(appliance.recording)) as source:
+        if source.live:
+            raise DoorsillError(f"{appliance.recording} never ends; save a clip with `doorsill record` first")
+        with tqdm(source.frames(), appliance.id, source.frame_count, unit="frame", leave=False, disable=None) as frames:
+            payloads = grids_of(source.camera, frames)
+    if not payloads:
+        raise DoorsillError(
+            f"{appliance.recording}: no floor is in view; give height_m, tilt_deg and roll_deg in its camera.json"
+        )
+    return payloads
+
+
+@click.command("fuse")
+@click.option("--config", "path", type=FILE, required=True, help="The site file, with a recording for each appliance.")
+@click.option("--jsonl", type=FILE, help="Write each tick's people and crossings here.")
+def command(path: Path, jsonl: Path | None) -> None:
+    """Merge one recording from each appliance, and print their places and the totals."""
+    config = load(path, "site")
+    appliances = [appliance for appliance in config.appliance if not appliance.doors]
+    if not appliances:
+        raise DoorsillError(f"{path} names nothing to fuse; add an [[appliance]] with an id and a recording")
+    for appliance in appliances:
+        if not appliance.recording or is_device(appliance.recording):
+            raise DoorsillError(f"{path}: appliance {appliance.id!r} has no `recording`; give the path of one")
+        open_source(appliance.recording).close()  # so that a slip in the last one is not found minutes later
+    site = Site(config)
+
+    with Report((line.name for line in config.line), jsonl, with_heads=False) as report:
+        payloads = {appliance.id: _read(appliance) for appliance in appliances}
+        if site.alignment.learning:
+            for tick in ticks_of(payloads):
+                site.alignment.observe(tick)
+            site.alignment.solve()
+        for name in payloads:
+            if place := site.alignment.placements.get(name):
+                x, y = place.position
+                click.echo(f"{name}: position = [{x:.3f}, {y:.3f}], heading_deg = {place.heading_deg:.1f}")
+            else:
+                click.echo(
+                    f"doorsill: appliance {name!r} is left out, since no overlap with a placed one was found; "
+                    "give its position and heading_deg, or record more people walking through both views",
+                    err=True,
+                )
+        for moment in filter(None, map(site.update, ticks_of(payloads))):
+            report.add(*moment)
+        report.amend(site.finish())
+    click.echo(report.totals())
