@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from msgspec import Struct
 
-from doorsill.fusion.placement import Placement
+from doorsill.fusion.placement import Placement, as_points
 from doorsill.fusion.matching import Pairs, Sightings, match
 from doorsill.fusion.timeline import Tick
 from doorsill.vision.grid import Grid, top_table
@@ -53,7 +53,7 @@ class _Log:
                 x / 1000 + 1j * (y / 1000),
                 z / 1000,
                 (score >= CLEAR_PERCENT) & (cut == 0),
-                np.array([complex(*corner) for corner in self._latest.corners()]),
+                as_points(self._latest.corners()),
             )
         return self._sightings
 

@@ -11,12 +11,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from doorsill.fusion.placement import Placement
+from doorsill.fusion.placement import Placement, Points, covers
 
-Points = NDArray[np.complex128]
 Indices = NDArray[np.intp]
 
-SAME_HEIGHT_M = 0.12
+SAME_HEIGHT_M = 0.18  # real cameras disagree by 10 cm
 MATCH_M = 0.25
 SPOT_M = 0.2  # matches count once for each spot of this size, so that someone standing still cannot outvote the rest
 MAX_VOTERS = 4000
@@ -40,7 +39,7 @@ class Sightings:
     footprint: Points  # convex, anticlockwise
 
     def moved(self, to: Placement) -> "Sightings":
-        return replace(self, points=to.origin + to.turn * self.points, footprint=to.origin + to.turn * self.footprint)
+        return replace(self, points=to.carry(self.points), footprint=to.carry(self.footprint))
 
     def kinship(self, other: "Sightings") -> float:
         """The correlation between when each saw heads of each height: a cheap hint that they share some floor."""
@@ -51,9 +50,6 @@ class Sightings:
     def _moments(self) -> Indices:
         return np.unique((self.seconds * 100 + (self.heights_m / 0.03).astype(np.intp))[self.clear])
 
-    def covers(self, points: Points) -> NDArray[np.bool_]:
-        edges = np.roll(self.footprint, -1) - self.footprint
-        return np.asarray((((points[:, None] - self.footprint) * edges.conj()).imag >= 0).all(axis=1))
 
 
 @dataclass(frozen=True)
@@ -141,10 +137,12 @@ def _simultaneous(one: Sightings, other: Sightings) -> tuple[Indices, Indices]:
     return i, np.arange(len(i)) - (np.cumsum(counts) - counts - first)[i]
 
 
-def _confirmed(one: Sightings, other: Sightings) -> NDArray[np.bool_]:
-    """For each clear head of `one` that `other` should have seen too, whether it did."""
+def _confirmed(one: Sightings, other: Sightings) -> NDArray[np.float64]:
+    """For each spot where `other` should have seen the clear heads of `one`, the share that it did see."""
     i, j = _simultaneous(one, other)
     seen = np.zeros(len(one.ticks), bool)
     seen[i[abs(one.points[i] - other.points[j]) < MATCH_M]] = True
     meanwhile = (one.ticks >= other.ticks[0]) & (one.ticks <= other.ticks[-1])
-    return seen[one.clear & meanwhile & other.covers(one.points)]
+    due = one.clear & meanwhile & covers(other.footprint, one.points)
+    _, spot, visits = np.unique(_spots(one.points[due]), return_inverse=True, return_counts=True)
+    return np.asarray(np.bincount(spot, seen[due]) / visits)

@@ -4,10 +4,25 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Iterable
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from doorsill.counting.shapes import Point
+
+Points = NDArray[np.complex128]  # x + iy
+
+
+def as_points(corners: Iterable[Point]) -> Points:
+    return np.array([complex(*corner) for corner in corners], complex)
+
+
+def covers(footprint: Points, points: Points) -> NDArray[np.bool_]:
+    """Which points are in a convex polygon whose corners run anticlockwise."""
+    edges = np.roll(footprint, -1) - footprint
+    return np.asarray((((points[:, None] - footprint) * edges.conj()).imag >= 0).all(axis=1) & (len(footprint) > 2))
 
 
 class Placement(Struct, frozen=True):
@@ -27,6 +42,9 @@ class Placement(Struct, frozen=True):
     @property
     def turn(self) -> complex:
         return cmath.rect(1, math.radians(self.heading_deg))
+
+    def carry(self, points: Points) -> Points:
+        return self.origin + self.turn * points
 
     def __matmul__(self, inner: Placement) -> Placement:
         return Placement.of(self.origin + self.turn * inner.origin, self.turn * inner.turn)
