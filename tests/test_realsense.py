@@ -1,3 +1,4 @@
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -143,3 +144,12 @@ def test_without_the_sdk_the_message_says_how_to_get_it(tmp_path):
     program = "import sys; sys.modules['pyrealsense2'] = None; from doorsill.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "record", tmp_path], capture_output=True, text=True)
     assert "pip install pyrealsense2" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_damage_in_the_middle_does_not_pass_for_the_end(tmp_path):
+    write_file(tmp_path / "a.db3", [(np.full((48, 64), n, np.uint16), n / 30) for n in range(30)])
+    with closing(sqlite3.connect(tmp_path / "a.db3")) as file, file:
+        (middle,) = file.execute("SELECT max(id) * 3 / 4 FROM messages").fetchone()
+        file.execute("UPDATE messages SET data = x'00', timestamp = timestamp + 10000000000 WHERE id > ?", [middle])
+    with pytest.raises(DoorsillError, match=r"a\.db3 is damaged"):
+        list(open_source(str(tmp_path / "a.db3")).frames())

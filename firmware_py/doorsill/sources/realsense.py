@@ -22,7 +22,8 @@ except ImportError as missing:
 BEST_FPS, BEST_PIXELS = 30, 848 * 480
 QUEUE_FRAMES = 8  # rides out a hiccup, and stays within the SDK's pool of 16
 MAX_LAG_S = 0.3
-FIRST_FRAME_S, STALL_S, RESET_S, FILE_STALL_S = 5.0, 2.0, 10.0, 30.0
+FIRST_FRAME_S, STALL_S, RESET_S = 5.0, 2.0, 10.0
+FILE_STALL_S, FILE_TAIL_S = 15.0, 3.0
 
 
 class RealSense:
@@ -108,15 +109,19 @@ class RealSenseFile:
             if not _depth_modes(playback):
                 return
             with closing(_DepthStream(playback)) as stream:
-                deadline = time.monotonic() + FILE_STALL_S
-                while time.monotonic() < deadline:
-                    ended = playback.current_status() == rs.playback_status.stopped
+                position_s, last_frame_at = None, time.monotonic()
+                while time.monotonic() < last_frame_at + FILE_STALL_S:
+                    stopped = playback.current_status() == rs.playback_status.stopped  # also true before it starts
                     if (frame := stream.next(0.05)) is not None:
+                        position_s = max(position_s or 0.0, playback.get_position() / 1e9)
                         yield frame
-                        deadline = time.monotonic() + FILE_STALL_S
-                    elif ended:
-                        return
-            problem = "playback stalled"
+                        last_frame_at = time.monotonic()
+                    elif stopped and position_s is not None:
+                        break
+            # Damage ends playback just as the end of the file does.
+            if position_s is not None and position_s > playback.get_duration().total_seconds() - FILE_TAIL_S:
+                return
+            problem = f"its depth ends early, at {position_s or 0:.1f} s"
         except RuntimeError as error:
             problem = " ".join(str(error).split())
         raise DoorsillError(f"{self._path} is damaged or no RealSense recording ({problem}); copy or record it again")

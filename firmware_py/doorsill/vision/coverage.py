@@ -1,10 +1,11 @@
 """Whether the camera can follow people across a line."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from doorsill.counting.shapes import Line
+from doorsill.counting.shapes import Line, Polygon, Zone
 from doorsill.vision.camera import Camera, Pose
 
 HEAD_HEIGHT_M = 1.75
@@ -14,11 +15,19 @@ MIN_COVERED = 0.7  # lines are drawn from wall to wall, and heads keep clear of 
 
 def line_problem(camera: Camera, pose: Pose, line: Line) -> str | None:
     """What keeps this line from counting well, with the remedy; None if nothing does."""
-    along = np.linspace(line.start, line.end, 101)
-    dx, dy = np.subtract(line.end, line.start) / math.dist(line.start, line.end)
-    sides = along + np.array([[[-dy, dx]], [[dy, -dx]]]) * APPROACH_M
-    heads = np.concatenate([sides, np.full((*sides.shape[:2], 1), HEAD_HEIGHT_M)], axis=-1)
-    covered = float(camera.sees(pose, heads).all(axis=0).mean())
+    return site_line_problem([tuple(camera.footprint(pose, HEAD_HEIGHT_M))], line)
+
+
+def site_line_problem(footprints: Sequence[Polygon], line: Line) -> str | None:
+    """The same, for cameras that see heads over these polygons in the line's frame."""
+    views = [Zone("view", polygon) for polygon in footprints if len(polygon) >= 3]
+    dx, dy = np.subtract(line.end, line.start) * APPROACH_M / math.dist(line.start, line.end)
+
+    def seen(x: float, y: float) -> bool:
+        return any(view.contains(x, y) for view in views)
+
+    along = np.linspace(line.start, line.end, 50).tolist()
+    covered = sum(seen(x - dy, y + dx) and seen(x + dy, y - dx) for x, y in along) / len(along)
     if covered >= MIN_COVERED:
         return None
     share = f"only {covered:.0%}" if covered else "none"
