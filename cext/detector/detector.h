@@ -8,44 +8,48 @@
 #define LOWEST_M 0.5f     /* nothing lower tells a person from a thing */
 #define HIGHEST_M 2.35f   /* a tall person in a hat */
 #define CELL_M 0.04f      /* of the plan view */
+#define CAP_M 0.13f       /* how far a head's cap reaches below its top */
 #define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
 
 enum {
-    PLAN_SIDE = 352, /* cells, centred beneath the camera */
-    PLAN_RIM = 12,   /* kept empty, so that a search round a cell needs no bounds */
+    PLAN_SIDE = 384, /* cells, centred beneath the camera */
+    PLAN_RIM = 32,   /* kept empty, so that a search round a cell needs no bounds */
+    REGION_CELLS = 9,
     MAX_POINTS = 32767,
     MAX_PEAKS = 256,
-    PROBE_COLUMNS = 40,
-    PROBE_ROWS = 30,
+    PROBE_COLUMNS = 32,
+    PROBE_ROWS = 24,
+    PROBES = PROBE_COLUMNS * PROBE_ROWS,
 };
 
 typedef float Vector __attribute__((vector_size(16)));
 
-/* A foreground sample. The points of one cell form a list; index 0 ends it. */
+/* An occupied cell of the plan view. Cell 0 stands for every empty one. */
 typedef struct {
-    float x, y, z, area_m2;
-    uint16_t next;
-    bool at_edge; /* of the picture */
-} Point;
-
-/* An occupied cell of the plan view. */
-typedef struct {
-    float top_m;
-    int place; /* row * PLAN_SIDE + column */
-    uint16_t first_point, top_point;
-    uint16_t owner; /* 1 + the index of the top that it belongs to, or 0 */
-    uint16_t visit;
+    Vector top; /* its highest point */
+    float bottom_m, area_m2;
+    int place;           /* row * PLAN_SIDE + column */
+    uint16_t last_point; /* starts the list of its points near the top; 0 ends a list */
+    uint8_t state;
 } Cell;
 
-/* What was measured of a head. */
+enum { FREE, FLOODED, TAKEN };
+
+/* The occupied cells round a place that no top has taken. */
 typedef struct {
-    float cap_m2, width_m, length_m, ring_m2, trunk_m2, trunk_width_m, flat_share, taller_m2, trunk_hidden, depth_m;
+    int count;
+    uint16_t cells[(2 * REGION_CELLS + 1) * (2 * REGION_CELLS + 1) + 1];
+} Region;
+
+/* What was measured of a head. Areas are as the camera sees them. */
+typedef struct {
+    float cap_m2, width_m, length_m, ring_m2, trunk_m2, trunk_width_m, flat_share, taller_m2, trunk_hidden, depth_m, embedded, trunk_offset_m;
     DsParabola crown;
 } HeadShape;
 
 /* What was measured of a whole object. */
 typedef struct {
-    float long_m, short_m, area_m2, flat_share, lower_m2, touches, drop_m;
+    float long_m, short_m, area_m2, flat_share, spill, drop_m, cells, lower, near_m, bottom_m;
 } BodyShape;
 
 /* A local maximum of the plan view. */
@@ -55,6 +59,11 @@ typedef struct {
     HeadShape head;
     BodyShape body;
 } Peak;
+
+/* Four probes of the floor: their rays at a depth of 1 m, and their depths. */
+typedef struct {
+    Vector x, y, depth_m, inverse;
+} Probes;
 
 struct DsDetector {
     DsGrid grid;
@@ -68,20 +77,26 @@ struct DsDetector {
     float rows_due;
     int next_row;
 
-    int point_count, cell_count, peak_count;
-    Point points[MAX_POINTS + 1];
-    Cell cells[MAX_POINTS + 1];
+    int cell_count, peak_count;
+    Vector points[MAX_POINTS + 2]; /* x, y, z and area */
+    uint16_t earlier_point[MAX_POINTS + 2];
+    Cell cells[MAX_POINTS + 2];
     uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
     uint16_t queue[MAX_POINTS + 1];
     Peak peaks[MAX_PEAKS];
-    Vector probes[PROBE_COLUMNS * PROBE_ROWS];
+    Probes probes[PROBES / 4];
 };
 
 void forget_background(DsDetector *detector);
 void collect_points(DsDetector *detector);
 void find_peaks(DsDetector *detector);
 void judge_head(DsDetector *detector, Peak *peak);
-void judge_body(DsDetector *detector, Peak *peak, int owner);
+void judge_body(DsDetector *detector, Peak *peak);
+void gather_region(const DsDetector *detector, const DsTop *round, Region *region);
+void take_region(DsDetector *detector, const DsTop *round, float radius_m);
+bool is_cut_off(const DsDetector *detector, Vector point);
+float hidden_share(const DsDetector *detector, const DsTop *top);
+float embedded_share(const DsDetector *detector, const DsTop *top);
 
 /* libm's fminf and fmaxf are calls, for the sake of NaNs that cannot arise here. */
 static inline float smaller(float a, float b) { return a < b ? a : b; }

@@ -2,56 +2,66 @@
  * even in it, so plain least squares serve. */
 #include "detector.h"
 
-#define ON_M 0.025f /* a probe is on the plane within this... */
+#define ON_M 0.025f    /* a probe is on the plane within this... */
 #define ON_SHARE 0.01f /* ...and this share of its depth */
-#define BELOW_M 0.2f /* more than a step, or the noise of passive stereo */
+#define BELOW_M 0.2f   /* more than a step, or the noise of passive stereo */
 #define FARTHEST_M 6.0f
 
-/* Each is (x / depth, y / depth, depth, 1 / depth). */
-static int gather_probes(DsDetector *detector, float *readable) {
+typedef int Mask __attribute__((vector_size(16)));
+
+static Vector ones_where(Mask mask) { return (Vector)(mask & (Mask)(Vector){1, 1, 1, 1}); }
+static float total(Vector lanes) { return lanes[0] + lanes[1] + lanes[2] + lanes[3]; }
+
+/* A probe that is of no use gets a depth of 0, which is far above any plane. Returns the share with a reading. */
+static float gather_probes(DsDetector *detector) {
     const DsGrid *grid = &detector->grid;
     const DsCamera *camera = &grid->camera;
-    int count = 0, readings = 0;
-    for (int i = 0; i < PROBE_ROWS; i++)
-        for (int j = 0; j < PROBE_COLUMNS; j++) {
-            int row = (2 * i + 1) * camera->height / (2 * PROBE_ROWS), column = (2 * j + 1) * camera->width / (2 * PROBE_COLUMNS);
-            float depth_m = grid->samples[row * grid->stride + column] * camera->depth_unit_m;
-            if (depth_m < 2 * TOO_CLOSE_M) continue;
-            readings++;
-            if (depth_m <= FARTHEST_M)
-                detector->probes[count++] = (Vector){(column - camera->cx) / camera->fx, (row - camera->cy) / camera->fy, depth_m, 1 / depth_m};
+    Vector readable = {0};
+    Probes *probes = detector->probes;
+    for (int i = 0; i < PROBE_ROWS; i++) {
+        int row = (2 * i + 1) * camera->height / (2 * PROBE_ROWS);
+        const uint16_t *samples = grid->samples + row * grid->stride;
+        for (int j = 0; j < PROBE_COLUMNS; j += 4, probes++) {
+            Mask at = (2 * (j + (Mask){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
+            Vector depth_m = (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
+            readable += ones_where(depth_m > 2 * TOO_CLOSE_M);
+            *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx, (Vector){0} + (row - camera->cy) / camera->fy,
+                               depth_m * ones_where(depth_m <= FARTHEST_M), 1 / (depth_m + 1e-6f)};
         }
-    *readable = (float)readings / (PROBE_ROWS * PROBE_COLUMNS);
-    return count;
-}
-
-static float height_of(const DsPlane *plane, Vector probe) {
-    return plane->height_m - (plane->down[0] * probe[0] + plane->down[1] * probe[1] + plane->down[2]) * probe[2];
-}
-
-static void refit(DsPlane *plane, const Vector *probes, int count, float band_m) {
-    Vector sum = {0}, by_x = {0}, by_y = {0};
-    float n = 0;
-    for (int i = 0; i < count; i++) {
-        float inside = fabsf(height_of(plane, probes[i])) <= larger(band_m, ON_M + ON_SHARE * probes[i][2]);
-        Vector probe = probes[i] * inside;
-        n += inside, sum += probe, by_x += probe * probe[0], by_y += probe * probe[1];
     }
+    return total(readable) / PROBES;
+}
+
+static Vector heights_of(const DsPlane *plane, const Probes *probes) {
+    return plane->height_m - (plane->down[0] * probes->x + plane->down[1] * probes->y + plane->down[2]) * probes->depth_m;
+}
+
+static void refit(DsPlane *plane, const Probes *all, float band_m) {
+    Vector count = {0}, sx = {0}, sy = {0}, sw = {0}, sxx = {0}, sxy = {0}, syy = {0}, sxw = {0}, syw = {0};
+    for (const Probes *probes = all; probes < all + PROBES / 4; probes++) {
+        Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
+        Vector inside = ones_where((height_m * height_m <= square(band_m)) | (height_m * height_m <= tolerance_m * tolerance_m));
+        Vector x = probes->x * inside, y = probes->y * inside, w = probes->inverse * inside;
+        count += inside, sx += x, sy += y, sw += w, sxx += x * x, sxy += x * y, syy += y * y, sxw += x * w, syw += y * w;
+    }
+    float n = total(count);
     if (n < 12) return;
-    Vector mean = sum / n, x = by_x / n - mean * mean[0], y = by_y / n - mean * mean[1];
-    float determinant = x[0] * y[1] - x[1] * y[0];
+    float x = total(sx) / n, y = total(sy) / n, w = total(sw) / n;
+    float xx = total(sxx) / n - x * x, xy = total(sxy) / n - x * y, yy = total(syy) / n - y * y;
+    float xw = total(sxw) / n - x * w, yw = total(syw) / n - y * w, determinant = xx * yy - xy * xy;
     if (determinant < 1e-6f) return;
-    float a = (x[3] * y[1] - y[3] * x[1]) / determinant, b = (y[3] * x[0] - x[3] * y[0]) / determinant;
-    float c = mean[3] - a * mean[0] - b * mean[1], height_m = 1 / sqrtf(a * a + b * b + c * c);
+    float a = (xw * yy - yw * xy) / determinant, b = (yw * xx - xw * xy) / determinant;
+    float c = w - a * x - b * y, height_m = 1 / sqrtf(a * a + b * b + c * c);
     plane->down[0] = a * height_m, plane->down[1] = b * height_m, plane->down[2] = c * height_m, plane->height_m = height_m;
 }
 
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m) {
-    int count = gather_probes(detector, &plane->readable), on = 0, below = 0;
-    for (float band_m = reach_m; band_m > ON_M / 2; band_m /= 2) refit(plane, detector->probes, count, band_m);
-    for (int i = 0; i < count; i++) {
-        float height_m = height_of(plane, detector->probes[i]), tolerance_m = ON_M + ON_SHARE * detector->probes[i][2];
-        on += fabsf(height_m) <= tolerance_m, below += height_m < -BELOW_M - 2 * tolerance_m;
+    plane->readable = gather_probes(detector);
+    for (float band_m = reach_m; band_m > ON_M / 2; band_m /= 2) refit(plane, detector->probes, band_m);
+    Vector on = {0}, below = {0};
+    for (const Probes *probes = detector->probes; probes < detector->probes + PROBES / 4; probes++) {
+        Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
+        on += ones_where(height_m * height_m <= tolerance_m * tolerance_m), below += ones_where(height_m < -BELOW_M - 2 * tolerance_m);
     }
-    plane->on = (float)on / (PROBE_ROWS * PROBE_COLUMNS), plane->below = (float)below / (PROBE_ROWS * PROBE_COLUMNS);
+    plane->on = total(on) / PROBES, plane->below = total(below) / PROBES;
 }

@@ -1,68 +1,75 @@
-/* From peaks to one top for each person or thing. Heads choose first, so that a raised hand, a shoulder or a bag
- * falls to the person beside it. */
+/* From peaks to one top for each person or thing. Sure heads take their cells first, then doubtful ones, then the
+ * rest, so that a raised hand, a shoulder or a bag is judged without the body that it belongs to. */
 #include <string.h>
 
 #include "detector.h"
 
+#define SURE_SCORE 0.85f
 #define HEAD_SCORE 0.5f
-#define PERSON_RADIUS_M 0.3f
+#define TRUNK_RADIUS_M 0.27f
+#define APART_M 0.3f
+#define ARM_M 0.8f
 
-static bool is_taken(const DsTop *tops, int count, const DsTop *top) {
-    for (int i = 0; i < count; i++)
-        if (square(tops[i].x - top->x) + square(tops[i].y - top->y) < square(PERSON_RADIUS_M)) return true;
-    return false;
+typedef struct {
+    DsTop *tops;
+    int count;
+} Found;
+
+static float nearest_m(const Found *found, const DsTop *top, float least_body) {
+    float least = 100;
+    for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
+        if (other->body >= least_body) least = smaller(least, square(other->x - top->x) + square(other->y - top->y));
+    return sqrtf(least);
 }
 
-static void claim_round(DsDetector *detector, const DsTop *head, int owner) {
-    int centre = plan_place(head->x, head->y);
-    for (int row = -7; row <= 7; row++)
-        for (int column = -7; column <= 7; column++) {
-            int index = detector->plan[centre + row * PLAN_SIDE + column];
-            if (index && row * row + column * column <= 50) detector->cells[index].owner = owner;
-        }
-}
+static bool is_free(const DsDetector *detector, const Peak *peak) { return detector->cells[peak->cell].state == FREE; }
 
-static int add_top(const DsDetector *detector, const Peak *peak, DsTop *tops, int count) {
-    DsTop top = peak->top;
-    Vector at = project(detector, top.x, top.y, top.z - 0.1f);
-    top.u = at[0] * detector->step, top.v = at[1] * detector->step;
-    tops[count] = top;
-    return count + (at[2] <= RANGE_M);
+static void accept(DsDetector *detector, Peak *peak, Found *found) {
+    DsTop *top = &peak->top;
+    Vector at = project(detector, top->x, top->y, top->z - 0.1f);
+    top->u = at[0] * detector->step, top->v = at[1] * detector->step;
+    take_region(detector, top, TRUNK_RADIUS_M);
+    detector->cells[peak->cell].state = TAKEN;
+    if (at[2] <= RANGE_M && found->count < DS_MAX_TOPS && nearest_m(found, top, 0) >= APART_M) found->tops[found->count++] = *top;
 }
 
 /* With no background yet, furniture is foreground too. */
 static int keep_certain(DsTop *tops, int count) {
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (tops[i].score > 0.8f && tops[i].z > 1.4f && !tops[i].cut) tops[kept++] = tops[i];
+        if (tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut) tops[kept++] = tops[i];
     return kept;
 }
 
 int ds_find_tops(DsDetector *detector, DsTop tops[]) {
     collect_points(detector);
     find_peaks(detector);
-    Peak *peaks = detector->peaks, *end = peaks + detector->peak_count, *heads[MAX_PEAKS];
-    int count = 0, head_count = 0;
+    Peak *peaks = detector->peaks, *end = peaks + detector->peak_count;
+    Found found = {tops, 0};
     for (Peak *peak = peaks; peak < end; peak++) {
+        if (!is_free(detector, peak)) continue;
         judge_head(detector, peak);
-        if (peak->top.score < HEAD_SCORE) continue;
-        int at = head_count++;
-        for (; at && heads[at - 1]->top.score + 0.5f * heads[at - 1]->top.z < peak->top.score + 0.5f * peak->top.z; at--) heads[at] = heads[at - 1];
-        heads[at] = peak;
+        if (peak->top.score >= SURE_SCORE) peak->top.body = 1, accept(detector, peak, &found);
     }
-    for (int i = 0; i < head_count && count < DS_MAX_TOPS; i++) {
-        if (is_taken(tops, count, &heads[i]->top)) continue;
-        claim_round(detector, &heads[i]->top, heads[i] - peaks + 1);
-        heads[i]->top.body = 1;
-        count = add_top(detector, heads[i], tops, count);
+    for (;;) {
+        Peak *best = NULL;
+        for (Peak *peak = peaks; peak < end; peak++)
+            if (peak->top.score >= HEAD_SCORE && is_free(detector, peak) && (!best || peak->top.score > best->top.score)) best = peak;
+        if (!best) break;
+        if (nearest_m(&found, &best->top, 1) < ARM_M) {
+            judge_head(detector, best);
+            best->top.score = square(best->top.score);
+        }
+        if (best->top.score >= HEAD_SCORE) best->top.body = 1, accept(detector, best, &found);
     }
-    for (Peak *peak = peaks; peak < end && count < DS_MAX_TOPS; peak++) {
-        if (peak->top.score >= HEAD_SCORE || detector->cells[peak->cell].owner) continue;
-        judge_body(detector, peak, peak - peaks + 1);
-        if (peak->body.area_m2 > 0.008f && !is_taken(tops, count, &peak->top)) count = add_top(detector, peak, tops, count);
+    for (Peak *peak = peaks; peak < end; peak++) {
+        if (!is_free(detector, peak)) continue;
+        judge_body(detector, peak);
+        peak->body.near_m = nearest_m(&found, &peak->top, 0.5f);
+        if (peak->top.body > 0) peak->top.body *= ramp(peak->body.near_m, 0.35f, 0.55f);
+        if (peak->body.area_m2 > 0.012f) accept(detector, peak, &found);
     }
-    if (detector->age_s < 0) count = keep_certain(tops, count);
-    return count;
+    return detector->age_s < 0 ? keep_certain(tops, found.count) : found.count;
 }
 
 int ds_debug(DsDetector *detector, float *out) {

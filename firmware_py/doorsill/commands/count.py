@@ -29,7 +29,7 @@ def _line(name: str, text: str) -> Line:
 @click.option("--line", "typed", multiple=True, metavar="X1,Y1,X2,Y2", help="A line in metres: main, line2, line3...")
 @click.option("--config", type=FILE, help="Take lines, zones, ignored areas and any pose from this file.")
 @click.option("--jsonl", type=FILE, help="Write each frame's heads, people and crossings here.")
-@click.option("--draw", type=FILE, help="Write an animation of heads, tracks and lines here.")
+@click.option("--draw", type=FILE, help="Write a GIF of heads, tracks and lines here.")
 def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: Path | None, draw: Path | None) -> None:
     """Count a recording as fast as possible, and print the totals."""
     from doorsill.people_counter import PeopleCounter
@@ -66,7 +66,9 @@ def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: 
             report.add(t, result)
             if animation:
                 animation.add(depth, t, result, counter.detector.pose)
-        report.amend(counter.finish())
+        report.amend(last := counter.finish())
+        if animation:
+            animation.count(last.crossings)
 
     if not (found := counter.detector.pose):
         raise DoorsillError(

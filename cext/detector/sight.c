@@ -1,0 +1,54 @@
+/* What the picture round a top says of it, which the foreground alone cannot. */
+#include "detector.h"
+
+/* The index of the sample at a projected point, or -1 outside the picture. */
+static int sample_at(const DsDetector *detector, Vector at) {
+    const DsCamera *camera = &detector->grid.camera;
+    if (at[0] < -0.5f || at[1] < -0.5f || at[0] >= camera->width - 0.5f || at[1] >= camera->height - 0.5f) return -1;
+    return (int)(at[1] + 0.5f) * detector->grid.stride + (int)(at[0] + 0.5f);
+}
+
+static float depth_of(const DsDetector *detector, int sample) {
+    return detector->grid.samples[sample] * detector->grid.camera.depth_unit_m;
+}
+
+static bool is_background(const DsDetector *detector, int sample) {
+    return detector->grid.samples[sample] >= detector->grid.limit[sample];
+}
+
+/* Whether the picture's edge or a lintel could hide something higher. */
+bool is_cut_off(const DsDetector *detector, Vector point) {
+    const DsCamera *camera = &detector->grid.camera;
+    Vector at = project(detector, point[0], point[1], point[2]);
+    float margin = 1.5f + 0.035f * camera->fx / at[2];
+    if (smaller(at[0], at[1]) < margin || at[0] > camera->width - 1 - margin || at[1] > camera->height - 1 - margin) return true;
+    int above = sample_at(detector, project(detector, point[0], point[1], point[2] + 0.07f));
+    return above < 0 || (is_background(detector, above) && depth_of(detector, above) < at[2] - 0.1f);
+}
+
+/* The share of a chest beneath this top that the picture's edge or something nearer would hide. */
+float hidden_share(const DsDetector *detector, const DsTop *top) {
+    float scale = 0.14f / (sqrtf(square(top->x) + square(top->y)) + 1e-3f);
+    int hidden = 0;
+    for (int side = -1; side <= 1; side++)
+        for (int level = 0; level < 2; level++) {
+            Vector at = project(detector, top->x + side * scale * top->y, top->y - side * scale * top->x, top->z - 0.35f - 0.2f * level);
+            int sample = sample_at(detector, at);
+            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - 0.35f);
+        }
+    return hidden / 6.0f;
+}
+
+/* The share of a ring round this top that shows background at its own depth. A patch of wall which is foreground by
+ * mistake can have any shape, but it has no real outline. */
+float embedded_share(const DsDetector *detector, const DsTop *top) {
+    static const float ring[8][2] = {{1, 0}, {.7f, .7f}, {0, 1}, {-.7f, .7f}, {-1, 0}, {-.7f, -.7f}, {0, -1}, {.7f, -.7f}};
+    Vector centre = project(detector, top->x, top->y, top->z - 0.06f);
+    float radius = 0.13f * detector->grid.camera.fx / centre[2];
+    int embedded = 0;
+    for (int i = 0; i < 8; i++) {
+        int sample = sample_at(detector, centre + (Vector){ring[i][0], ring[i][1]} * radius);
+        embedded += sample >= 0 && is_background(detector, sample) && fabsf(depth_of(detector, sample) - centre[2]) < 0.2f;
+    }
+    return embedded / 8.0f;
+}
