@@ -25,8 +25,6 @@ typedef struct {
     DsCamera camera;
     int stride;           /* samples from one row to the next */
     uint16_t *samples;    /* the last frame; 0 is no reading */
-    uint16_t *background; /* at most `horizon` */
-    uint16_t *horizon;    /* from here on a reading is too far, or too near the floor, to matter */
     uint16_t *limit;      /* a nearer reading is foreground */
 } DsGrid;
 
@@ -40,6 +38,11 @@ typedef struct {
 typedef struct {
     float curvature, vertex, rms;
 } DsParabola;
+
+/* The shares of the landmarks that are seen where they should be, and seen farther off. */
+typedef struct {
+    float fit, farther;
+} DsMatch;
 
 typedef struct DsDetector DsDetector;
 
@@ -64,6 +67,12 @@ void ds_learn_background(DsDetector *detector, float elapsed_s, const float *hel
 
 /* Moves the plane onto the surface within `reach_m` of it in the frame taken in. With 0 it only tallies. */
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m);
+
+/* Keeps points of the background, which outlast a change of pose. */
+void ds_remember_landmarks(DsDetector *detector);
+
+/* How they match the frame taken in, if the pose had `turn_deg` more yaw. */
+DsMatch ds_match_landmarks(const DsDetector *detector, float turn_deg);
 
 /* Least squares through `count` points of an outline, whose heights are 0 at the highest. */
 DsParabola ds_fit_parabola(const float *x, const float *height, int count);

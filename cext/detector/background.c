@@ -6,10 +6,10 @@
 #define MARGIN_M 0.08f /* foreground is nearer than the background by this... */
 #define MARGIN_SHARE 0.03f /* ...and this share of the depth, for noise */
 #define TRUNK_BEYOND_RANGE_M 0.3f
-#define SWEEP_S 0.2f /* every row is looked at this often */
+#define SWEEP_S 0.3f /* every row is looked at this often */
 #define NEARER_S 6.0f
-#define FARTHER_S 0.4f
-#define BLANK_S 3.0f
+#define FARTHER_S 0.6f
+#define BLANK_S 10.0f
 #define HELD_RADIUS_M 0.4f
 
 typedef struct {
@@ -30,7 +30,7 @@ void forget_background(DsDetector *detector) {
             float descent = -(ray + detector->column_rays[column])[2] / grid->camera.depth_unit_m;
             float reach_m = smaller((detector->height_m - LOWEST_M) / larger(descent, 1e-3f), RANGE_M + TRUNK_BEYOND_RANGE_M);
             int horizon = to_units(detector, (reach_m + MARGIN_M) / (1 - MARGIN_SHARE));
-            grid->horizon[i] = grid->background[i] = horizon;
+            detector->horizon[i] = detector->background[i] = horizon;
             grid->limit[i] = larger(0, horizon - tolerance_at(margin(detector), horizon));
             detector->rival[i] = detector->evidence[i] = 0;
         }
@@ -65,9 +65,9 @@ void ds_learn_background(DsDetector *detector, float elapsed_s, const float *hel
         detector->age_s = 0, detector->rows_due = rows;
     } else {
         float interval_s = larger(elapsed_s, SWEEP_S);
-        detector->age_s = smaller(detector->age_s + elapsed_s, NEARER_S); /* a young background yields sooner */
+        detector->age_s = smaller(detector->age_s + elapsed_s, 2 * BLANK_S); /* a young background yields sooner */
         detector->rows_due = smaller(detector->rows_due + rows * elapsed_s / SWEEP_S, rows);
-        learning.nearer = weight(interval_s, larger(detector->age_s, 1), 4);
+        learning.nearer = weight(interval_s, clamp(detector->age_s / 2, 0.9f, NEARER_S), 3);
         learning.farther = weight(interval_s, FARTHER_S, 2);
         learning.blank = weight(interval_s, clamp(detector->age_s / 2, FARTHER_S, BLANK_S), 2);
     }
@@ -85,7 +85,7 @@ void ds_learn_background(DsDetector *detector, float elapsed_s, const float *hel
             if (row >= box->top && row < box->bottom)
                 for (int column = box->left; column < box->right; column++)
                     held[column] = held[column] > box->depth ? held[column] : box->depth;
-        BackgroundRow state = {grid->samples + start, grid->horizon + start, held, grid->background + start,
+        BackgroundRow state = {grid->samples + start, detector->horizon + start, held, detector->background + start,
                                grid->limit + start, detector->rival + start, detector->evidence + start};
         detector->kernels->learn(state, learning, grid->stride);
     }

@@ -36,10 +36,9 @@ DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
         .camera = {columns, rows, camera->fx / step, camera->fy / step, camera->cx / step, camera->cy / step, camera->depth_unit_m},
         .stride = stride,
         .samples = layers,
-        .background = layers + layer,
-        .horizon = layers + 2 * layer,
-        .limit = layers + 3 * layer,
+        .limit = layers + layer,
     };
+    detector->background = layers + 2 * layer, detector->horizon = layers + 3 * layer;
     detector->rival = layers + 4 * layer, detector->evidence = layers + 5 * layer;
     detector->held_row = layers + 6 * layer, detector->foreground_bits = layers + 7 * layer;
     return detector;

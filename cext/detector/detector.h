@@ -69,7 +69,8 @@ struct DsDetector {
     DsGrid grid;
     const Kernels *kernels;
     int frame_width, step;
-    uint16_t *rival, *evidence, *held_row, *foreground_bits;
+    uint16_t *horizon; /* the farthest background: beyond is too far, or too near the floor, to matter */
+    uint16_t *background, *rival, *evidence, *held_row, *foreground_bits;
     Vector *column_rays; /* with a row's share, the floor-frame direction of a sample, per depth unit */
 
     float rotation[9], height_m;
@@ -77,7 +78,7 @@ struct DsDetector {
     float rows_due;
     int next_row;
 
-    int cell_count, peak_count;
+    int cell_count, peak_count, landmark_count;
     Vector points[MAX_POINTS + 2]; /* x, y, z and area */
     uint16_t earlier_point[MAX_POINTS + 2];
     Cell cells[MAX_POINTS + 2];
@@ -85,6 +86,7 @@ struct DsDetector {
     uint16_t queue[MAX_POINTS + 1];
     Peak peaks[MAX_PEAKS];
     Probes probes[PROBES / 4];
+    Vector landmarks[PROBES / 2];
 };
 
 void forget_background(DsDetector *detector);
@@ -128,4 +130,15 @@ static inline Vector project(const DsDetector *detector, float x, float y, float
     float depth_m = larger(r[2] * x + r[5] * y + r[8] * z, 0.01f);
     return (Vector){(r[0] * x + r[3] * y + r[6] * z) / depth_m * camera->fx + camera->cx,
                     (r[1] * x + r[4] * y + r[7] * z) / depth_m * camera->fy + camera->cy, depth_m};
+}
+
+/* The index of the sample at a projected point, or -1 outside the picture. */
+static inline int sample_at(const DsDetector *detector, Vector at) {
+    const DsCamera *camera = &detector->grid.camera;
+    if (at[0] < -0.5f || at[1] < -0.5f || at[0] >= camera->width - 0.5f || at[1] >= camera->height - 0.5f) return -1;
+    return (int)(at[1] + 0.5f) * detector->grid.stride + (int)(at[0] + 0.5f);
+}
+
+static inline float depth_of(const DsDetector *detector, int sample) {
+    return detector->grid.samples[sample] * detector->grid.camera.depth_unit_m;
 }

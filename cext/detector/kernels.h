@@ -4,7 +4,7 @@
 
 enum {
     BLOCK = 16,       /* rows are padded to whole blocks */
-    MIN_SUPPORT = 4,  /* of 8 neighbours; a sample with fewer is a flying pixel */
+    MIN_SUPPORT = 4,  /* foreground neighbours of 8; a sample with fewer is a flying pixel or a speck */
     CONVINCED = 4096, /* the weight of evidence at which a rival becomes the background */
 };
 

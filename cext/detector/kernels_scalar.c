@@ -15,8 +15,8 @@ static void foreground(const uint16_t *samples, int stride, const uint16_t *limi
             int depth = samples[i], support = -1; /* it agrees with itself */
             if (depth < nearest[lane] || depth >= limit[i]) continue;
             for (int row = -stride; row <= stride; row += stride)
-                for (int column = -1; column <= 1; column++)
-                    support += abs(samples[i + row + column] - depth) <= tolerance_at(surface, depth);
+                for (int j = i + row - 1; j <= i + row + 1; j++)
+                    support += samples[j] < limit[j] && abs(samples[j] - depth) <= tolerance_at(surface, depth);
             bits[block] |= (support >= MIN_SUPPORT) << lane;
         }
     }
@@ -36,11 +36,11 @@ static void learn(BackgroundRow row, Learning learning, int count) {
 
         if (abs(depth - background) <= margin) {
             if (weight && !blank) background = (background + (background + depth + 1) / 2 + 1) / 2;
-            evidence = reduce(evidence, blank ? learning.nearer / 2 : learning.farther);
+            evidence = reduce(evidence, blank ? learning.nearer / 8 : learning.farther);
         } else if (abs(depth - row.rival[i]) <= margin) {
             evidence += weight;
         } else if (blank && evidence) {
-            evidence = reduce(evidence, learning.nearer / 2);
+            evidence = reduce(evidence, learning.nearer / 8);
         } else {
             row.rival[i] = depth, evidence = weight;
         }

@@ -46,9 +46,11 @@ static void foreground(const uint16_t *samples, int stride, const uint16_t *limi
             if (!lane_bits(wanted)) continue;
             Lanes tolerance = tolerances_at(surface, depth), support = all(0);
             for (int row = -1; row <= 1; row++)
-                for (int column = -1; column <= 1; column++)
-                    if (row || column)
-                        support -= at_most(distance(load(samples + i + row * stride + column), depth), tolerance);
+                for (int column = -1; column <= 1; column++) {
+                    int j = i + row * stride + column;
+                    Lanes other = load(samples + j);
+                    if (row || column) support -= at_most(distance(other, depth), tolerance) & ~at_most(load(limit + j), other);
+                }
             found |= lane_bits(wanted & at_most(all(MIN_SUPPORT), support)) << lane;
         }
         bits[block] = found;
@@ -67,7 +69,7 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         Lanes agrees = at_most(distance(depth, background), margin);
         Lanes backs_rival = ~agrees & at_most(distance(depth, rival), margin);
         Lanes fades = agrees | (~backs_rival & blank & ~is_zero(evidence));
-        Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / 2), all(learning.farther)));
+        Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / 8), all(learning.farther)));
         evidence = choose(fades, faded, (evidence & backs_rival) + weight);
         Lanes convinced = at_most(all(CONVINCED), evidence);
         background = choose(agrees & ~blank & ~is_zero(weight), average(background, average(background, depth)), background);

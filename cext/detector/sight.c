@@ -1,17 +1,6 @@
 /* What the picture round a top says of it, which the foreground alone cannot. */
 #include "detector.h"
 
-/* The index of the sample at a projected point, or -1 outside the picture. */
-static int sample_at(const DsDetector *detector, Vector at) {
-    const DsCamera *camera = &detector->grid.camera;
-    if (at[0] < -0.5f || at[1] < -0.5f || at[0] >= camera->width - 0.5f || at[1] >= camera->height - 0.5f) return -1;
-    return (int)(at[1] + 0.5f) * detector->grid.stride + (int)(at[0] + 0.5f);
-}
-
-static float depth_of(const DsDetector *detector, int sample) {
-    return detector->grid.samples[sample] * detector->grid.camera.depth_unit_m;
-}
-
 static bool is_background(const DsDetector *detector, int sample) {
     return detector->grid.samples[sample] >= detector->grid.limit[sample];
 }

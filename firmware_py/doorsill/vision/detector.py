@@ -8,7 +8,7 @@ import numpy as np
 from doorsill.errors import DoorsillError
 from doorsill.results import Condition, Head, Person
 from doorsill.vision.camera import Camera, Depth, Pose
-from doorsill.vision.floor import CHECK_EVERY_S, FloorWatch
+from doorsill.vision.floor import FloorWatch
 from doorsill.vision.native import NativeDetector
 
 HEAD_SCORE = 0.5
@@ -48,7 +48,7 @@ class Detector:
     def detect(self, depth: Depth, t: float) -> list[Head]:
         """The heads in a frame taken at `t` seconds. There are none while `pose` is None."""
         heads = self.look(depth, t)
-        self.learn(top for top in self.tops if top.body > 0.5)
+        self.learn(heads)
         return heads
 
     def look(self, depth: Depth, t: float) -> list[Head]:
@@ -58,13 +58,14 @@ class Detector:
             raise DoorsillError(f"depth must be a numpy uint16 array of the camera's shape {self._shape}, not {found}")
         if not math.isfinite(t):
             raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
-        self._native.sample(depth if depth.flags.carray else np.require(depth, requirements="CA"))
+        if not depth.flags.carray:
+            depth = np.require(depth, requirements="CA")
+        self._native.sample(depth)
         self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)
         self._last_t = t
         self._age_s += self._elapsed_s
         if self._age_s >= self._next_check_s:
-            self._floor.check(self._age_s)
-            self._next_check_s = self._age_s + CHECK_EVERY_S
+            self._next_check_s = self._age_s + self._floor.check(self._age_s, depth)
         self.tops = self._native.find_tops() if self._floor.pose else []
         return [top for top in self.tops if top.score >= HEAD_SCORE]
 
@@ -74,6 +75,6 @@ class Detector:
             self._native.learn_background(self._elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])
 
     def _start(self, remembered: Pose | None) -> None:
-        self._floor = FloorWatch(self._native, self.camera.pose, remembered)
+        self._floor = FloorWatch(self._native, self.camera, remembered)
         self._last_t = math.inf
         self._age_s = self._elapsed_s = self._next_check_s = 0.0

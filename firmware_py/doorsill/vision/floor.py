@@ -3,134 +3,128 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from doorsill.results import Condition
-from doorsill.vision.camera import Pose
-from doorsill.vision.landmarks import Landmarks
+from doorsill.vision.camera import Camera, Depth, Pose
 from doorsill.vision.native import NativeDetector, Plane
-from doorsill.vision.planes import LEAST_SHARE, coincide, could_be_floor, find_floors
+from doorsill.vision.planes import LEAST_SHARE, Poll, coincide, could_be_floor, find_floors
 
-CHECK_EVERY_S = 0.25
 MOVED_SHOWN_S = 600.0
+_CHECK_EVERY_S, _RECHECK_AFTER_S = 0.5, 0.15
 _SETTLING_S = 2.0  # a camera's first frames can be rubbish, so a change this early is no knock
 _SEARCH_EVERY_S = 1.0
 _LANDMARKS_EVERY_S = 10.0
 _LOST_FOR_S = 20.0  # longer than a crowd hides the whole floor
 _BLIND_FOR_S = 1.0
 _USUAL_VIEW_S = 3600.0
-_VOTES_NEEDED = 4
-
-
-def _pose(plane: Plane, yaw_deg: float = 0.0) -> Pose:
-    return Pose.from_down(np.array(plane.down), plane.height_m, yaw_deg)
+_TURNS_DEG = [step / 2 for step in range(-24, 25)]
 
 
 class FloorWatch:
     """Times are seconds since the first frame."""
 
-    def __init__(self, native: NativeDetector, given: Pose | None, remembered: Pose | None) -> None:
+    def __init__(self, native: NativeDetector, camera: Camera, remembered: Pose | None) -> None:
         self.pose: Pose | None = None
         self.condition: Condition = "no floor"
-        self._native, self._given, self._remembered = native, given, remembered
+        self._native, self._camera, self._remembered = native, camera, remembered
         self._plane = Plane((0, 0, 1), 1)
-        self._landmarks: Landmarks | None = None
-        self._rivals: list[Plane] = []
-        self._votes: list[int] = []
-        self._suspect: Plane | None = None
+        self._suspect: Plane | None = None  # a better floor, which the next check must confirm
+        self._poll: Poll | None = None
         self._most_on = self._usually_readable = 0.0
-        self._found_s = self._floor_seen_s = self._clear_s = self._landmarks_s = 0.0
-        self._searched_s = self._moved_s = self._turn_checked_s = -math.inf
-        if given:
-            self._adopt(given, 0.0)
+        self._now_s = self._found_s = self._floor_seen_s = self._clear_s = self._landmarks_due_s = 0.0
+        self._searched_s = self._moved_s = self._turn_tried_s = -math.inf
+        if camera.pose:
+            self._adopt(camera.pose)
 
-    def check(self, now_s: float) -> None:
-        """Look at the frame taken in. A new pose makes the detector forget its background."""
+    def check(self, now_s: float, depth: Depth) -> float:
+        """Look at the frame taken in, and say how soon to look again. A new pose clears the background."""
+        elapsed_s, self._now_s = now_s - self._now_s, now_s
         if self.pose is None:
-            self._find_first(now_s)
-            if self.pose is None:
-                return
+            self._find_first(depth)
+        if self.pose is None:
+            return _RECHECK_AFTER_S if now_s < _SETTLING_S else _CHECK_EVERY_S
+        if self._poll and (winner := self._poll.winner(depth, elapsed_s)):
+            self._poll = None
+            if not coincide(winner, self._plane, 8, 0.15):
+                self._adopt(winner.pose())
+
         plane = self._native.fit_plane(self._plane, 0)
         self._most_on = max(self._most_on, plane.on)
-        self._usually_readable = max(plane.readable, self._usually_readable * (1 - CHECK_EVERY_S / _USUAL_VIEW_S))
+        self._usually_readable = max(plane.readable, self._usually_readable * (1 - elapsed_s / _USUAL_VIEW_S))
         if plane.readable >= 0.55 * self._usually_readable or self._usually_readable < 0.25:
             self._clear_s = now_s
-            if not self._given or self._most_on > 2 * LEAST_SHARE:  # a given pose stands where no floor is seen
-                self._follow(plane, now_s)
-        if now_s - self._clear_s >= _BLIND_FOR_S:
+            if not self._camera.pose or self._most_on > 2 * LEAST_SHARE:  # a given pose stands where no floor is seen
+                self._follow(self.pose, plane)
+        if now_s - self._clear_s > _BLIND_FOR_S:
             self.condition = "degraded"
         else:
             self.condition = "moved" if now_s - self._moved_s < MOVED_SHOWN_S else "ok"
+        return _RECHECK_AFTER_S if self._suspect else _CHECK_EVERY_S
 
-    def _find_first(self, now_s: float) -> None:
-        if now_s > _SETTLING_S and now_s - self._searched_s < _SEARCH_EVERY_S:
-            return
-        self._searched_s = now_s
+    @property
+    def _settling(self) -> bool:
+        return self._now_s - self._found_s < _SETTLING_S
+
+    def _find_first(self, depth: Depth) -> None:
         if not (floors := find_floors(self._native)):
             return
-        known = [plane for plane in floors if self._remembered and coincide(plane, Plane.of(self._remembered), 3, 0.1)]
-        if known and self._remembered:
-            self._adopt(_pose(known[0], self._remembered.yaw_deg), now_s)
+        self._found_s, before = self._now_s, self._remembered
+        if before and (known := [floor for floor in floors if coincide(floor, Plane.of(before), 3, 0.1)]):
+            self._adopt(known[0].pose(before.yaw_deg))
         else:
-            self._adopt(_pose(floors[0]), now_s)
-            self._rivals, self._votes = floors if len(floors) > 1 else [], [0] * len(floors)
+            self._adopt(floors[0].pose())
+            self._poll = Poll(self._camera, floors, depth) if len(floors) > 1 else None
 
-    def _adopt(self, pose: Pose, now_s: float) -> None:
-        if self.pose is None:
-            self._found_s = now_s
-        self.pose, self._plane, self._floor_seen_s = pose, Plane.of(pose), now_s
-        self._landmarks, self._landmarks_s, self._suspect, self._most_on = None, now_s, None, 0.0
+    def _adopt(self, pose: Pose) -> None:
+        self.pose, self._plane, self._suspect, self._most_on = pose, Plane.of(pose), None, 0.0
+        self._floor_seen_s, self._landmarks_due_s = self._now_s, self._now_s + _RECHECK_AFTER_S
         self._native.set_pose(pose)
 
-    def _follow(self, plane: Plane, now_s: float) -> None:
-        assert self.pose
-        if self._rivals and self._poll_heads(now_s):
-            return
-        better = self._better_floor(plane, now_s)
-        if better and self._suspect and coincide(better, self._suspect):
-            pose = _pose(better, self.pose.yaw_deg)
-            self._knock(self._landmarks.realign(pose) if self._landmarks else pose, now_s)
-        elif better:
-            self._suspect = better
-        else:
-            self._suspect = None
-            self._watch_landmarks(now_s)
+    def _follow(self, pose: Pose, plane: Plane) -> None:
+        better, suspect = self._better_floor(plane), self._suspect
+        self._suspect = better
+        if better and suspect and coincide(better, suspect):
+            pose = better.pose(pose.yaw_deg)
+            self._native.set_pose(pose)
+            self._knock(pose, self._turn_deg())
+        elif not better:
+            self._watch_landmarks(pose)
 
-    def _better_floor(self, plane: Plane, now_s: float) -> Plane | None:
+    def _better_floor(self, plane: Plane) -> Plane | None:
         if plane.on > 0.3 * self._most_on:
-            self._floor_seen_s = now_s
-        nearby = self._native.fit_plane(plane, 0.2)
-        if nearby.on > 1.3 * plane.on and nearby.on > 0.5 * self._most_on and could_be_floor(nearby):
-            return None if coincide(nearby, plane) else self._native.fit_plane(nearby, 0.05)
-        settling = now_s - self._found_s < _SETTLING_S and not self._given
-        disproved = plane.below > 0.05 + 0.4 * self._most_on or now_s - self._floor_seen_s > _LOST_FOR_S
-        doubtful = disproved or self._floor_seen_s < now_s
-        if not doubtful or not (settling or self._suspect or now_s - self._searched_s >= _SEARCH_EVERY_S):
+            self._floor_seen_s = self._now_s
+        if plane.on < 0.85 * self._most_on or self._settling or self._suspect:
+            nearby = self._native.fit_plane(plane, 0.2)
+            if nearby.on > max(1.3 * plane.on, 0.5 * self._most_on) and could_be_floor(nearby):
+                return None if coincide(nearby, plane) else self._native.fit_plane(nearby, 0.05)
+        disproved = plane.below > 0.05 + 0.4 * self._most_on or self._now_s - self._floor_seen_s > _LOST_FOR_S
+        rested = self._settling or self._suspect or self._now_s - self._searched_s >= _SEARCH_EVERY_S
+        if not (rested and (disproved or self._floor_seen_s < self._now_s)):
             return None
-        self._searched_s = now_s
+        self._searched_s = self._now_s
+        any_will_do = not self._camera.pose and (disproved or self._settling)
         for floor in find_floors(self._native):
             similar = coincide(floor, plane, 25, 0.2) and floor.on > 0.5 * self._most_on
-            if not coincide(floor, plane) and (similar or (not self._given and (disproved or settling))):
+            if not coincide(floor, plane) and (similar or any_will_do):
                 return floor
         return None
 
-    def _knock(self, pose: Pose, now_s: float) -> None:
-        if now_s - self._found_s >= _SETTLING_S:
-            self._moved_s = now_s
-        self._rivals = []
-        self._adopt(pose, now_s)
+    def _knock(self, pose: Pose, turn_deg: float) -> None:
+        if not self._settling:
+            self._moved_s, self._poll = self._now_s, None
+            pose = replace(pose, yaw_deg=(pose.yaw_deg + turn_deg + 180) % 360 - 180)
+        self._adopt(pose)
 
-    def _watch_landmarks(self, now_s: float) -> None:
-        assert self.pose
-        if now_s - self._landmarks_s >= (_LANDMARKS_EVERY_S if self._landmarks else CHECK_EVERY_S):
-            self._landmarks, self._landmarks_s = Landmarks(self._native, self.pose), now_s
-        elif self._landmarks and now_s - self._turn_checked_s >= _SEARCH_EVERY_S:
-            self._turn_checked_s = now_s
-            if self._landmarks.have_shifted(self.pose):
-                pose = self._landmarks.realign(self.pose)
-                if abs(pose.yaw_deg - self.pose.yaw_deg) > 1.5:
-                    self._knock(pose, now_s)
+    def _watch_landmarks(self, pose: Pose) -> None:
+        """A turn about the vertical leaves the floor as it was. People only hide a wall; they never push it back."""
+        if self._now_s >= self._landmarks_due_s:
+            self._native.remember_landmarks()
+            self._landmarks_due_s = self._now_s + (_CHECK_EVERY_S if self._settling else _LANDMARKS_EVERY_S)
+        elif self._now_s - self._turn_tried_s >= 2 * _SEARCH_EVERY_S and self._native.match_landmarks(0)[1] > 0.2:
+            self._turn_tried_s = self._now_s
+            if abs(turn_deg := self._turn_deg()) > 1.5:
+                self._knock(pose, turn_deg)
 
-    def _poll_heads(self, now_s: float) -> bool:
-        """Where a wall could pass for the floor, the floor is the one that people stand on. True if it changed."""
-        return False
+    def _turn_deg(self) -> float:
+        """The yaw that puts the landmarks back, or 0 if none is clearly better."""
+        fit, turn_deg = max((self._native.match_landmarks(turn)[0], turn) for turn in _TURNS_DEG)
+        return turn_deg if fit > max(0.4, 1.25 * self._native.match_landmarks(0)[0]) else 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from doorsill._native import ffi, lib
 from doorsill.errors import DoorsillError
 from doorsill.results import Head
-from doorsill.vision.camera import Camera, Depth, Floats, Pose
+from doorsill.vision.camera import Camera, Depth, Pose
 
 _KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}
 _TOP = struct.Struct("7f?3x")
@@ -35,6 +35,9 @@ class Plane(NamedTuple):
     def of(cls, pose: Pose) -> "Plane":
         return cls(tuple(pose.down()), pose.height_m)
 
+    def pose(self, yaw_deg: float = 0.0) -> Pose:
+        return Pose.from_down(np.array(self.down), self.height_m, yaw_deg)
+
 
 class NativeDetector:
     def __init__(self, camera: Camera, kernels: str | None = None) -> None:
@@ -53,9 +56,7 @@ class NativeDetector:
         grid = lib.ds_grid(self._handle)
         sampled = {key: getattr(grid.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
         self.camera = replace(camera, pose=None, **sampled)
-        self.samples, self.background, self.horizon, self.limit = (
-            self._view(layer, grid.stride) for layer in (grid.samples, grid.background, grid.horizon, grid.limit)
-        )
+        self.samples, self.limit = self._view(grid.samples, grid.stride), self._view(grid.limit, grid.stride)
 
     def _view(self, layer: Any, stride: int) -> Depth:
         handle = self._handle
@@ -81,7 +82,10 @@ class NativeDetector:
         lib.ds_fit_plane(self._handle, plane, reach_m)
         return Plane(tuple(plane.down), plane.height_m, plane.on, plane.below, plane.readable)
 
-    def points(self, layer: Depth, every: int) -> Floats:
-        """A lattice of a layer's readings in camera axes, as rows x columns x 3; 0 where there is none."""
-        rows, columns = np.ogrid[: self.camera.height : every, : self.camera.width : every]
-        return self.camera.rays(columns, rows) * (layer[::every, ::every, None] * self.camera.depth_unit_m)
+    def remember_landmarks(self) -> None:
+        lib.ds_remember_landmarks(self._handle)
+
+    def match_landmarks(self, turn_deg: float) -> tuple[float, float]:
+        """The shares of them that are in place and that are farther off, if the pose had this much more yaw."""
+        match = lib.ds_match_landmarks(self._handle, turn_deg)
+        return match.fit, match.farther

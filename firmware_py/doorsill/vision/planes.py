@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from doorsill.vision.camera import Camera, Depth
 from doorsill.vision.native import NativeDetector, Plane
 
 LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 1.6, 6.0
@@ -36,9 +37,32 @@ def _plausibility(plane: Plane) -> float:
     return plane.on * math.exp(3 * min(upright, 0.5) + min(steepness, 0.5) * 2)
 
 
+class Poll:
+    """Where a wall could pass for the floor, the floor is the one that people stand on."""
+
+    def __init__(self, camera: Camera, floors: list[Plane], depth: Depth) -> None:
+        self.floors = floors
+        self._trials = [NativeDetector(camera) for _ in floors]
+        self._votes = [0] * len(floors)
+        for floor, trial in zip(floors, self._trials, strict=True):
+            trial.set_pose(floor.pose())
+            trial.sample(depth)
+            trial.learn_background(0, [])
+
+    def winner(self, depth: Depth, elapsed_s: float) -> Plane | None:
+        for index, trial in enumerate(self._trials):
+            trial.sample(depth)
+            self._votes[index] += any(top.score > 0.85 and top.z > 1.3 and not top.cut for top in trial.find_tops())
+            trial.learn_background(elapsed_s, [])
+        most, runner_up = sorted(self._votes, reverse=True)[:2]
+        return self.floors[self._votes.index(most)] if most >= 3 + 3 * runner_up else None
+
+
 def find_floors(native: NativeDetector) -> list[Plane]:
     """The planes of the frame taken in that could be the floor, likeliest first."""
-    lattice = native.points(native.samples, max(1, round(math.sqrt(native.samples.size / 1200))))
+    camera, every = native.camera, max(1, round(math.sqrt(native.samples.size / 1200)))
+    rows, columns = np.ogrid[: camera.height : every, : camera.width : every]
+    lattice = camera.rays(columns, rows) * (native.samples[::every, ::every, None] * camera.depth_unit_m)
     readable = (lattice[..., 2] > 0.25) & (lattice[..., 2] < 6)
     points = lattice[readable].astype(np.float32)
     if len(points) < LEAST_SHARE * readable.size:
