@@ -1,0 +1,1 @@
+"""Simulated doorways and halls that know their own truth. Everything here follows from a seed."""

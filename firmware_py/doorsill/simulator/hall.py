@@ -1,0 +1,101 @@
+"""A floor of 5 by 4 m, centred on the origin, that several sensors watch together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from doorsill.counting.shapes import Line, Point
+from doorsill.simulator import things
+from doorsill.simulator.mounts import stereo_camera
+from doorsill.simulator.people import any_outfit, person
+from doorsill.simulator.rig import Rig, Sensor
+from doorsill.simulator.truth import TrueCrossing, true_crossings
+from doorsill.simulator.world import Actor, Placement, Track, World
+from doorsill.vision.camera import Camera, Depth, Floats, Pose
+
+FPS = 10
+LINE = Line("main", (0.6, 2.0), (0.6, -2.0))  # "in" is towards +x, where two views overlap
+
+
+def overhead_rigs(rng: Generator) -> list[Rig]:
+    """Three wide sensors of 376x240 in a row, 3 m up."""
+    camera = Camera(376, 240, 160.0, 160.0, 187.5, 119.5, fps=FPS)
+    return [
+        Rig(
+            camera,
+            Pose(3.0, rng.uniform(86, 90), rng.uniform(-180, 180)),
+            Sensor.stereo(rng, camera),
+            (x, rng.uniform(-0.15, 0.15)),
+            rng.choice([-90, 90]) + rng.uniform(-8, 8),
+        )
+        for x in (-1.25, 0.0, 1.25)
+    ]
+
+
+def facing_rigs(rng: Generator) -> list[Rig]:
+    """Two tilted sensors that face each other."""
+    camera = stereo_camera(rng, 424, 240, FPS)
+    return [
+        Rig(
+            camera,
+            Pose(rng.uniform(2.4, 2.6), rng.uniform(32, 37), rng.uniform(-3, 3)),
+            Sensor.stereo(rng, camera),
+            (side * 2.6, rng.uniform(-0.4, 0.4)),
+            side * 90 + rng.uniform(-8, 8),
+        )
+        for side in (-1, 1)
+    ]
+
+
+@dataclass(frozen=True)
+class Hall:
+    """Everything here is in the site's frame."""
+
+    seed: int
+    rigs: Sequence[Rig]
+    world: World
+    line: Line
+    times: Floats
+    crossings: list[TrueCrossing]
+
+    def frames(self, index: int) -> Iterator[tuple[Depth, float]]:
+        """What one of the rigs sees."""
+        pictures = self.rigs[index].film(self.world, self.times, self.seed * len(self.rigs) + index)
+        return zip(pictures, self.times.tolist(), strict=True)
+
+    def people(self, t: float) -> list[Placement]:
+        """Everyone, in view or not."""
+        return [placement for placement in self.world.placements(t) if placement.kind == "person"]
+
+
+def _stroll(rng: Generator) -> Track:
+    """In at one end, by way of a few places that are well clear of the line, and out at either end."""
+    side = rng.choice([-1, 1])
+    route: list[Point | float] = [(side * 4.5, rng.uniform(-1.5, 1.5))]
+    for _ in range(rng.integers(1, 4)):
+        side = side if rng.random() < 0.3 else -side
+        route.append((rng.uniform(1.5, 2.1) if side > 0 else rng.uniform(-2.0, -0.3), rng.uniform(-1.4, 1.4)))
+        if rng.random() < 0.3:
+            route.append(rng.uniform(1, 5))
+    route.append((rng.choice([-4.5, 4.5]), rng.uniform(-1.5, 1.5)))
+    return Track.walk(route, rng.uniform(0.7, 1.5))
+
+
+def build_hall(rigs: Sequence[Rig], seed: int, duration_s: float = 50, people: int = 10) -> Hall:
+    """Up to `people` at once. It starts empty, and everyone has left by the end."""
+    rng = np.random.default_rng(seed)
+    world = World(shell=[Actor(things.block("floor", 12, 12, 0, -0.1), Track.still(0, 0))])
+    for side in (-1, 1):
+        world.fixtures.append(Actor(things.block("wall", 6, 0.05, 3), Track.still(0, side * 2.6)))
+        world.fixtures.append(Actor(things.furniture(rng), Track.still(rng.uniform(-2, 2), side * 2.15)))
+    figure = None
+    for t in np.arange(1, duration_s - 5, 0.1):
+        if sum(actor.track.t[-1] > t for actor in world.actors) >= people:
+            continue
+        figure = figure or person(rng, rng.uniform(1.05, 1.45) if rng.random() < 0.08 else None, any_outfit(rng))
+        track = _stroll(rng)
+        if t + track.t[-1] < duration_s - 1 and world.admit([Actor(figure, track)], [float(t)]) is not None:
+            figure = None
+    return Hall(seed, rigs, world, LINE, np.arange(0, duration_s, 1 / FPS), true_crossings(world, LINE))

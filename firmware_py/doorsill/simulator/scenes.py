@@ -1,0 +1,117 @@
+"""A script, played at a mount, with its truth."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from doorsill.counting.shapes import Line
+from doorsill.simulator.mounts import MOUNTS
+from doorsill.simulator.rig import Rig, textures
+from doorsill.simulator.scripts import SCRIPTS
+from doorsill.simulator.stage import Stage, Unstageable
+from doorsill.simulator.truth import TrueCrossing, relative, true_crossings
+from doorsill.simulator.world import Placement, Span, World
+from doorsill.vision.camera import Camera, Depth, Floats
+
+SCENES = tuple(SCRIPTS)
+KNOCK_DEG = 4.0
+SEEN_M2 = 0.015  # about half a head
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`line` and `placements` are in the camera's floor frame; `world` and `rig` have a frame of their own."""
+
+    seed: int
+    rig: Rig
+    world: World
+    line: Line
+    times: Floats
+    crossings: list[TrueCrossing]
+    knock_s: float = math.inf
+    glare: Sequence[tuple[Span, float]] = ()
+    blind: Sequence[Span] = ()  # when the sun or a cover blinds the sensor
+
+    @property
+    def camera(self) -> Camera:
+        return self.rig.camera
+
+    @property
+    def knocked_rig(self) -> Rig:
+        return self.rig.knocked(KNOCK_DEG, np.random.default_rng(self.seed).uniform(0, 2 * np.pi))
+
+    def placements(self, t: float) -> list[Placement]:
+        return [Placement(*it[:2], *self.rig.to_floor(it.x, it.y), it.z) for it in self.world.placements(t)]
+
+    def frames(self) -> Iterator[tuple[Depth, float]]:
+        """(depth, seconds), the same on every call. Each picture is the caller's to keep."""
+        before = self.times < self.knock_s
+        pictures = self.rig.film(self.world, self.times[before], self.seed)
+        if not before.all():
+            pictures = chain(pictures, self.knocked_rig.film(self.world, self.times[~before], self.seed))
+        for depth, t in zip(pictures, self.times.tolist(), strict=True):
+            for (start_s, end_s), share in self.glare:
+                if start_s <= t < end_s:
+                    depth *= self._sunless(share * min((t - start_s) / 0.5, (end_s - t) / 0.5, 1), t)
+            yield depth, t
+
+    def _sunless(self, share: float, t: float) -> np.ndarray:
+        """Broad patches go blank, with edges that sparkle."""
+        height, width = self.camera.height, self.camera.width
+        patches = np.roll(textures(height, width, width // 16)[0], 37 * self.seed, axis=1)
+        field = patches + 0.4 * np.roll(textures(height, width, 1)[0], int(t * 7919))
+        return np.asarray(field > np.quantile(field[::5, ::5], share))
+
+
+def can_be_counted(stage: Stage, crossings: Sequence[TrueCrossing]) -> bool:
+    """Whether some of each person's head or trunk shows twice on each side of the line, within 1.2 m of it."""
+    distances_m = np.arange(0.2, 1.21, 0.2)
+    moments = []
+    for crossing in crossings:
+        track = stage.world.actors[crossing.id].track
+        away_m, on_line = abs(relative(track, stage.line)[1]), int(np.searchsorted(track.t, crossing.t))
+        for part in (slice(on_line, None, -1), slice(on_line, None)):
+            furthest_m = np.maximum.accumulate(away_m[part])
+            moments.append(track.t[part][np.searchsorted(furthest_m, distances_m).clip(max=len(furthest_m) - 1)])
+    if not moments:
+        return True
+    t = np.concatenate(moments)
+    who = np.repeat([crossing.id for crossing in crossings], 2 * len(distances_m))
+    seen = (stage.rig.exposure(stage.world, t)[np.arange(len(t)), who] >= SEEN_M2) & (t >= stage.start_s)
+    return bool(np.all(seen.reshape(-1, len(distances_m)).sum(axis=1) >= 2))
+
+
+def build_scene(name: str, mount: str, seed: int) -> Scene:
+    """One of SCENES from one of MOUNTS. Choices that collide, or hide someone altogether, are drawn again."""
+    rng, script = np.random.default_rng([seed, zlib.crc32(f"{name} {mount}".encode())]), SCRIPTS[name]
+    while True:
+        rig = MOUNTS[mount](rng)
+        rig = replace(rig, camera=replace(rig.camera, fps=float(rng.choice(script.fps))))
+        for _ in range(6):
+            try:
+                stage = Stage(rng, rig, script.door)
+                script.play(stage)
+                return shoot(stage, int(rng.integers(1 << 20)))
+            except Unstageable:
+                continue
+
+
+def shoot(stage: Stage, seed: int) -> Scene:
+    """The scene that has been set on this stage."""
+    crossings = [
+        crossing._replace(required=not any(a - 1 < crossing.t < b + 1 for a, b in stage.blind))
+        for crossing in true_crossings(stage.world, stage.line)
+        if crossing.t > stage.start_s
+    ]
+    if not can_be_counted(stage, [crossing for crossing in crossings if crossing.required]):
+        raise Unstageable
+    rig, end_s = stage.rig, max(stage.end_s, stage.last_move_s() + 0.5)
+    times = np.arange(stage.start_s, end_s, 1 / rig.camera.fps) if stage.times is None else stage.times
+    line = replace(stage.line, start=rig.to_floor(*stage.line.start), end=rig.to_floor(*stage.line.end))
+    return Scene(seed, rig, stage.world, line, times[times < end_s], crossings, stage.knock_s, stage.glare, stage.blind)

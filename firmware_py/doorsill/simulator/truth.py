@@ -1,0 +1,72 @@
+"""The crossings that really happened, and how a counter's compare."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from doorsill.counting.shapes import Line
+from doorsill.results import Crossing, Direction
+from doorsill.simulator.world import Track, World
+from doorsill.vision.camera import Floats
+
+PAST_M = 0.5
+TOLERANCE_S = 0.4
+
+
+class TrueCrossing(NamedTuple):
+    t: float  # when the person was last on the line
+    direction: Direction
+    id: int
+    height_m: float
+    from_t: float  # the person was within PAST_M of the line from this time
+    to_t: float  # to this one
+    required: bool = True  # not while the sensor is blinded
+
+
+def relative(track: Track, line: Line) -> tuple[Floats, Floats]:
+    """How far along the line each step is, from 0 to 1, and how many metres to its "in" side."""
+    start, end = complex(*line.start), complex(*line.end)
+    place = (track.x + 1j * track.y - start) / (end - start)
+    return place.real, place.imag * abs(end - start)
+
+
+def true_crossings(world: World, line: Line) -> list[TrueCrossing]:
+    """Everyone who went from well on one side, through the segment, to well on the other. In order of time."""
+    crossings = []
+    for index, actor in enumerate(world.actors):
+        if not actor.is_person:
+            continue
+        t, (along, inside_m) = actor.track.t, relative(actor.track, line)
+        clear = np.flatnonzero(abs(inside_m) >= PAST_M)
+        for change in np.flatnonzero(np.diff(np.sign(inside_m[clear]))):
+            first, last = clear[change], clear[change + 1]
+            on_line = first + np.flatnonzero(inside_m[first:last] * inside_m[last] <= 0)[-1]
+            if 0 <= along[on_line] <= 1:
+                direction: Direction = "in" if inside_m[last] > 0 else "out"
+                height_m = float(actor.figure.height_m)
+                crossings.append(
+                    TrueCrossing(float(t[on_line]), direction, index, height_m, float(t[first]), float(t[last]))
+                )
+    return sorted(crossings)
+
+
+class Match(NamedTuple):
+    pairs: list[tuple[TrueCrossing, Crossing]]
+    missed: list[TrueCrossing]
+    false: list[Crossing]
+
+
+def match(truth: Sequence[TrueCrossing], counted: Iterable[Crossing]) -> Match:
+    """Pair as many as possible that agree in direction and time, so that a miss never cancels a false count."""
+    waiting, pairs, false = sorted(truth, key=lambda true: true.to_t), [], []
+    for crossing in sorted(counted, key=lambda crossing: crossing.t):
+        for true in waiting:
+            in_time = true.from_t - TOLERANCE_S <= crossing.t <= true.to_t + TOLERANCE_S
+            if in_time and true.direction == crossing.direction:
+                waiting.remove(true)
+                pairs.append((true, crossing))
+                break
+        else:
+            false.append(crossing)
+    return Match(pairs, [true for true in waiting if true.required], false)
