@@ -16,7 +16,6 @@ import msgspec
 from tqdm import tqdm
 
 from doorsill import Line, PeopleCounter
-from doorsill.results import count_directions
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.scenes import SCENES, Scene, build_scene
 from doorsill.simulator.truth import Match, match
@@ -101,7 +100,8 @@ def score_recording(folder: Path) -> RealScore:
     with closing(Recording(folder)) as recording:
         counter = PeopleCounter(recording.camera, lines)
         results = [counter.update(depth, t) for depth, t in recording.frames()]
-    counted = count_directions(crossing for result in [*results, counter.finish()] for crossing in result.crossings)
+    ways = [crossing.direction for result in [*results, counter.finish()] for crossing in result.crossings]
+    counted = ways.count("in"), ways.count("out")
     heads = None
     if (folder / "heads.csv").exists():
         frames = [{"frame": index, "heads": msgspec.to_builtins(it.heads)} for index, it in enumerate(results)]

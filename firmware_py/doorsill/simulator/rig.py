@@ -150,7 +150,7 @@ class Rig:
         """The square metres of each actor's head and trunk that give a reading, as (time, actor)."""
         fine, shrink = self.camera, max(self.camera.fx / 75, 1)
         width, height = round(fine.width / shrink), round(fine.height / shrink)
-        coarse = Camera(width, height, *(value / shrink for value in (fine.fx, fine.fy, fine.cx, fine.cy)))
+        coarse = Camera(width, height, fine.fx / shrink, fine.fy / shrink, fine.cx / shrink, fine.cy / shrink)
         canvas = _Canvas(replace(self, camera=coarse), world)
         posed = []
         for index, actor in enumerate(world.actors):

@@ -12,7 +12,7 @@ from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.people import OUTFITS, any_outfit, person
 from doorsill.simulator.stage import WALL_M, Door, Stage, Unstageable
-from doorsill.simulator.world import FOREVER_S, STEP_S, Actor, Track
+from doorsill.simulator.world import FOREVER_S, STEP_S, Actor, Route, Track
 
 
 class Script(NamedTuple):
@@ -225,7 +225,7 @@ def stander_passed(stage: Stage) -> None:
 def turn_back(stage: Stage, over_m: tuple[float, float] = (0.28, 0.3)) -> None:
     def make() -> list[Actor]:
         way, x = stage.side(), stage.lane() * 0.7
-        middle = [(x, way * stage.rng.uniform(*over_m)), stage.rng.uniform(1, 3)]
+        middle: Route = [(x, way * stage.rng.uniform(*over_m)), stage.rng.uniform(1, 3)]
         return [Actor(person(stage.rng), stage.walk(way, x, stage.pace(), middle, back=True))]
 
     for _ in range(2):
@@ -305,7 +305,7 @@ def traffic(stage: Stage, parties: int = 10, gaps_s: tuple[float, float] = (0.4,
 
     def single() -> list[Actor]:
         x, dawdle = stage.lane(), rng.random() < 0.15
-        middle = [(x, rng.uniform(-0.4, 0.4)), rng.uniform(0.5, 2)] if dawdle else []
+        middle: Route = [(x, rng.uniform(-0.4, 0.4)), rng.uniform(0.5, 2)] if dawdle else []
         return [Actor(_anyone(stage), stage.walk(stage.side(), x, stage.pace(), middle))]
 
     kinds: list[Callable[[], list[Actor]]] = [

@@ -14,7 +14,7 @@ from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.people import HEADROOM_M
 from doorsill.simulator.rig import Rig
-from doorsill.simulator.world import Actor, Span, Track, World
+from doorsill.simulator.world import Actor, Route, Span, Track, World
 from doorsill.vision.camera import Floats
 
 Door = Literal["any", "wide", "leaf"]  # "wide" takes two abreast
@@ -112,7 +112,7 @@ class Stage:
         way: int,
         x: float,
         speed_m_s: float,
-        middle: Sequence[Point | float] = (),
+        middle: Route = (),
         back: bool = False,
         margin_m: float = 0.6,
     ) -> Track:

@@ -18,6 +18,7 @@ from doorsill.vision.camera import Floats
 FOREVER_S = 1e9
 STEP_S = 1 / 30
 Span = tuple[float, float]
+Route = Sequence[Point | float]  # a number among the points is a wait, in seconds
 
 
 def during(spans: Iterable[Span], t: Floats) -> NDArray[np.bool_]:
@@ -47,8 +48,8 @@ class Track:
         return cls(np.array([-FOREVER_S, FOREVER_S]), np.full(2, x), np.full(2, y), np.full(2, heading))
 
     @classmethod
-    def walk(cls, route: Sequence[Point | float], speed_m_s: float) -> Track:
-        """Go through the route's points from time 0. A number among them is a wait, in seconds."""
+    def walk(cls, route: Route, speed_m_s: float) -> Track:
+        """Go through the route's points from time 0."""
         knots: list[tuple[float, ...]] = []
         for step in route:
             if not isinstance(step, tuple):
