@@ -7,11 +7,17 @@
 
 static const float CELL_M = FUSION_CELL_MM / 1000.f;
 static const float HOPELESS_NATS = -9, EXCLUSION_NATS = 200, SETTLED = 1e-4f;
-static const float TOP_SPREAD_M = 0.075f, TOP_PULL_M = 0.13f;
+static const float TOP_SPREAD_M = 0.075f, TOP_PULL_M = 0.13f, TOP_REACH_M = 0.35f;
 enum { MARGIN = 5, TOP_CELLS = 2, EXCLUSION_CELLS = 4, MOST_SWEEPS = 20, SLICES = 3 };
 
 typedef struct {
+    float nats, trust, dx, dy, z, score, body; /* what a top at (dx, dy) says of a cell */
+    int cut;
+} vote;
+
+typedef struct {
     int cell;
+    vote best; /* of the camera being added */
     float data, odds, rank, crowding; /* odds: data and past; crowding: the expected number of people in the way */
     float weight, whole_weight, x, y, z, whole_z, score, body, radius; /* sums over the tops near it, until `locate` */
 } candidate;
@@ -114,36 +120,50 @@ static void add_cells(fusion_field *field, fusion_place place, fusion_window win
         }
 }
 
-static void add_top(fusion_field *field, fusion_place place, fusion_top top) {
-    float x = place.x + (place.cos * top.x_mm - place.sin * top.y_mm) / 1000;
-    float y = place.y + (place.sin * top.x_mm + place.cos * top.y_mm) / 1000;
-    float score = fminf(fmaxf(top.score_percent / 100.f, 0), 1), body = fminf(fmaxf(top.body_percent / 100.f, -1), 1);
-    float belief = fmaxf(score, 0.6f * body), peak_nats = 3 + 9 * belief;
-    float trust = (0.05f + belief * belief) * (top.cut ? 0.2f : 1);
-    int column0 = (int)lrintf(x / CELL_M), row0 = (int)lrintf(y / CELL_M);
-    for (int row = row0 - TOP_CELLS; row <= row0 + TOP_CELLS; row++)
-        for (int column = column0 - TOP_CELLS; column <= column0 + TOP_CELLS; column++) {
-            float dx = x - column * CELL_M, dy = y - row * CELL_M, squared = dx * dx + dy * dy;
-            if (squared > 0.35f * 0.35f || !inside(field, column, row)) continue;
-            candidate *c = nominate(field, row * field->columns + column);
-            if (!c) return;
-            float weight = trust * expf(-squared / (2 * TOP_PULL_M * TOP_PULL_M));
-            c->data += fmaxf(peak_nats - squared / (2 * TOP_SPREAD_M * TOP_SPREAD_M), 0);
-            c->weight += weight;
-            c->x += weight * dx;
-            c->y += weight * dy;
-            c->z += weight * top.z_mm / 1000;
-            c->body += weight * body;
-            c->score = fmaxf(c->score, score);
-            if (top.cut) continue;
-            c->whole_weight += weight;
-            c->whole_z += weight * top.z_mm / 1000;
+static void credit(candidate *c, const vote *v) {
+    float weight = v->trust * expf(-(v->dx * v->dx + v->dy * v->dy) / (2 * TOP_PULL_M * TOP_PULL_M));
+    c->data += fmaxf(v->nats, 0);
+    c->weight += weight;
+    c->x += weight * v->dx;
+    c->y += weight * v->dy;
+    c->z += weight * v->z;
+    c->body += weight * v->body;
+    c->score = fmaxf(c->score, v->score);
+    if (v->cut) return;
+    c->whole_weight += weight;
+    c->whole_z += weight * v->z;
+}
+
+/* A cell takes only the best of one camera's tops, or the gap between two heads would outscore both. */
+static void add_tops(fusion_field *field, fusion_place place, const fusion_top *tops, int count) {
+    for (int crediting = 0; crediting < 2; crediting++)
+        for (const fusion_top *top = tops; top < tops + count; top++) {
+            float x = place.x + (place.cos * top->x_mm - place.sin * top->y_mm) / 1000;
+            float y = place.y + (place.sin * top->x_mm + place.cos * top->y_mm) / 1000;
+            float score = fminf(fmaxf(top->score_percent / 100.f, 0), 1);
+            float body = fminf(fmaxf(top->body_percent / 100.f, -1), 1), belief = fmaxf(score, 0.6f * body);
+            float trust = (0.05f + belief * belief) * (top->cut ? 0.2f : 1);
+            int column0 = (int)lrintf(x / CELL_M), row0 = (int)lrintf(y / CELL_M);
+            for (int row = row0 - TOP_CELLS; row <= row0 + TOP_CELLS; row++)
+                for (int column = column0 - TOP_CELLS; column <= column0 + TOP_CELLS; column++) {
+                    float dx = x - column * CELL_M, dy = y - row * CELL_M, squared = dx * dx + dy * dy;
+                    if (squared > TOP_REACH_M * TOP_REACH_M || !inside(field, column, row)) continue;
+                    candidate *c = nominate(field, row * field->columns + column);
+                    if (!c) continue;
+                    float nats = 3 + 9 * belief - squared / (2 * TOP_SPREAD_M * TOP_SPREAD_M);
+                    if (!crediting && (!c->best.trust || nats > c->best.nats))
+                        c->best = (vote){nats, trust, dx, dy, top->z_mm / 1000.f, score, body, top->cut};
+                    if (crediting && c->best.trust) {
+                        credit(c, &c->best);
+                        c->best.trust = 0;
+                    }
+                }
         }
 }
 
 void fusion_add(fusion_field *field, fusion_place place, fusion_window window, const int8_t *cells,
                 const fusion_top *tops, int top_count) {
-    for (int i = 0; i < top_count; i++) add_top(field, place, tops[i]);
+    add_tops(field, place, tops, top_count);
     add_cells(field, place, window, cells);
 }
 

@@ -71,7 +71,9 @@ class Alignment:
     def configure(self, given: dict[str, Placement | None]) -> None:
         self._anchors = {name: place for name, place in given.items() if place} or dict.fromkeys([*given][:1], ORIGIN)
         self._loose = [name for name in given if name not in self._anchors]
-        self.links = {name: link for name, link in self.links.items() if name in self._loose and link.neighbour in given}
+        self.links = {
+            name: link for name, link in self.links.items() if name in self._loose and link.neighbour in given
+        }
         self._logs = {name: self._logs.get(name) or _Log() for name in given}
         self._place()
 

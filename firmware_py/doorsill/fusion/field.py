@@ -10,6 +10,7 @@ from doorsill._native import ffi, lib
 from doorsill.errors import DoorsillError
 from doorsill.fusion.placement import Placement
 from doorsill.results import Head
+from doorsill.vision.camera import Floats
 from doorsill.vision.grid import CELL_M, MAX_SIDE, MAX_TOPS, Grid
 
 MAX_AREA_M2 = 250_000
@@ -28,28 +29,39 @@ class Model(Struct, frozen=True):
     body_radius_m: float = 0.28
 
 
+def _bounds(placements: Iterable[Placement]) -> tuple[Floats, Floats]:
+    """The lowest corner and the size of the floor that they might see."""
+    positions = np.array([placement.position for placement in placements] or [(0, 0)])
+    low = np.floor((positions.min(axis=0) - REACH_M) / CELL_M) * CELL_M
+    return low, positions.max(axis=0) + REACH_M - low
+
+
+def check_extent(placements: Iterable[Placement]) -> None:
+    width_m, length_m = _bounds(placements)[1]
+    if width_m * length_m > MAX_AREA_M2:
+        raise DoorsillError(
+            f"the appliances span {width_m:.0f} by {length_m:.0f} m, but a site covers at most {MAX_AREA_M2:,} m²; "
+            "give each position in metres, or run one aggregator for each area"
+        )
+
+
 class Field:
     def __init__(self, placements: dict[str, Placement], model: Model) -> None:
-        positions = np.array([placement.position for placement in placements.values()] or [(0, 0)])
-        low = np.floor((positions.min(axis=0) - REACH_M) / CELL_M) * CELL_M
-        size_m = positions.max(axis=0) + REACH_M - low
-        if size_m.prod() > MAX_AREA_M2:
-            raise DoorsillError(
-                f"the appliances' positions span {size_m[0]:.0f} by {size_m[1]:.0f} m, and one site covers at most "
-                f"{MAX_AREA_M2} m²; give positions in metres, or run one aggregator for each area"
-            )
+        low, size_m = _bounds(placements.values())
         self._x0, self._y0 = low.tolist()
         self._places = {
-            name: ffi.new("fusion_place *", (p.origin.real - self._x0, p.origin.imag - self._y0, p.turn.real, p.turn.imag))
+            name: ffi.new(
+                "fusion_place *", (p.origin.real - self._x0, p.origin.imag - self._y0, p.turn.real, p.turn.imag)
+            )
             for name, p in placements.items()
         }
-        self._capacity = CANDIDATES_PER_GRID * len(positions)
+        self._capacity = CANDIDATES_PER_GRID * max(len(placements), 1)
         options = [getattr(model, name) for name in model.__struct_fields__]
         field = lib.fusion_new(*(math.ceil(side_m / CELL_M) for side_m in size_m), self._capacity, options)
         if not field:
             raise MemoryError
         self._field = ffi.gc(field, lib.fusion_free)
-        self._people = ffi.new("fusion_person[]", MAX_TOPS * len(positions))
+        self._people = ffi.new("fusion_person[]", MAX_TOPS * max(len(placements), 1))
 
     def update(self, grids: Iterable[tuple[str, Grid]]) -> list[Head]:
         """The people of this tick or, with a future weight, of the one before. Unplaced appliances are left out."""

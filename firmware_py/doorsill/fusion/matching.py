@@ -51,7 +51,6 @@ class Sightings:
         return np.unique((self.seconds * 100 + (self.heights_m / 0.03).astype(np.intp))[self.clear])
 
 
-
 @dataclass(frozen=True)
 class Fit:
     placement: Placement

@@ -3,7 +3,7 @@
 from doorsill.config import Config
 from doorsill.counting.counter import Counter
 from doorsill.fusion.alignment import Alignment, Link
-from doorsill.fusion.field import Field, Model
+from doorsill.fusion.field import Field, Model, check_extent
 from doorsill.fusion.placement import Placement
 from doorsill.fusion.timeline import Tick
 from doorsill.results import Result
@@ -20,8 +20,10 @@ class Site:
 
     def configure(self, config: Config) -> None:
         """Take a changed file. Nobody's track is lost."""
-        self.names = [*_given(config)]
-        self.alignment.configure(_given(config))
+        given = _given(config)
+        check_extent(filter(None, given.values()))
+        self.names = [*given]
+        self.alignment.configure(given)
         self._counter.configure(*config.shapes())
         self._lay_out(Model(past_weight=config.fusion.past_weight, future_weight=config.fusion.future_weight))
 

@@ -50,6 +50,10 @@ class Timeline:
         self._replay_offset_s: float | None = None
         self._replay_started = -math.inf
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._pending
+
     def rename(self, names: list[str]) -> None:
         self._clocks = {name: self._clocks.get(name) or _Clock() for name in names}
 

@@ -80,7 +80,7 @@ def encode(grid: Grid) -> bytes:
 def decode(payload: bytes) -> Grid:
     """Raises DoorsillError for anything but a whole grid, and never inflates more than a grid can hold."""
     if not _HEADER.size < len(payload) <= MAX_BYTES:
-        raise DoorsillError(f"{len(payload)} bytes cannot be a grid")
+        raise DoorsillError(f"a grid has {_HEADER.size + 1} to {MAX_BYTES} bytes")
     magic, version, replayed, degraded, run, t, column0, row0, columns, rows, tops, corners = _HEADER.unpack_from(
         payload
     )
