@@ -13,7 +13,8 @@ from doorsill.results import Crossing, Head, Person, Result, Visit
 
 SHOWN_UNSEEN_S = 0.5
 WALKED_OFF_S = 0.7  # someone who vanishes in mid-stride has been last seen; someone standing is only hidden
-BREAK_S = 3.0  # after a longer gap between frames, or a step back in time, nobody can be recognised
+BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised
+JUMP_S = 3600.0  # and a longer one still is a clock that was set
 NEVER_MOVED_S = 12.0  # then it is a coat stand
 STANDS_STILL_S = 3600.0
 
@@ -23,7 +24,7 @@ class Counter:
         self._tracker = Tracker()
         self._passages: dict[Track, Passage] = {}
         self._zones: list[ZoneWatch] = []
-        self._t = math.nan
+        self._t = self._jumped_s = 0.0  # time that never jumps, and how far the caller's is ahead of it
         self._interval_s = 0.05
         self.configure(lines, zones, ignored)
 
@@ -41,10 +42,13 @@ class Counter:
 
     def update(self, sightings: list[Head], t: float) -> Result:
         """Take everything seen at `t` seconds. `heads` of the result is left empty."""
-        result = Result([], [], [], {}, []) if -0.5 < t - self._t <= BREAK_S else self.finish()
-        if t > self._t:
-            self._interval_s = min(t - self._t, 0.3)
-        self._t = t = max(t, self._t) if self._passages else t
+        step_s = t - self._jumped_s - self._t
+        if step_s < -BREAK_S or step_s > JUMP_S:
+            self._jumped_s, step_s = t - self._t - self._interval_s, self._interval_s
+        result = self.finish() if step_s > BREAK_S else Result([], [], [], {}, [])
+        if step_s > 0:
+            self._interval_s = min(step_s, 0.3)
+        t = self._t = self._t + max(step_s, 1e-6)
         for area in self._ignored:
             sightings = [top for top in sightings if not area.contains(top.x, top.y)]
 
@@ -59,7 +63,7 @@ class Counter:
                 passage.lose()
             if track.is_person:
                 if passage.settled:
-                    result.crossings += passage.take_crossings()
+                    result.crossings += passage.take_crossings(self._jumped_s)
                 if unseen_s <= SHOWN_UNSEEN_S:
                     x, y = track.predict(t)[:2] if unseen_s else (track.x, track.y)
                     result.people.append(Person(track.id, x, y, track.height_m))
@@ -92,4 +96,4 @@ class Counter:
             passage = self._passages.pop(track)
             if track.is_person:
                 passage.lose()
-                crossings += passage.take_crossings()
+                crossings += passage.take_crossings(self._jumped_s)

@@ -75,11 +75,11 @@ class Passage:
         if approach.crossed_t is not None:
             self.settled.append((approach.line, approach.home, approach.crossed_t))
 
-    def take_crossings(self) -> list[Crossing]:
+    def take_crossings(self, later_s: float) -> list[Crossing]:
         track, settled, self.settled = self._track, self.settled, []
         path = [(round(x, 2), round(y, 2)) for x, y in (*track.trail, (track.x, track.y))]
         return [
-            Crossing(line.name, "in" if side > 0 else "out", track.id, t, round(track.height_m, 2), path)
+            Crossing(line.name, "in" if side > 0 else "out", track.id, t + later_s, round(track.height_m, 2), path)
             for line, side, t in settled
             if line.min_height_m <= track.height_m < line.max_height_m
         ]

@@ -1,0 +1,124 @@
+"""Tracking, lines and zones, on walks given as corners in time."""
+
+import random
+
+import numpy as np
+import pytest
+
+from doorsill import DoorsillError, Line, Zone
+from doorsill.counting.counter import Counter
+from doorsill.results import Head
+
+MAIN = Line("main", (-1, 0), (1, 0))
+SQUARE = Zone("mat", ((-1, -1), (1, -1), (1, 1), (-1, 1)))
+
+
+def walk(*corners, z=1.75, hidden=(0, 0), **looks):
+    """Corners are (t, x, y)."""
+    ts, xs, ys = zip(*corners, strict=True)
+
+    def at(t):
+        if ts[0] <= t <= ts[-1] and not hidden[0] <= t < hidden[1]:
+            return Head(0, 0, np.interp(t, ts, xs), np.interp(t, ts, ys), z, **({"score": 1.0, "body": 1.0} | looks))
+
+    return at
+
+
+def play(counter, walks, until_s=12, fps=15, start_s=0):
+    times = np.arange(start_s, until_s, 1 / fps).tolist()
+    return [counter.update([head for at in walks if (head := at(t))], t) for t in times]
+
+
+def directions(*walks, lines=(MAIN,), ignored=(), **options):
+    counter = Counter(lines, ignored=ignored)
+    return [c.direction for result in [*play(counter, walks, **options), counter.finish()] for c in result.crossings]
+
+
+@pytest.mark.parametrize("fps", [4, 15, 90])
+@pytest.mark.parametrize(
+    ("corners", "expected"),
+    [
+        ([(0, 0, -1), (2, 0, 1)], ["in"]),
+        ([(0, 0, 1), (2, 0, -1)], ["out"]),
+        ([(0, 0, -1), (2, 0, 1), (4, 0, -1)], ["in", "out"]),
+        ([(0, 0, -1), (1.5, 0, 0.3), (5, 0, 0.3), (6.5, 0, -1)], []),
+        ([(0, 0, -1), (1.5, 0, 0.25)], ["in"]),
+        ([(0, 0, -1), (1.5, 0, 0.1)], []),
+        ([(0, 1.2, -1), (2, 1.2, 1)], []),
+        ([(0, 1.3, -1), (1.3, 1.3, 0.3), (2.3, 0.5, 0.3), (3.6, 0.5, -1)], []),
+        ([(0, 1.3, -1), (2, 1.3, 1), (3, 0.5, 1), (5, 0.5, -1)], ["out"]),
+    ],
+)
+def test_the_crossing_rule(corners, expected, fps):
+    assert directions(walk(*corners), fps=fps) == expected
+
+
+def test_someone_hidden_on_the_line_counts_once():
+    assert directions(walk((0, 0, -1.5), (1.5, 0, 0), (3, 0, 0), (4.5, 0, 1.5), hidden=(1.8, 3.2))) == ["in"]
+
+
+def test_a_thing_never_counts_and_a_headless_body_does():
+    assert directions(walk((0, 0, -1), (2, 0, 1), score=0.0, body=-1.0)) == []
+    assert directions(walk((0, 0, -1), (2, 0, 1), score=0.0)) == ["in"]
+
+
+def test_an_ignored_area_counts_nobody():
+    assert directions(walk((0, 0, -2), (4, 0, 2)), ignored=[Zone("all", ((-3, -3), (3, -3), (3, 3), (-3, 3)))]) == []
+
+
+def test_height_bands_and_what_a_crossing_keeps():
+    counter = Counter([Line("children", (-1, 0), (1, 0), max_height_m=1.3), Line("adults", (-1, 0), (1, 0), 1.3)])
+    walks = [walk((0, -0.3, -1), (2, -0.3, 1), z=1.1), walk((0, 0.3, -1), (2, 0.3, 1))]
+    crossings = {c.line: c for result in play(counter, walks) for c in result.crossings}
+    assert {name: crossing.height_m for name, crossing in crossings.items()} == {"children": 1.1, "adults": 1.75}
+    assert crossings["adults"].t == pytest.approx(1, abs=0.05)
+    assert crossings["adults"].path[0] == (0.3, -1) and crossings["adults"].path[-1][1] >= 0.5
+
+
+def test_a_zone_gives_a_live_count_and_one_visit():
+    results = play(Counter([], [SQUARE]), [walk((0, 0, -2), (2, 0, 0), (6, 0, 0), (8, 0, 2))])
+    assert results[75].zones["mat"].count == 1 and results[75].zones["mat"].dwell_s == pytest.approx(4, abs=0.2)
+    assert results[-1].zones["mat"].count == 0
+    assert [visit.dwell_s for result in results for visit in result.visits] == [pytest.approx(6, abs=0.2)]
+
+
+def test_a_change_of_lines_loses_no_crossing_in_progress():
+    counter, walks = Counter([MAIN]), [walk((0, 0, -1), (2, 0, 1))]
+    play(counter, walks, until_s=1.2)
+    counter.configure([Line("other", (5, 5), (6, 6)), MAIN])
+    assert [c.line for result in play(counter, walks, start_s=1.2) for c in result.crossings] == ["main"]
+
+
+@pytest.mark.parametrize("jump_s", [-14 * 86400, 14 * 86400])
+def test_a_jump_of_the_clock_changes_no_count(jump_s):
+    counter, at = Counter([MAIN]), walk((0, 0, -1), (2, 0, 1))
+    results = [counter.update([at(n / 15)], n / 15 + jump_s * (n >= 15)) for n in range(30)]
+    assert [c.direction for result in [*results, counter.finish()] for c in result.crossings] == ["in"]
+
+
+def test_two_lines_of_one_name_are_refused():
+    with pytest.raises(DoorsillError, match="two lines are called 'main'"):
+        Counter([MAIN, MAIN])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_lanes_of_walkers_are_counted_exactly_through_noise_and_dropouts(seed):
+    dice, walks, expected = random.Random(seed), [], []
+    for lane in (-0.8, -0.25, 0.3, 0.85):
+        sign, speed, start_s = dice.choice([1, -1]), dice.uniform(0.6, 1.8), 0
+        for _ in range(4):
+            start_s += dice.uniform(0.65, 1.5) / speed
+            walks.append(
+                walk((start_s, lane, -2 * sign), (start_s + 4 / speed, lane, 2 * sign), z=dice.uniform(1.1, 2))
+            )
+            expected.append("in" if sign > 0 else "out")
+
+    def shaky(at):
+        def seen(t):
+            if (head := at(t)) and dice.random() > 0.1:
+                head.x, head.y = dice.gauss(head.x, 0.03), dice.gauss(head.y, 0.03)
+                return head
+
+        return seen
+
+    assert sorted(directions(*map(shaky, walks), until_s=20)) == sorted(expected)
