@@ -1,11 +1,12 @@
-"""Small files that a power cut leaves either old or new."""
+"""Ways to write a small file."""
 
+import contextlib
 import os
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Only its owner can read the result, since settings hold passwords."""
+    """A power cut leaves it old or new. Only its owner can read it, since settings hold passwords."""
     draft = path.with_name(path.name + ".new")
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -20,3 +21,9 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def overwrite_json(path: Path, content: bytes) -> None:
+    """In place, unsynced and if possible: it needs no free space, and spares the card."""
+    with contextlib.suppress(OSError), open(os.open(path, os.O_RDWR | os.O_CREAT, 0o644), "r+b") as file:
+        file.write(content.ljust(os.fstat(file.fileno()).st_size))

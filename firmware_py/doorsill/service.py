@@ -1,0 +1,50 @@
+"""Being a long-running process: one to a state folder, with a name of its own, watched by systemd."""
+
+import contextlib
+import fcntl
+import os
+import re
+import secrets
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+from doorsill.errors import DoorsillError
+from doorsill.files import write_atomically
+
+
+@contextlib.contextmanager
+def claim(state_dir: Path) -> Iterator[None]:
+    try:
+        state_dir.mkdir(parents=True, exist_ok=True)
+        lock = (state_dir / "lock").open("a")
+    except OSError as error:
+        raise DoorsillError(f"{state_dir}: {error.strerror}; set state_dir to a folder that can be written") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DoorsillError(f"{state_dir} is in use by another doorsill; stop it, or set state_dir") from None
+        yield
+
+
+def is_claimed(state_dir: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError), (state_dir / "lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def default_id(state_dir: Path) -> str:
+    path = state_dir / "id"
+    if not path.exists() or not re.fullmatch(rb"[\w-]{1,64}\s*", path.read_bytes()):
+        write_atomically(path, f"doorsill-{secrets.token_hex(4)}\n".encode())
+    return path.read_text().strip()
+
+
+def notify_systemd(message: bytes) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(message, socket.MSG_DONTWAIT, re.sub("^@", "\0", address))
