@@ -22,7 +22,7 @@ def observe(alignment, places, walk):
 def solved(places, walk, given=None):
     alignment = Alignment(dict.fromkeys(places) | (given or {}), {})
     observe(alignment, places, walk)
-    alignment.solve()
+    alignment.solve([])
     return alignment
 
 

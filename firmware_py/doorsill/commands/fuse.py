@@ -45,10 +45,7 @@ def command(path: Path, jsonl: Path | None) -> None:
 
     with Report((line.name for line in config.line), jsonl, with_heads=False) as report:
         payloads = {appliance.id: _read(appliance) for appliance in appliances}
-        if site.alignment.learning:
-            for tick in ticks_of(payloads):
-                site.alignment.observe(tick)
-            site.alignment.solve()
+        site.alignment.solve(ticks_of(payloads))
         for name in payloads:
             if place := site.alignment.placements.get(name):
                 x, y = place.position

@@ -1,6 +1,7 @@
 """Places the appliances that the site file does not, each by a neighbour that is already placed."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct
@@ -114,8 +115,10 @@ class Alignment:
         if name in self.placements or self._attach(name, set()):
             self._refine(name, final=len(log.entries) == MEMORY_TICKS)
 
-    def solve(self) -> None:
-        """Place all that can be placed from what has been observed, then share the errors out round every loop."""
+    def solve(self, ticks: Iterable[Tick]) -> None:
+        """Place, for good, all that these ticks can place, and share the errors out round every loop."""
+        for tick in ticks if self.learning else ():
+            self.observe(tick)
         tried: set[tuple[str, str]] = set()
         while [name for name in self.learning if name not in self.placements and self._attach(name, tried)]:
             pass
