@@ -5,10 +5,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 
+from doorsill.vision.camera import Depth
 from peers import BUILD, HERE, paper_setup
 from workloads import Workload, walkers
-
-from doorsill.vision.camera import Depth
 
 CEXT = HERE.parents[1] / "cext"
 FLAGS = "-O3 -march=armv8-a -static -ffp-contract=off -fno-math-errno -fno-trapping-math"
@@ -47,10 +46,12 @@ def count(work: Workload, who: str, warm_up: Sequence[Depth], counted: Sequence[
 def main() -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     sources = map(str, [HERE / "replay.c", *CEXT.glob("detector/*.c")])
-    subprocess.check_call(["aarch64-linux-gnu-gcc", *FLAGS.split(), f"-I{CEXT}", *sources, "-lm", "-o", BUILD / "replay"])
+    subprocess.check_call(
+        ["aarch64-linux-gnu-gcc", *FLAGS.split(), f"-I{CEXT}", *sources, "-lm", "-o", BUILD / "replay"]
+    )
     for size in (848, 480), (1280, 720):
         work = walkers(*size)
         print("{}x{}, four people, simulated".format(*size))
-        paper = count(work, "paper", [], work.busy[::19])
-        ours = count(work, "doorsill", [*work.empty] * 2, work.busy[::5])
+        paper = count(work, "paper", [], work.busy[::30])
+        ours = count(work, "doorsill", [*work.empty] * 2, work.busy[::6])
         print(f"  doorsill takes {ours / paper:.3f} of the paper's")

@@ -10,9 +10,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
-from workloads import FPS, walkers
 
 from doorsill.sources.writer import RecordingWriter
+from workloads import FPS, walkers
 
 DOORSILL = Path(sys.executable).with_name("doorsill")
 OPENCV = """
@@ -51,7 +51,10 @@ def main() -> None:
         print(f"saving 848x480: {(time.process_time() - cpu_before_s) * 1000 / frames:.1f} ms of CPU a frame")
         decode = [sys.executable, "-c", OPENCV, f"{folder}/900"]
         rounds = [
-            (float(subprocess.check_output(decode, cwd=Path(__file__).parent)), measure(DOORSILL, "count", f"{folder}/900", line))
+            (
+                float(subprocess.check_output(decode, cwd=Path(__file__).parent)),
+                measure(DOORSILL, "count", f"{folder}/900", line),
+            )
             for _ in range(2)
         ]
         opencv_s, (wall_s, cpu_s, peak_mb) = min(pair[0] for pair in rounds), min(pair[1] for pair in rounds)

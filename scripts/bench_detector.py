@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sized
 
 import numpy as np
-from peers import Paper, Pcl
-from workloads import LAB_QUEUE, Workload, lab_queue, race, use_one_core, walkers
 
 from doorsill import Detector, PeopleCounter
 from doorsill.vision.camera import Depth
+from peers import Paper, Pcl
+from workloads import LAB_QUEUE, Workload, lab_queue, race, use_one_core, walkers
 
 
 def compare(title: str, work: Workload) -> None:
@@ -21,7 +21,9 @@ def compare(title: str, work: Workload) -> None:
     if Pcl.headers():
         runners["PCL"] = Pcl(work).detect
     costs_us = race(runners, work.busy)
-    print(f"{title + ', ' + detector.kernels:38}{'us a frame':>12}{'speed / paper':>15}{'time / reading':>16}{'heads':>7}")
+    print(
+        f"{title + ', ' + detector.kernels:38}{'us a frame':>12}{'speed / paper':>15}{'time / reading':>16}{'heads':>7}"
+    )
     for name, cost_us in costs_us.items():
         found = [len(heads) if isinstance(heads, Sized) else heads for heads in map(runners[name], work.busy)]
         heads = "" if found[0] is None else f"{np.mean(np.array(found)):.1f}"

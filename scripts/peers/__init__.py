@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from workloads import Workload
 
 from doorsill.vision.camera import RANGE_M, Depth
+from workloads import Workload
 
 HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build/peers"
