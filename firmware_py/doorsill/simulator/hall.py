@@ -83,13 +83,16 @@ def _stroll(rng: Generator) -> Track:
     return Track.walk(route, rng.uniform(0.7, 1.5))
 
 
-def build_hall(rigs: Sequence[Rig], seed: int, duration_s: float = 50, people: int = 10) -> Hall:
+def build_hall(
+    rigs: Sequence[Rig], seed: int, duration_s: float = 50, people: int = 10, furnished: bool = True
+) -> Hall:
     """Up to `people` at once. It starts empty, and everyone has left by the end."""
     rng = np.random.default_rng(seed)
     world = World(shell=[Actor(things.block("floor", 12, 12, 0, -0.1), Track.still(0, 0))])
     for side in (-1, 1):
         world.fixtures.append(Actor(things.block("wall", 6, 0.05, 3), Track.still(0, side * 2.6)))
-        world.fixtures.append(Actor(things.furniture(rng), Track.still(rng.uniform(-2, 2), side * 2.15)))
+        if furnished:
+            world.fixtures.append(Actor(things.furniture(rng), Track.still(rng.uniform(-2, 2), side * 2.15)))
     figure = None
     for t in np.arange(1, duration_s - 5, 0.1):
         if sum(actor.track.t[-1] > t for actor in world.actors) >= people:

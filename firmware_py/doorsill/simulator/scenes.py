@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -13,7 +15,7 @@ import numpy as np
 from doorsill.counting.shapes import Line
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.rig import Rig, textures
-from doorsill.simulator.scripts import SCRIPTS
+from doorsill.simulator.scripts import SCRIPTS, traffic
 from doorsill.simulator.stage import Stage, Unstageable
 from doorsill.simulator.truth import TrueCrossing, relative, true_crossings
 from doorsill.simulator.world import Placement, Span, World
@@ -94,15 +96,28 @@ def build_scene(name: str, mount: str, seed: int) -> Scene:
         rig = MOUNTS[mount](rng)
         rig = replace(rig, camera=replace(rig.camera, fps=float(rng.choice(script.fps))))
         for _ in range(6):
-            try:
+            with suppress(Unstageable):
                 stage = Stage(rng, rig, script.door)
                 script.play(stage)
-                return shoot(stage, int(rng.integers(1 << 20)))
-            except Unstageable:
-                continue
+                return _shoot(stage)
 
 
-def shoot(stage: Stage, seed: int) -> Scene:
+def endless_traffic(mount: str, seed: int) -> Iterator[Scene]:
+    """One scene after another at the same door. Each starts and ends with nobody about."""
+    rng = np.random.default_rng(seed)
+    room = None
+    while room is None or not room.walled:
+        with suppress(Unstageable):
+            room = Stage(rng, MOUNTS[mount](rng), "wide")
+    while True:
+        stage = copy(room)
+        stage.world = replace(room.world, actors=[])
+        with suppress(Unstageable):
+            traffic(stage, 6, (1.5, 4))
+            yield _shoot(stage)
+
+
+def _shoot(stage: Stage) -> Scene:
     """The scene that has been set on this stage."""
     crossings = [
         crossing._replace(required=not any(a - 1 < crossing.t < b + 1 for a, b in stage.blind))
@@ -111,6 +126,7 @@ def shoot(stage: Stage, seed: int) -> Scene:
     ]
     if not can_be_counted(stage, [crossing for crossing in crossings if crossing.required]):
         raise Unstageable
+    seed = int(stage.rng.integers(1 << 20))
     rig, end_s = stage.rig, max(stage.end_s, stage.last_move_s() + 0.5)
     times = np.arange(stage.start_s, end_s, 1 / rig.camera.fps) if stage.times is None else stage.times
     line = replace(stage.line, start=rig.to_floor(*stage.line.start), end=rig.to_floor(*stage.line.end))
