@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from grids import grid_of, wander
 
 from doorsill.fusion.alignment import Alignment
 from doorsill.fusion.placement import Placement
+from grids import grid_of, wander
 
 ROW = {"a": Placement((0, 0), 0), "b": Placement((3, 0.2), 97), "c": Placement((6, -0.1), -170)}
 

@@ -6,13 +6,13 @@ import zlib
 
 import numpy as np
 import pytest
-from grids import grid_of
 from msgspec.structs import replace
 
 from doorsill.errors import DoorsillError
 from doorsill.fusion.field import Field, Model
 from doorsill.fusion.placement import Placement
 from doorsill.vision.grid import MAX_SIDE, MAX_TOPS, decode, encode
+from grids import grid_of
 
 GRID = grid_of(12.5, [(0.5 + 1j, 1.8), (-1j, 1.2)])
 HEADER_BYTES = 23

@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from grids import grid_of
+from doorsill._native import ffi, lib
 from scipy.signal import convolve2d
 
-from doorsill._native import ffi, lib
 from doorsill.fusion.field import Field, Model
 from doorsill.fusion.placement import Placement
 from doorsill.vision.grid import CELL_M, Grid
+from grids import grid_of
 
 BIRTH, STAY = 0.011, 0.4
 HERE = {"a": Placement((0, 0), 0)}

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 import pytest
-from grids import grid_of
 
 from doorsill.fusion.timeline import Timeline
+from grids import grid_of
 
 
 def sent(name, seconds=20, clock_s=0.0, delay_s=0.0, start_s=0.0, fps=10, speed=1.0, **options):

@@ -48,8 +48,7 @@ def command(path: Path, jsonl: Path | None) -> None:
         site.alignment.solve(ticks_of(payloads))
         for name in payloads:
             if place := site.alignment.placements.get(name):
-                x, y = place.position
-                click.echo(f"{name}: position = [{x:.3f}, {y:.3f}], heading_deg = {place.heading_deg:.1f}")
+                click.echo("{}: position = [{}, {}], heading_deg = {}".format(name, *place.rounded()))
             else:
                 click.echo(
                     f"doorsill: appliance {name!r} is left out, since no overlap with a placed one was found; "

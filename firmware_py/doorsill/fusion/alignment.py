@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
-from doorsill.fusion.placement import Placement, as_points
 from doorsill.fusion.matching import Pairs, Sightings, match
+from doorsill.fusion.placement import Placement, as_points
 from doorsill.fusion.timeline import Tick
 from doorsill.vision.grid import Grid, top_table
 

@@ -43,6 +43,9 @@ class Placement(Struct, frozen=True):
     def turn(self) -> complex:
         return cmath.rect(1, math.radians(self.heading_deg))
 
+    def rounded(self) -> tuple[float, float, float]:
+        return round(self.position[0], 2), round(self.position[1], 2), round(self.heading_deg, 1)
+
     def carry(self, points: Points) -> Points:
         return self.origin + self.turn * points
 

@@ -1,6 +1,7 @@
 """How each of a site's appliances is doing, for `health` and for the page."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,11 +17,12 @@ LATE_SHARE = 0.3
 
 State = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
 
-PROBLEMS: dict[State, str] = {
-    "silent": "is silent, so its floor is unwatched; look at its own health",
-    "degraded": "can see little, so its floor is unwatched; look at its own health",
-    "aligning": "is not placed yet; walk about where its view overlaps a neighbour's, or give its position",
-    "no overlap": "overlaps no placed appliance, so it is left out; give its position and heading_deg, or its doors",
+PROBLEMS = {
+    "silent": "No grids come from {}, so that floor is unwatched; check power, network and camera.",
+    "degraded": "Little can be seen by {}, so that floor is unwatched; look for sunlight or a covered lens.",
+    "aligning": "No place is known yet for {}; walk about where views overlap, or give position and heading_deg.",
+    "no overlap": "No overlap with a placed appliance was found for {}; give position and heading_deg, or doors.",
+    "late": "Many grids from {} come too late to use; check the network.",
 }
 
 
@@ -45,6 +47,7 @@ class Member:
     """What has been heard from one appliance."""
 
     name: str
+    joined: float
     latest: Grid | None = None
     heard: float = -math.inf
     late_share: float = 0.0
@@ -63,12 +66,17 @@ class Member:
             return "no overlap" if alignment.overlaps_nothing(self.name) else "aligning"
         return "degraded" if self.latest.degraded else "ok"
 
-    def problem(self, state: State, now: float) -> str | None:
-        if now - self.refused < FAULT_SHOWN_S:
-            return f"a grid from appliance {self.name!r} was refused: {self.refusal}"
-        if state == "ok" and self.late_share > LATE_SHARE:
-            return f"many grids from appliance {self.name!r} come too late to use; check its network"
-        return f"appliance {self.name!r} {PROBLEMS[state]}" if state in PROBLEMS else None
-
     def footprint(self) -> list[Point]:
         return self.latest.corners() if self.latest else []
+
+
+def problems_of(members: Iterable[Member], states: dict[str, State], now: float) -> list[str]:
+    """A sentence for each kind of trouble, naming those who have it."""
+    sentences: dict[str, list[str]] = {}
+    for member in members:
+        trouble = "late" if states[member.name] == "ok" and member.late_share > LATE_SHARE else states[member.name]
+        if trouble in PROBLEMS and (member.latest or now - member.joined > SILENT_S):
+            sentences.setdefault(PROBLEMS[trouble], []).append(member.name)
+        if now - member.refused < FAULT_SHOWN_S:
+            sentences.setdefault(f"A grid from {{}} was refused: {member.refusal}.", []).append(member.name)
+    return [sentence.format(", ".join(map(repr, names))) for sentence, names in sentences.items()]
