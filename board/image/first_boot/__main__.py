@@ -1,0 +1,122 @@
+"""python -m first_boot [ROOT]. Each step is on the card before the next, so a power cut only repeats work."""
+
+import errno
+import os
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from doorsill.errors import DoorsillError
+from doorsill.files import write_atomically
+from first_boot.form import CHECKS, TAKEN, Form, read_form
+from first_boot.services import Services
+from first_boot.system import configure_system, roles
+
+MAX_FILE_BYTES = 65536
+MAX_PROBLEMS = 20
+
+
+class Memory(msgspec.Struct):
+    """What earlier starts took from the file."""
+
+    format: int = 1
+    settings: dict[str, str] = {}
+    configured: dict[str, dict[str, Any]] = {}
+
+
+def main(root: Path) -> None:
+    card, store = root / "boot/card", root / "data/system/settings.json"
+    stored = store.read_bytes() if store.exists() else b"{}"
+    memory = msgspec.json.decode(stored, type=Memory)
+    made = {"made_name": f"doorsill-{secrets.token_hex(3)}", "own_broker_password": secrets.token_hex(16)}
+    settings = memory.settings = dict.fromkeys(CHECKS, "") | made | memory.settings
+    services = Services(root / "var/lib/doorsill")
+
+    # Windows hides extensions, so "doorsill.txt" typed into its Save box becomes this.
+    stray = card / "doorsill.txt.txt"
+    form = _read(stray if stray.exists() else card / "doorsill.txt", settings)
+    _take(form, settings, services)
+    for role in roles(settings):
+        try:
+            memory.configured[role] = services.configure(role, settings, memory.configured.get(role, {}))
+        except DoorsillError as error:
+            form.problems.append(str(error))
+    if (encoded := msgspec.json.encode(memory)) != stored:
+        write_atomically(store, encoded)
+    configure_system(root, settings)
+
+    print(*form.problems[:MAX_PROBLEMS], sep="\n")
+    try:
+        if stray.exists():
+            stray.replace(card / "doorsill.txt")
+        _answer(card, form)
+    except OSError as error:
+        print(f"Cannot write to the card's first partition: {error.strerror}")
+
+
+def _read(path: Path, settings: dict[str, str]) -> Form:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            return Form(problems=[f"doorsill.txt is over {MAX_FILE_BYTES // 1024} kB; save it as plain text."])
+        return read_form(path.read_bytes(), settings)
+    except OSError as error:
+        return Form(problems=[f"doorsill.txt: {error.strerror}; put a text file of that name beside this one."])
+
+
+def _take(form: Form, settings: dict[str, str], services: Services) -> None:
+    def fresh(key: str) -> str:
+        return "" if form.values.get(key) == TAKEN else form.values.get(key, "")
+
+    password, broker_password = fresh("password"), fresh("broker_password")
+    shared = "must differ from {}, so that no dashboard holds the page's login"
+    if broker_password and (broker_password == password if password else services.is_password(broker_password)):
+        form.refuse("broker_password", shared.format("password"))
+    settings |= {key: value for key, value in form.values.items() if value != TAKEN and key != "password"}
+    if password and password == settings["broker_password"]:
+        form.refuse("password", shared.format("broker_password"))
+    elif password:
+        services.set_password(password)
+        settings["password"] = TAKEN  # only its hash is kept
+
+    for given, needed in [("wifi_name", "wifi_country"), ("wifi_password", "wifi_name")]:
+        if settings[given] and not settings[needed]:
+            form.problems.append(f"{given} is set, so {needed} is needed too.")
+    if settings["broker"] and settings["broker_password"] and not settings["broker_user"]:
+        form.problems.append("broker_password is set, so broker_user is needed too.")
+
+
+def _answer(card: Path, form: Form) -> None:
+    report = card / "doorsill-problems.txt"
+    if form.problems:
+        lines = [*form.problems[:MAX_PROBLEMS], "", "The rest was taken. Correct doorsill.txt and start the Pi again."]
+        text = "\r\n".join(lines).encode()
+        if not report.exists() or report.read_bytes() != text:
+            write_atomically(report, text)
+    else:
+        report.unlink(missing_ok=True)
+    if cleaned := form.without_secrets():
+        (card / ".wiping").touch()
+        write_atomically(card / "doorsill.txt", cleaned)
+    if (card / ".wiping").exists():
+        _wipe_free_space(card)
+
+
+def _wipe_free_space(card: Path) -> None:
+    """Every save by an editor leaves the old text in the partition's free space."""
+    if card.is_mount():
+        with open(card / ".wiping", "wb", buffering=0) as zeros:
+            try:
+                while True:
+                    zeros.write(bytes(1 << 20))
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+            os.fsync(zeros.fileno())
+    (card / ".wiping").unlink()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "/"))
