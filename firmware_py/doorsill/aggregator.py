@@ -11,7 +11,7 @@ from doorsill.config import MAX_APPLIANCES
 from doorsill.errors import DoorsillError
 from doorsill.fusion.alignment import Link
 from doorsill.fusion.placement import as_points
-from doorsill.fusion.roster import SILENT_S, ApplianceView, Member, SiteView, problems_of
+from doorsill.fusion.roster import SILENT_S, ApplianceView, Member, SiteView, State, problems_of
 from doorsill.fusion.site import Site
 from doorsill.fusion.timeline import HOLD_S, Timeline
 from doorsill.fusion.watch import Outlook, spots_of, unwatched
@@ -37,6 +37,7 @@ class Aggregator(Producer):
         self._timeline = Timeline([])
         self._members: dict[str, Member] = {}
         self._online: set[str] = set()
+        self._surveyed: dict[str, State] = {}
         self._t = 0.0  # of the last tick, in site time
         self._settle_at = math.inf
         self._align_at = self._remember_at = self._survey_at = 0.0
@@ -96,8 +97,9 @@ class Aggregator(Producer):
             for name in (appliance.id for appliance in self._config.appliance):
                 member, place = self._members.get(name), alignment.placements.get(name)
                 state, footprint = (member.state(alignment, now), member.footprint()) if member else ("door", [])
-                where = (place.position, place.heading_deg) if place else (None, None)
-                views.append(ApplianceView(name, state, *where, bool(place) and name in alignment.links, footprint))
+                position, heading_deg = (place.position, place.heading_deg) if place else (None, None)
+                aligned = bool(place) and name in alignment.links
+                views.append(ApplianceView(name, state, position, heading_deg, aligned, footprint))
             cells = self._site.field.probabilities() if self._settle_at < math.inf else []
             others = self._online.copy() - {self._station.id, *(view.id for view in views)}
             return SiteView(views, grid.CELL_M, [cell for cell in cells if cell[2] >= 0.02], sorted(others))
@@ -116,7 +118,7 @@ class Aggregator(Producer):
         self._members = {name: self._members.get(name) or Member(name, time.monotonic()) for name in names}
         self._timeline.rename(names)
         self._spots = [{shape.name: spots_of(shape) for shape in shapes} for shapes in self._config.shapes()[:2]]
-        self._surveyed: object = None
+        self._survey_at = 0.0
 
     def _receive(self, name: str, _topic: str, payload: bytes) -> None:
         self._inbox.append((name, payload[: grid.MAX_BYTES + 1], time.monotonic()))

@@ -14,7 +14,7 @@ Outlook = tuple[Placement | None, Points]  # an appliance's place, and its footp
 def spots_of(shape: Line | Zone) -> Points:
     """Points spread along a line, or over a zone."""
     if isinstance(shape, Line):
-        return np.linspace(complex(*shape.start), complex(*shape.end), 32)
+        return as_points(np.linspace(shape.start, shape.end, 32))
     xs, ys = (np.linspace(min(axis), max(axis), 16).tolist() for axis in zip(*shape.points, strict=True))
     return as_points([*shape.points, *((x, y) for x in xs for y in ys if shape.contains(x, y))])
 
