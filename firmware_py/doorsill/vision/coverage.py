@@ -13,13 +13,13 @@ APPROACH_M = 0.3  # a head must be in view this far to each side, to be found be
 MIN_COVERED = 0.7  # lines are drawn from wall to wall, and heads keep clear of walls
 
 
-def line_problem(camera: Camera, pose: Pose, line: Line) -> str | None:
-    """What keeps this line from counting well, with the remedy; None if nothing does."""
-    return site_line_problem([tuple(camera.footprint(pose, HEAD_HEIGHT_M))], line)
+def head_view(camera: Camera, pose: Pose) -> Polygon:
+    """The floor over which heads are in view."""
+    return tuple(camera.footprint(pose, HEAD_HEIGHT_M))
 
 
-def site_line_problem(footprints: Sequence[Polygon], line: Line) -> str | None:
-    """The same, for cameras that see heads over these polygons in the line's frame."""
+def covered_share(footprints: Sequence[Polygon], line: Line) -> float:
+    """Along how much of the line both approaches lie in one of these polygons."""
     views = [Zone("view", polygon) for polygon in footprints if len(polygon) >= 3]
     dx, dy = np.subtract(line.end, line.start) * APPROACH_M / math.dist(line.start, line.end)
 
@@ -27,7 +27,17 @@ def site_line_problem(footprints: Sequence[Polygon], line: Line) -> str | None:
         return any(view.contains(x, y) for view in views)
 
     along = np.linspace(line.start, line.end, 50).tolist()
-    covered = sum(seen(x - dy, y + dx) and seen(x + dy, y - dx) for x, y in along) / len(along)
+    return sum(seen(x - dy, y + dx) and seen(x + dy, y - dx) for x, y in along) / len(along)
+
+
+def line_problem(camera: Camera, pose: Pose, line: Line) -> str | None:
+    """What keeps this line from counting well, with the remedy; None if nothing does."""
+    return site_line_problem([head_view(camera, pose)], line)
+
+
+def site_line_problem(footprints: Sequence[Polygon], line: Line) -> str | None:
+    """The same, for cameras that see heads over these polygons in the line's frame."""
+    covered = covered_share(footprints, line)
     if covered >= MIN_COVERED:
         return None
     share = f"only {covered:.0%}" if covered else "none"
