@@ -33,8 +33,6 @@ def sentence(text: str) -> str:
 def describe_health(snapshot: Snapshot, config: Config) -> dict[str, Any]:
     health = snapshot.health
     level, summary = STATES[health["state"]]
-    if health["state"] == "ok" and not (config.line or config.zone or any(x.doors for x in config.appliance)):
-        level, summary = "warn", "No line yet"
     facts = []
     if snapshot.role == "site":
         site: Any = snapshot.view

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import islice
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, field
@@ -15,8 +15,6 @@ from doorsill.web.messages import Request, Response, Routes, download, json_resp
 if TYPE_CHECKING:
     from doorsill.history import Period
     from doorsill.station import Station
-
-CSV_LINES_PER_CHUNK = 1000
 
 
 class _Query(Struct, forbid_unknown_fields=True):
@@ -66,15 +64,9 @@ def routes(station: Station) -> Routes:
 
     def csv(request: Request) -> Response:
         query = request.parameters(_Query)
-        lines = station.csv(*query.span(station.config.tzinfo), query.by)
-
-        def next_chunk() -> bytes:
-            return "".join(islice(lines, CSV_LINES_PER_CHUNK)).encode()
-
-        first = next_chunk()  # while a refusal can still be sent
-        return download(
-            "counts.csv", "text/csv; charset=utf-8", (x for part in ([first], iter(next_chunk, b"")) for x in part)
-        )
+        chunks = station.csv(*query.span(station.config.tzinfo), query.by)
+        first = next(chunks)  # while a refusal can still be sent
+        return download("counts.csv", "text/csv; charset=utf-8", (chunk.encode() for chunk in chain([first], chunks)))
 
     def crossings(_: Request) -> Response:
         zone = station.config.tzinfo

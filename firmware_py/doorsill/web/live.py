@@ -75,18 +75,16 @@ def _state(station: Station) -> bytes:
     now = station.snapshot()
     view: Any = now.view
     state = {
-        "name": now.name or now.id,
+        "name": now.name,
         "revision": revision(station),
         "today": datetime.now(station.config.tzinfo).date(),
         "health": describe_health(now, station.config),
         "occupancy": now.occupancy,
         "lines": [
-            {"name": name, **totals, **{f"today_{way}": now.today.get(name, {}).get(way, 0) for way in totals}}
-            for name, totals in msgspec.to_builtins(now.lines).items()
+            {"name": name, **totals, "today_in": now.today[name]["in"], "today_out": now.today[name]["out"]}
+            for name, totals in now.lines.items()
         ],
-        "zones": [
-            {"name": name, "count": zone and zone["count"]} for name, zone in msgspec.to_builtins(now.zones).items()
-        ],
+        "zones": [{"name": name, "count": zone and zone.count} for name, zone in now.zones.items()],
         "people": now.people,
     }
     if station.role == "site":

@@ -40,6 +40,11 @@ export const draft = {
     return this.selected;
   },
 
+  addAppliance(id) {
+    this.selected = { id };
+    this.shapes.appliance.push(this.selected);
+  },
+
   removeSelected() {
     const list = this.shapes[this.kindOf(this.selected)];
     list.splice(list.indexOf(this.selected), 1);
@@ -53,8 +58,7 @@ export const draft = {
       const found = feed.live.site.appliances.find(({ id }) => id === entry.id);
       const position = entry.position ?? found?.position;
       const heading_deg = entry.heading_deg ?? found?.heading_deg ?? 0;
-      const watching = Boolean(position && found?.watching);
-      return { footprint: [], ...found, entry, id: entry.id, watching, heading_deg, position: position ?? [3 * waiting++, -4] };
+      return { footprint: [], ...found, entry, id: entry.id, heading_deg, position: position ?? [3 * waiting++, -4] };
     });
   },
 

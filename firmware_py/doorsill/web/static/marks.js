@@ -18,7 +18,7 @@ export const disc = (plan, point, r, attributes) => {
 export function mounts() {
   const { site, view } = feed.live;
   if (site) return site.appliances.filter((appliance) => appliance.position);
-  return view?.pose ? [{ position: [0, 0], heading_deg: 0, watching: true, ...view }] : [];
+  return view?.pose ? [{ position: [0, 0], heading_deg: 0, state: "ok", ...view }] : [];
 }
 
 /** The points that a plan should hold. */
@@ -36,7 +36,7 @@ export function coverage(plan, cameras = mounts(), selectedId = null) {
     const icon = svg("path", { d: "M-7-2h4l-3-6H6L3-2h4V7H-7z", transform: `translate(${at}) rotate(${-mount.heading_deg})` });
     return svg(
       "g",
-      { class: `${mount.watching ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
+      { class: `${mount.state === "ok" ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
       outline(mount.floor ?? [], "floor"),
       outline(mount.footprint, "seen"),
       svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 19]), mount.id) : []),

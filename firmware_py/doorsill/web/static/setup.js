@@ -59,7 +59,10 @@ function showSelection(kind) {
   const all = draft.all();
   const chip = (shape, index) =>
     html("button", { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index }, shape.name ?? shape.id);
-  show($("shapes"), all.length ? all.map(chip) : html("p", { class: "note" }, "Nothing is counted until there is a line."));
+  show($("shapes"), all.map(chip));
+  const others = feed.live.site?.others.filter((other) => !draft.shapes.appliance.some(({ id }) => id === other)) ?? [];
+  show($("others"), others.map((id) => html("button", { class: "clipped", onclick: edit(() => draft.addAppliance(id)) }, `Add ${id}`)));
+  $("shapes").parentNode.hidden = !all.length && !others.length;
   $("shape").hidden = !kind || kind === "appliance";
   $("placement").hidden = kind !== "appliance";
   if (kind === "appliance") {
@@ -132,7 +135,7 @@ $("suggest").onclick = edit(async () => {
 $("shapes").onclick = edit(({ target }) => void (draft.selected = draft.all()[target.dataset.index]));
 $("shape-name").oninput = edit(({ target }) => void (draft.selected.name = target.value.trim()));
 $("flip").onclick = edit(() => void draft.selected.points.reverse());
-$("delete").onclick = edit(() => draft.removeSelected());
+$("delete").onclick = $("remove").onclick = edit(() => draft.removeSelected());
 $("discard").onclick = edit(() => draft.reset());
 $("save").onclick = edit(async () => {
   await draft.save();
