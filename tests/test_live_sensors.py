@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from appliance import Appliance
 from broker import Broker
-from maixsense_emulator import OPTICS, Emulator
-
 from doorsill import Camera
-from doorsill.results import count_directions
 from doorsill.simulator.scenes import build_scene
 from doorsill.sources import open_source
+from maixsense_emulator import OPTICS, Emulator
 
 A010 = Camera(100, 100, *(OPTICS[key] / 2**18 for key in ("fx", "fy", "u0", "v0")), fps=15)
 D435 = Camera(424, 240, 212, 212, 212, 120)
@@ -40,6 +39,7 @@ def pictures(camera, folder):
 def install_realsense(folder):
     """Runs in the command's own process, and obeys the files `unplugged` and `stalled`. Only a reset ends a stall."""
     import pyrealsense2 as rs
+
     from software_realsense import SoftwareCamera
 
     context, film = rs.context(), pictures(D435, folder)
@@ -79,7 +79,7 @@ def running(folder, uri, camera, **environment):
         heard.wait("doorsill/door/line/main", lambda it: it["in"] + it["out"] >= len(scene.crossings), 120)
         appliance.stop()
         totals = heard.last("doorsill/door/line/main")
-        assert (totals["in"], totals["out"]) == count_directions(scene.crossings) != (0, 0)
+        assert sorted(it.direction for it in scene.crossings) == ["in"] * totals["in"] + ["out"] * totals["out"] != []
 
 
 @pytest.mark.slow

@@ -63,8 +63,8 @@ class Pcl:
     def __init__(self, work: Workload) -> None:
         # Without -march=native, which would change Eigen's alignment from that of the installed libraries.
         flags = [f"-I{path}" for path in [*self.headers(), "/usr/include/eigen3"]]
-        flags += [f"-lpcl_{part}" for part in ("common", "filters", "search", "segmentation")]
-        self._library = _library("pcl_peer.cpp", "g++", "-DNDEBUG", "-w", *flags)
+        flags += [f"-lpcl_{part}" for part in ("common", "filters", "search", "segmentation", "visualization")]
+        self._library = _library("pcl_peer.cpp", "g++", "-DNDEBUG", "-w", "-Wl,--no-as-needed", *flags)
         self._height = ctypes.c_float(work.pose.height_m)
         self._tops = (ctypes.c_float * 3 * MOST_HEADS)()
         background = work.background()

@@ -153,5 +153,5 @@ class MaixSense:
                 errno.EACCES: "may not be opened by this user; add the user to the group `dialout`",
                 errno.EAGAIN: "is in use; stop the other program",
             }
-            problem = problems.get(error.args[0], f"is unplugged, or is no serial port ({error}); check the cable")
+            problem = problems.get(error.args[0], "is unplugged, or is no serial port; check the cable")
             raise DoorsillError(f"{self._name} {problem}") from None
