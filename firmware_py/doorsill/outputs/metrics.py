@@ -38,7 +38,8 @@ class _SnapshotCollector(Collector):
             for direction, total in totals.items():
                 crossings.add_metric([line, direction], total)
         yield crossings
-        yield GaugeMetricFamily("doorsill_occupancy", "People inside.", now.occupancy)
+        if now.health["counting"]:
+            yield GaugeMetricFamily("doorsill_occupancy", "People inside.", now.occupancy)
         zones = GaugeMetricFamily("doorsill_zone_people", "People in a zone that is watched.", labels=["zone"])
         for name, zone in now.zones.items():
             if zone is not None:

@@ -47,4 +47,11 @@ def describe_health(snapshot: Snapshot, config: Config) -> dict[str, Any]:
     if health["paused_s"]:
         facts.append(("Paused", f"{math.ceil(health['paused_s'] / 60)} min more"))
     problems = [sentence(problem) for problem in health["problems"]]
-    return {"level": level, "summary": summary, "problems": problems, "facts": facts, "paused": health["paused_s"] > 0}
+    return {
+        "level": level,
+        "summary": summary,
+        "problems": problems,
+        "facts": facts,
+        "counting": health["counting"],
+        "paused": health["paused_s"] > 0,
+    }

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from http import HTTPStatus
-from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -15,6 +14,7 @@ import numpy as np
 
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.coverage import HEAD_HEIGHT_M
+from doorsill.web import preview
 from doorsill.web.health import describe_health
 from doorsill.web.messages import Refusal, Request, Response, Route, Routes
 from doorsill.web.settings import revision
@@ -94,21 +94,10 @@ def _state(station: Station) -> bytes:
     return msgspec.json.encode(state)
 
 
-def _picture(station: Station) -> bytes:
-    from doorsill.pictures import colourise  # Pillow is loaded only once somebody looks
-
-    preview = station.producer.preview()
-    if preview is None:
-        return b""
-    depth = np.frombuffer(preview.depth, np.uint16).reshape(preview.camera.height, -1)
-    file = BytesIO()
-    colourise(depth, preview.camera.depth_unit_m).save(file, "PNG", compress_level=1)
-    return file.getvalue()
-
-
 def routes(station: Station) -> Routes:
     viewers = _Viewers()
     return {
         "GET /api/live": _shared(viewers, lambda: _state(station), "application/json"),
-        "GET /api/picture.png": _shared(viewers, lambda: _picture(station), "image/png"),
+        "GET /api/picture.png": _shared(viewers, lambda: preview.picture(station), "image/png"),
+        "GET /api/obstacles": _shared(viewers, lambda: preview.obstacles(station), "application/json"),
     }

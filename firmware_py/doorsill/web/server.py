@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 from doorsill.errors import DoorsillError
-from doorsill.web import assets, controls, history, live, settings, tls, update
+from doorsill.web import assets, controls, coverage, history, live, settings, tls, update
 from doorsill.web.credentials import Credentials
 from doorsill.web.gate import Gate, host_name, is_loopback
 from doorsill.web.listener import Listener
@@ -60,7 +60,7 @@ def serve(station: Station) -> Page:
         return Response(b"Use https://\n", status=HTTPStatus.TEMPORARY_REDIRECT, headers=location)
 
     routes = assets.routes() | update.routes()
-    for part in (live, settings, controls, history):
+    for part in (live, settings, coverage, controls, history):
         routes |= part.routes(station)
     gate = Gate(routes, credentials, loopback=loopback, https=https, port=port)
     listener.start(redirect if https else gate, gate)

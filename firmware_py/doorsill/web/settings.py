@@ -9,10 +9,8 @@ import tomlkit
 from msgspec import UNSET, Struct, UnsetType
 from tomlkit.exceptions import TOMLKitError
 
-from doorsill.config import MAX_FILE_BYTES, MAX_SHAPES, AreaConfig, LineConfig, Metres
+from doorsill.config import MAX_FILE_BYTES, AreaConfig, LineConfig, Metres
 from doorsill.errors import DoorsillError
-from doorsill.vision.coverage import line_problem
-from doorsill.web.health import sentence
 from doorsill.web.messages import Request, Response, Routes, download, json_response
 
 if TYPE_CHECKING:
@@ -125,17 +123,10 @@ def routes(station: Station) -> Routes:
         station.test_broker(_broker_changes(station, request.json(_Broker)))
         return Response()
 
-    def check_coverage(request: Request) -> Response:
-        lines = [line.shape() for line in request.json(list[LineConfig])[:MAX_SHAPES]]
-        view: Any = station.snapshot().view
-        problems = {line.name: line_problem(view.camera, view.pose, line) for line in lines if view.pose}
-        return json_response({name: sentence(problem) for name, problem in problems.items() if problem})
-
     return {
         "GET /api/settings": read,
         "POST /api/settings": lambda request: _apply(station, request.json(_Settings)),
         "GET /api/backup.toml": back_up,
         "POST /api/restore": lambda request: _apply(station, _read_backup(request.body())),
         "POST /api/test-broker": test_broker,
-        "POST /api/coverage": check_coverage,
     }

@@ -8,7 +8,7 @@ const FULLY_OBSERVED = 0.99;
 
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return [1, 2, 4, 6, 8, 10].find((step) => step * unit >= value) * unit;
+  return [1, 1.4, 2, 3, 4, 6, 8, 10].map((step) => Math.round(step * unit)).find((top) => top >= value && top % 2 === 0);
 }
 
 /** Each bar is { label, in, out, observed }: `observed` is a share, or null for time still to come. */
@@ -44,6 +44,7 @@ export function drawChart(element, bars, onPoint) {
   const hatch = svg(
     "pattern",
     { id: "hatch", width: 6, height: 6, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    svg("rect", { width: 6, height: 6 }),
     svg("path", { d: "M3 0v6" }),
   );
   const cursor = svg("rect", { class: "cursor", y: MARGIN_PX.top, height: plotHeight });

@@ -18,11 +18,12 @@ function table(id, rows) {
 
 export function update() {
   const { lines, zones, occupancy, health } = feed.live;
-  const sum = (key) => (lines.length ? lines.reduce((total, line) => total + line[key], 0) : null);
+  const known = lines.length && (health.counting || lines.some((line) => line.today_in || line.today_out));
+  const sum = (key) => (known ? lines.reduce((total, line) => total + line[key], 0) : null);
   show($("today-in"), number(sum("today_in")));
   show($("today-out"), number(sum("today_out")));
-  show($("occupancy"), number(occupancy));
-  const totals = lines.map((line) => [line.name, ...[line.today_in, line.today_out, line.in, line.out].map(number)]);
+  show($("occupancy"), number(health.counting ? occupancy : null));
+  const totals = lines.map((line) => [line.name, ...[...(known ? [line.today_in, line.today_out] : [null, null]), line.in, line.out].map(number)]);
   table("totals", totals.length ? totals : [["None yet: draw one in Set-up", "", "", "", ""]]);
   table("zones", zones.map((zone) => [zone.name, number(zone.count)]));
   $("zones").hidden = !zones.length;

@@ -5,6 +5,7 @@ import { feed } from "./feed.js";
 import { between, centre, direction, leftOf, place, plus } from "./geometry.js";
 
 const TRAIL_STEPS = 30;
+const HALF_WIDTH_M = 2.4; // the far corners of a wide lens would leave the doorway too small to touch
 const SHADES = 12;
 
 const label = ([x, y], text) => svg("text", { class: "label", x, y }, text);
@@ -23,7 +24,8 @@ export function mounts() {
 
 /** The points that a plan should hold. */
 export function extent(shapes, cameras = mounts()) {
-  const seen = cameras.flatMap((mount) => [[0, 0], ...mount.footprint].map((point) => place(mount, point)));
+  const narrowed = ([x, y]) => [Math.max(-HALF_WIDTH_M, Math.min(HALF_WIDTH_M, x)), y];
+  const seen = cameras.flatMap((mount) => [[0, 0], ...mount.footprint].map((point) => place(mount, narrowed(point))));
   const drawn = [...shapes.line, ...shapes.zone, ...shapes.ignore].flatMap((shape) => shape.points);
   const arrows = shapes.line.flatMap(({ points }) => [-0.6, 0.6].map((m) => plus(between(...points), leftOf(direction(...points)), m)));
   return [...seen, ...drawn, ...arrows];
@@ -33,13 +35,13 @@ export function coverage(plan, cameras = mounts(), selectedId = null) {
   return cameras.map((mount) => {
     const outline = (points, kind) => svg("polygon", { class: kind, points: plan.points(points.map((point) => place(mount, point))) });
     const at = plan.toScreen(mount.position);
-    const icon = svg("path", { d: "M-7-2h4l-3-6H6L3-2h4V7H-7z", transform: `translate(${at}) rotate(${-mount.heading_deg})` });
+    const icon = svg("path", { d: "M-6-3H6V11H-6zM0-1l-7-9H7z", transform: `translate(${at}) rotate(${-mount.heading_deg})` });
     return svg(
       "g",
       { class: `${mount.state === "ok" ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
       outline(mount.floor ?? [], "floor"),
       outline(mount.footprint, "seen"),
-      svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 19]), mount.id) : []),
+      svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 22]), mount.id) : []),
     );
   });
 }

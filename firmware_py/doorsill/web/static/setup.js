@@ -8,6 +8,7 @@ import { toCentimetre } from "./geometry.js";
 import { handles, listen } from "./gestures.js";
 import * as marks from "./marks.js";
 import * as mount from "./mount.js";
+import * as obstacles from "./obstacles.js";
 import { Plan } from "./plan.js";
 import { MIN_WALKS, suggestLine } from "./suggest.js";
 
@@ -23,7 +24,7 @@ const SELECTION_HINTS = {
   ignore: "Nobody is seen in this area. Drag it or its corners.",
   appliance: "Drag the camera to move it, and its handle to turn it.",
 };
-const FIRST_HINT = "Green is where heads are seen. Choose Line and drag across the doorway, or tap what you want to change.";
+const FIRST_HINT = "Heads are seen over the green; grey is walls and furniture. Choose Line and drag across the doorway, or tap what you want to change.";
 
 const plan = new Plan($("setup-plan"));
 const toolButtons = $("tools").querySelectorAll("[data-kind]");
@@ -43,6 +44,7 @@ function drawPlan() {
   const cameras = feed.live.site ? draft.appliances() : marks.mounts();
   plan.draw(marks.extent(draft.shapes, cameras), () => [
     marks.coverage(plan, cameras, draft.selected?.id ?? null),
+    svg("g", { class: "obstacles" }, marks.shading(plan, obstacles.standing(), () => 0.6)),
     marks.walks(plan, feed.walks.slice(-40)),
     marks.shapes(plan, draft.shapes, warnings),
     marks.people(plan),

@@ -1,0 +1,137 @@
+"""The page: what viewers cost, and how soon history and metrics answer."""
+
+import json
+import re
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from datetime import date, timedelta
+from http.client import HTTPConnection
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from doorsill.ledger import QUARTER_S, Ledger
+
+LINES = ("main", "side")
+VIEWERS = 5
+WATCH_S = 8
+POLL_S = 0.1
+
+
+def fill_history(state: Path, days: int) -> None:
+    """A shop's traffic, up to the last full quarter of an hour."""
+    state.mkdir()
+    with closing(Ledger(state)) as ledger:
+        path = ledger.path
+    quarters = np.arange(-days * 96, 0) + int(time.time() // QUARTER_S)
+    rates = 14 * np.sin(np.pi * np.clip((quarters % 96 - 30) / 52, 0, 1))
+    rng = np.random.default_rng(0)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executemany("INSERT INTO quarters VALUES (?)", quarters[:, None].tolist())
+        for line in LINES:
+            rows = np.column_stack([quarters, rng.poisson(rates), rng.poisson(rates)]).tolist()
+            database.executemany(f"INSERT INTO history VALUES ('{line}', ?, ?, ?, {QUARTER_S})", rows)
+
+
+@contextmanager
+def appliance(days: int) -> Iterator[tuple[str, psutil.Process]]:
+    with tempfile.TemporaryDirectory() as folder:
+        fill_history(Path(folder, "state"), days)
+        config = Path(folder, "doorsill.toml")
+        config.write_text(
+            'state_dir = "state"\nsource.uri = "simulator:door"\nmqtt.url = ""\nweb.listen = "127.0.0.1:0"\n'
+            + "".join(f'[[line]]\nname = "{name}"\npoints = [[-1, 2], [1, 2]]\n' for name in LINES)
+        )
+        command = [sys.executable, "-m", "doorsill", "run", "--config", str(config)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stderr
+                address = next(match[1] for line in process.stderr if (match := re.search(r"http://(\S+)/", line)))
+                yield address, psutil.Process(process.pid)
+            finally:
+                process.terminate()
+
+
+def fetch(connection: HTTPConnection, path: str) -> bytes:
+    connection.request("GET", path)
+    response = connection.getresponse()
+    body = response.read()
+    if response.status >= 300:
+        raise RuntimeError(f"{path}: {body.decode()}")
+    return body
+
+
+def watch(address: str, viewer: int) -> None:
+    """Ask for what the live view asks for, as often."""
+    with closing(HTTPConnection(address)) as connection:
+        start_s = time.monotonic()
+        for poll in range(round(WATCH_S / POLL_S)):
+            time.sleep(max(0, start_s + (poll + viewer / VIEWERS) * POLL_S - time.monotonic()))
+            for path in ("live", "picture.png"):
+                fetch(connection, f"/api/{path}?viewer={viewer}")
+
+
+def report_viewers(address: str, process: psutil.Process) -> None:
+    def reading() -> tuple[float, ...]:
+        with closing(HTTPConnection(address)) as connection:
+            metrics = dict(re.findall(r"^(\w+) (\S+)$", fetch(connection, "/metrics").decode(), re.M))
+        frames = (float(metrics.get(f"doorsill_{name}_total", 0)) for name in ("frames", "dropped_frames"))
+        return time.monotonic(), sum(process.cpu_times()[:2]), *frames
+
+    while reading()[2] < 60:
+        time.sleep(POLL_S)
+    print(f"{'viewers':>7} {'frames/s':>9} {'dropped':>8} {'CPU of the serving process':>27} {'its PSS':>8}")
+    for viewers in (0, 1, VIEWERS):
+        before = reading()
+        with ThreadPoolExecutor(VIEWERS) as pool:
+            watching = [pool.submit(watch, address, viewer) for viewer in range(viewers)]
+            time.sleep(WATCH_S)
+        for viewer in watching:
+            viewer.result()
+        seconds, cpu_s, frames, dropped = np.subtract(reading(), before)
+        pss_mb = process.memory_full_info().pss / 1e6
+        print(f"{viewers:7} {frames / seconds:9.1f} {dropped:8.0f} {cpu_s / seconds:27.1%} {pss_mb:5.0f} MB")
+
+
+def report_answers(address: str, stored: str) -> None:
+    with closing(HTTPConnection(address)) as connection:
+        today = date.fromisoformat(json.loads(fetch(connection, "/api/live"))["today"])
+        paths = {
+            "the page": "/",
+            "/metrics": "/metrics",
+            "a day's chart": f"/api/history?from={today}&to={today}",
+            "a year's chart": f"/api/history?from={today - timedelta(364)}&to={today}&by=day",
+            "/counts.csv": "/counts.csv",
+        }
+
+        def median_ms(path: str) -> float:
+            def once() -> float:
+                start_s = time.perf_counter()
+                fetch(connection, path)
+                return time.perf_counter() - start_s
+
+            return 1000 * statistics.median(once() for _ in range(3))
+
+        print(
+            f"{stored} of {len(LINES)} lines:", ", ".join(f"{name} {median_ms(x):.0f} ms" for name, x in paths.items())
+        )
+
+
+def main() -> None:
+    with appliance(days=1) as (address, process):
+        report_viewers(address, process)
+        report_answers(address, "A day")
+    with appliance(days=730) as (address, _):
+        report_answers(address, "Two years")
+
+
+if __name__ == "__main__":
+    main()
