@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
 import numpy as np
@@ -17,6 +17,7 @@ from doorsill.fusion.site import Site
 from doorsill.results import Head, Result
 from doorsill.simulator.hall import Hall, build_hall, facing_rigs, overhead_rigs
 from doorsill.simulator.truth import match
+from doorsill.vision.camera import RANGE_M
 from doorsill.vision.grid import top_table
 
 LAYOUTS = {"overhead": overhead_rigs, "facing": facing_rigs}
@@ -39,11 +40,12 @@ class Film:
 
 
 def truths_of(hall: Hall) -> list[Truth]:
-    """Everyone on the 5 x 4 m floor whose head is in some picture is required, even if hidden by another."""
+    """Everyone on the 5 x 4 m floor whose head is in some picture and in range is required, even if hidden."""
+    rigs = [replace(rig, sensor=replace(rig.sensor, far_m=RANGE_M)) for rig in hall.rigs]
     truths = []
     for t in hall.times:
         heads = np.array([(person.x, person.y, person.z - 0.1) for person in hall.people(t)]).reshape(-1, 3)
-        framed = np.any([rig.frames_points(heads) for rig in hall.rigs], axis=0)
+        framed = np.any([rig.frames_points(heads) for rig in rigs], axis=0)
         required = framed & (abs(heads[:, :2]) <= (2.5, 2)).all(axis=1)
         truths.append([(x, y, bool(needed)) for (x, y, _), needed in zip(heads.tolist(), required, strict=True)])
     return truths

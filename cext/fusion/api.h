@@ -22,16 +22,17 @@ typedef struct {
     float rotation[9]; /* camera axes to floor axes */
 } fusion_camera;
 
-/* Fill `cells` with the log-odds that a person stands on each. A sample is foreground if 0 < sample < limit.
-   `model` is [heights][radii][statures]: the nats that a square metre of surface there earns.
-   `scratch` has room for FUSION_STATURES floats a cell. */
-void fusion_evidence(const fusion_camera *camera, const uint16_t *samples, const uint16_t *limit, const float *statures,
-                     const float *model, fusion_window window, float *scratch, int8_t *cells);
-
 /* A head, or the top of something, as a grid carries it. */
 typedef struct {
     int16_t x_mm, y_mm, z_mm, score_percent, body_percent, cut;
 } fusion_top;
+
+/* Fill `cells` with the log-odds that a person stands on each. A sample is foreground if 0 < sample < limit.
+   `model` is [heights][radii][statures]: the nats that a square metre of surface there earns, from the side.
+   `scratch` has room for FUSION_STATURES floats a cell. */
+void fusion_evidence(const fusion_camera *camera, const uint16_t *samples, const uint16_t *limit, const float *statures,
+                     const float *model, const fusion_top *tops, int top_count, fusion_window window, float *scratch,
+                     int8_t *cells);
 
 /* Where an appliance's floor frame lies in the field's. */
 typedef struct {

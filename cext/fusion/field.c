@@ -8,6 +8,7 @@
 static const float CELL_M = FUSION_CELL_MM / 1000.f;
 static const float HOPELESS_NATS = -9, EXCLUSION_NATS = 200, SETTLED = 1e-4f;
 static const float TOP_SPREAD_M = 0.075f, TOP_PULL_M = 0.13f, TOP_REACH_M = 0.35f;
+static const float ARM_M = 0.8f, SLIGHT_NATS = 7, BULKY_NATS = 10, HEAD_BULK_NATS = 3;
 enum { MARGIN = 5, TOP_CELLS = 2, EXCLUSION_CELLS = 4, MOST_SWEEPS = 20, SLICES = 3 };
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     int cell;
     vote best; /* of the camera being added */
     float data, odds, rank, crowding; /* odds: data and past; crowding: the expected number of people in the way */
+    float bulk;                       /* the best that any one camera makes of a body here */
     float weight, whole_weight, x, y, z, whole_z, score, body, radius; /* sums over the tops near it, until `locate` */
 } candidate;
 
@@ -116,7 +118,8 @@ static void add_cells(fusion_field *field, fusion_place place, fusion_window win
             if (field->data[cell] == 0) field->touched[field->touched_count++] = cell;
             field->data[cell] += nats;
             if (field->data[cell] == 0) field->data[cell] = 1e-20f; /* or it would be listed twice */
-            if (nats > 0) nominate(field, cell);
+            candidate *c = nats > 0 ? nominate(field, cell) : NULL;
+            if (c) c->bulk = fmaxf(c->bulk, nats);
         }
 }
 
@@ -204,6 +207,10 @@ static float with_future(const fusion_field *field, const slice *now, const slic
            field->options.future_weight * fusion_future(&field->motion, now->q + cell, next->q + cell, field->columns);
 }
 
+static void index_slice(fusion_field *field, const slice *now, int on) {
+    for (int i = 0; i < now->count; i++) field->slots[now->candidates[i].cell] = on ? i + 1 : 0;
+}
+
 /* Coordinate ascent from an empty floor, likeliest cell first, until nothing changes. `next` may be NULL. */
 static void settle(fusion_field *field, const slice *previous, slice *now, const slice *next) {
     const fusion_options *options = &field->options;
@@ -216,9 +223,9 @@ static void settle(fusion_field *field, const slice *previous, slice *now, const
         c->odds = c->data + prior + options->past_weight * (past - prior);
         c->rank = with_future(field, now, next, c->cell, c->odds);
         c->crowding = 0;
-        field->slots[c->cell] = i + 1;
         if (c->rank > HOPELESS_NATS) field->order[count++] = i;
     }
+    index_slice(field, now, 1);
     sort_by_rank(field->order, count, now->candidates);
     for (int sweep = 0, changed = 1; changed && sweep < MOST_SWEEPS; sweep++) {
         changed = 0;
@@ -233,7 +240,22 @@ static void settle(fusion_field *field, const slice *previous, slice *now, const
             changed = 1;
         }
     }
-    for (int i = 0; i < now->count; i++) field->slots[now->candidates[i].cell] = 0;
+    index_slice(field, now, 0);
+}
+
+/* Something slight within arm's reach of someone bulkier is their hand, or what they carry. */
+static float body_of(const fusion_field *field, const slice *now, const candidate *c) {
+    float most = (c->bulk + HEAD_BULK_NATS * c->score - SLIGHT_NATS) / (BULKY_NATS - SLIGHT_NATS);
+    if (most >= c->body) return c->body;
+    for (int dy = -MARGIN; dy <= MARGIN; dy++)
+        for (int dx = -MARGIN; dx <= MARGIN; dx++) {
+            int cell = c->cell + dy * field->columns + dx;
+            if (now->q[cell] <= 0.5f) continue;
+            const candidate *other = now->candidates + field->slots[cell] - 1;
+            if (other->bulk > c->bulk && other->body > 0 && hypotf(other->x - c->x, other->y - c->y) < ARM_M)
+                return fminf(c->body, fmaxf(most, -0.5f));
+        }
+    return c->body;
 }
 
 static const slice *answer(const fusion_field *field) {
@@ -267,9 +289,11 @@ int fusion_update(fusion_field *field, fusion_person *people, int room) {
 
     const slice *now = answer(field);
     int count = 0;
+    index_slice(field, now, 1);
     for (const candidate *c = now->candidates; c < now->candidates + now->count && count < room; c++)
         if (now->q[c->cell] > 0.5f)
-            people[count++] = (fusion_person){c->x, c->y, c->z, c->score, c->body, c->whole_weight == 0};
+            people[count++] = (fusion_person){c->x, c->y, c->z, c->score, body_of(field, now, c), c->whole_weight == 0};
+    index_slice(field, now, 0);
     return count;
 }
 

@@ -14,7 +14,7 @@ from doorsill.vision.detector import Detector
 
 STATURES_M = (1.1, 1.4, 1.65, 1.85)
 FOOTPRINT_HEIGHT_M = 1.6
-NATS_PER_M2 = 90.0
+NATS_PER_M2 = 66.0
 SURFACE_SPREAD_M = 0.07
 REACH_CELLS = grid.MAX_SIDE // 2 - 1
 
@@ -59,10 +59,11 @@ class GridEncoder:
         self._due = self._due + grid.TICK_S if 0 <= t - self._due < grid.TICK_S else t + 0.75 * grid.TICK_S
         if detector.pose != self._pose:
             self._aim(detector.pose)
-        lib.fusion_evidence(
-            self._camera, *self._images, self._statures, self._model, self._window, self._scratch, self._cells
-        )
-        cells, tops = ffi.buffer(self._cells)[:], grid.pack_tops(detector.tops)
+        tops = grid.pack_tops(detector.tops)
+        owners = ffi.from_buffer("fusion_top[]", tops)
+        person = self._statures, self._model
+        lib.fusion_evidence(self._camera, *self._images, *person, owners, len(owners), self._window, self._scratch, self._cells)
+        cells = ffi.buffer(self._cells)[:]
         degraded = detector.condition == "degraded"
         return grid.encode(
             grid.Grid(self._run, t, self._replayed, degraded, self._window, cells, tops, self._footprint)
