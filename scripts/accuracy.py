@@ -127,10 +127,16 @@ def print_recordings(folders: Iterable[Path]) -> bool:
 @click.command(help=__doc__)
 @click.option("-s", "--scene", "scenes", multiple=True, type=click.Choice(SCENES), help="Only this; may be repeated.")
 @click.option("-m", "--mount", "mounts", multiple=True, type=click.Choice(list(MOUNTS)), help="Likewise.")
-@click.option("--seeds", type=(click.IntRange(0), click.IntRange(1)), default=(1000, 4), metavar="FIRST COUNT")
+@click.option(
+    "--seeds",
+    type=(click.IntRange(0), click.IntRange(1)),
+    default=(1000, 5),
+    metavar="FIRST COUNT",
+    help="1000 5 by default. Tune on others.",
+)
 @click.option("--failures", is_flag=True, help="List each scene, mount and seed that goes wrong.")
 @click.option("--real/--no-real", default=True, help="Score the real recordings too, if they are there.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=os.cpu_count())
+@click.option("-j", "--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Processes.")
 def main(
     scenes: Sequence[str], mounts: Sequence[str], seeds: tuple[int, int], failures: bool, real: bool, jobs: int
 ) -> None:
@@ -142,8 +148,9 @@ def main(
     folders = sorted(path.parent for path in SHARED.glob("recordings/*/truth.json")) if real else []
     exact = not folders or print_recordings(folders)
     worst = max(error_rate(it for trial, it in outcomes.items() if trial.mount == mount) for mount in mounts)
-    if worst > TARGET or not exact:
-        sys.exit(f"Short of the target: at most {TARGET:.1%} wrong from each mount, and exact on real recordings.")
+    invented = any(it.false for it in outcomes.values() if not (it.pairs or it.missed))
+    if worst > TARGET or invented or not exact:
+        sys.exit(f"Short of the target: {TARGET:.1%} wrong at most, nothing in empty scenes, and real counts exact.")
 
 
 if __name__ == "__main__":

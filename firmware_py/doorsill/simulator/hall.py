@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from doorsill.counting.shapes import Line, Point
 from doorsill.simulator import things
@@ -16,6 +17,9 @@ from doorsill.simulator.world import Actor, Placement, Track, World
 from doorsill.vision.camera import Camera, Depth, Floats, Pose
 
 FPS = 10
+HALF_LENGTH_M = 2.5
+ELBOW_ROOM_M = 0.55
+WAIT_FRAMES = 20 * FPS  # how long someone waits for a way through
 LINE = Line("main", (0.6, 2.0), (0.6, -2.0))  # "in" is towards +x, where two views overlap
 
 
@@ -83,22 +87,42 @@ def _stroll(rng: Generator) -> Track:
     return Track.walk(route, rng.uniform(0.7, 1.5))
 
 
+def _places(track: Track, times: Floats) -> NDArray[np.complex64]:
+    return np.interp(times, track.t, track.x + 1j * track.y, np.nan, np.nan).astype(np.complex64)
+
+
+def _clear_starts(taken: NDArray[np.complex64], path: NDArray[np.complex64], people: int) -> NDArray[np.intp]:
+    """The frames at which a path can begin without meeting anyone or overfilling the floor, earliest first."""
+    starts = np.arange(len(taken) - len(path))
+    full = (abs(taken.real) < HALF_LENGTH_M).sum(axis=1) >= people
+    for step in range(0, len(path), 2):
+        blocked = (abs(taken[starts + step] - path[step]) < ELBOW_ROOM_M).any(axis=1)
+        starts = starts[~(blocked | full[starts + step] & (abs(path[step].real) < HALF_LENGTH_M + 0.3))]
+        if not len(starts):
+            break
+    return starts
+
+
 def build_hall(
     rigs: Sequence[Rig], seed: int, duration_s: float = 50, people: int = 10, furnished: bool = True
 ) -> Hall:
-    """Up to `people` at once. It starts empty, and everyone has left by the end."""
+    """Up to `people` on the floor at once. It starts empty, and everyone has left by the end."""
     rng = np.random.default_rng(seed)
     world = World(shell=[Actor(things.block("floor", 12, 12, 0, -0.1), Track.still(0, 0))])
     for side in (-1, 1):
         world.fixtures.append(Actor(things.block("wall", 6, 0.05, 3), Track.still(0, side * 2.6)))
         if furnished:
             world.fixtures.append(Actor(things.furniture(rng), Track.still(rng.uniform(-2, 2), side * 2.15)))
-    figure = None
-    for t in np.arange(1, duration_s - 5, 0.1):
-        if sum(actor.track.t[-1] > t for actor in world.actors) >= people:
-            continue
-        figure = figure or person(rng, rng.uniform(1.05, 1.45) if rng.random() < 0.08 else None, any_outfit(rng))
+    times = np.arange(0, duration_s, 1 / FPS)
+    taken = np.empty((len(times), 0), np.complex64)  # where each person is at each time, or NaN
+    for due in np.linspace(-WAIT_FRAMES / 2, len(times), int(duration_s * people / 2), dtype=int):
         track = _stroll(rng)
-        if t + track.t[-1] < duration_s - 1 and world.admit([Actor(figure, track)], [float(t)]) is not None:
-            figure = None
-    return Hall(seed, rigs, world, LINE, np.arange(0, duration_s, 1 / FPS), true_crossings(world, LINE))
+        path = _places(track, times[times <= track.t[-1]])
+        first = max(due, FPS)
+        window = taken[first : min(due + WAIT_FRAMES + len(path), len(times) - FPS)]
+        starts = first + _clear_starts(window[:, np.isfinite(window).any(axis=0)], path, people)
+        if len(starts):
+            figure = person(rng, rng.uniform(1.05, 1.45) if rng.random() < 0.08 else None, any_outfit(rng))
+            if world.admit([Actor(figure, track)], times[starts[:5]].tolist()) is not None:
+                taken = np.column_stack([taken, _places(world.actors[-1].track, times)])
+    return Hall(seed, rigs, world, LINE, times, true_crossings(world, LINE))

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from doorsill._native import ffi, lib
-from doorsill.counting.shapes import Point
+from doorsill.counting.shapes import Line, Point
 from doorsill.simulator.figure import MARK, Solids, turn
 from doorsill.simulator.people import HEAD, TRUNK
 from doorsill.simulator.world import Actor, World
@@ -51,11 +51,11 @@ class Sensor:
             noise_per_m=rng.uniform(0.002, 0.005),
             step_per_m=1 / (rng.choice([8, 32, 32]) * 0.05 * max(camera.fx, 424)),
             shadow_px_m=0.05 * camera.fx,
-            edge_px=int(rng.integers(scale, 2 * scale + 1)),
+            edge_px=int(rng.integers(2 * scale + 1)),
             edge_fat=rng.uniform(0.3, 0.8),
             edge_sharpness=rng.uniform(1.5, 6),
             holes=rng.uniform(0, 0.15) ** 2,
-            grain_px=int(rng.integers(scale, 3 * scale + 1)),
+            grain_px=int(rng.integers(3 * scale + 1)),
         )
 
     @classmethod
@@ -109,6 +109,9 @@ class Rig:
         """From the world's frame to this camera's floor frame."""
         ahead = np.array([x - self.position[0], y - self.position[1], 0]) @ self._heading
         return float(ahead[0]), float(ahead[1])
+
+    def line_on_floor(self, line: Line) -> Line:
+        return replace(line, start=self.to_floor(*line.start), end=self.to_floor(*line.end))
 
     def frames_points(self, points_m: Floats) -> NDArray[np.bool_]:
         """Which points of the world are in the picture and in the sensor's range, hidden or not."""

@@ -129,5 +129,5 @@ def _shoot(stage: Stage) -> Scene:
     seed = int(stage.rng.integers(1 << 20))
     rig, end_s = stage.rig, max(stage.end_s, stage.last_move_s() + 0.5)
     times = np.arange(stage.start_s, end_s, 1 / rig.camera.fps) if stage.times is None else stage.times
-    line = replace(stage.line, start=rig.to_floor(*stage.line.start), end=rig.to_floor(*stage.line.end))
+    line = rig.line_on_floor(stage.line)
     return Scene(seed, rig, stage.world, line, times[times < end_s], crossings, stage.knock_s, stage.glare, stage.blind)

@@ -343,6 +343,8 @@ def ghost(stage: Stage) -> None:
 
 
 def knock(stage: Stage) -> None:
+    if stage.rig.camera.pose:  # a sensor that cannot reach the floor cannot find it again
+        raise Unstageable
     _walkers(stage, 1)
     stage.knock_s = stage.clock_s + 1
     stage.clock_s = stage.knock_s + 6

@@ -39,7 +39,7 @@ class _Episode(NamedTuple):
 
 
 class Simulated:
-    """`line` is where the truth is counted: in the floor frame at a door, and in the site's frame in a hall."""
+    """`line` is where the truth is counted, in the camera's floor frame."""
 
     live = False
     frame_count: int | None = None
@@ -57,9 +57,10 @@ class Simulated:
                 length_s = len(scene.times) / scene.camera.fps
                 yield _Episode(scene.rig, scene.line, scene.frames(), scene.crossings, length_s)
         rigs = hall.overhead_rigs(np.random.default_rng(spec.seed))
+        rig = rigs[spec.camera]
         for seed in count(spec.seed << 32):
             floor = hall.build_hall(rigs, seed, 40, HALL_PEOPLE, furnished=False)
-            yield _Episode(rigs[spec.camera], floor.line, floor.frames(spec.camera), floor.crossings, 40)
+            yield _Episode(rig, rig.line_on_floor(floor.line), floor.frames(spec.camera), floor.crossings, 40)
 
     def frames(self) -> Iterator[tuple[Depth, float]]:
         start_s = 0.0
