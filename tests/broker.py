@@ -1,7 +1,8 @@
 """A real mosquitto on a free loopback port, and a subscriber that keeps what it hears."""
 
-import getpass
 import json
+import os
+import pwd
 import shutil
 import socket
 import subprocess
@@ -45,7 +46,8 @@ class Broker:
             subprocess.run(["mosquitto_passwd", "-U", passwords], check=True, capture_output=True)
             access = f"password_file {passwords}"
         (self.folder / "mosquitto.conf").write_text(
-            f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n{access}\n"
+            f"user {pwd.getpwuid(os.getuid()).pw_name}\n{access}\n"
+            f"persistence true\npersistence_location {self.folder}/\n"
             f"listener {self.port} 127.0.0.1\n{settings}\n"
         )
 

@@ -229,7 +229,7 @@ def edit(path: Path, changes: Mapping[str, Any], role: Role | None = None, save:
     document = _read(path)
     try:
         changes = msgspec.json.decode(msgspec.json.encode(changes))  # tuples and structs become lists and dicts
-        if "url" in (changes.get("mqtt") or ()) and "@" in str(document.get("mqtt", {}).get("url")):
+        if "url" in (changes.get("mqtt") or ()) and "@" in str(_plain(document.unwrap()).get("mqtt")):
             login = _convert(document, path, role).mqtt  # it must outlast the address that it was written in
             changes["mqtt"] = {"username": login.username, "password": login.password} | changes["mqtt"]
         _merge(document, changes)

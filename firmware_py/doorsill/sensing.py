@@ -41,6 +41,7 @@ class _Channel:
         self._connection = Connection(descriptor)
         self.orders: Orders = self._connection.recv()
         self.outgoing: queue.SimpleQueue[Update | Ended] = queue.SimpleQueue()
+        self.stopped = threading.Event()
         for work in (self._receive, self._send):
             threading.Thread(target=work, daemon=True).start()
 
@@ -48,6 +49,8 @@ class _Channel:
         with contextlib.suppress(EOFError, OSError):
             while True:
                 self.orders = self._connection.recv()
+                if self.orders.stop:
+                    self.stopped.set()
         os._exit(0)
 
     def _send(self) -> None:
@@ -124,7 +127,7 @@ class _Sensing:
         if self._origin_s is None or time.monotonic() > self._origin_s + t / self._speed + 1:
             self._origin_s = time.monotonic() - t / self._speed
         while (wait_s := self._origin_s + t / self._speed - time.monotonic()) > 0 and not self._channel.orders.stop:
-            time.sleep(min(wait_s, HEARTBEAT_S))
+            self._channel.stopped.wait(min(wait_s, HEARTBEAT_S))
             if wait_s > HEARTBEAT_S:
                 self._report(msgspec.structs.replace(self._result, crossings=[], visits=[]))
 

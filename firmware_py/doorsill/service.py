@@ -2,10 +2,12 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import re
 import secrets
 import socket
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,6 +44,14 @@ def default_id(state_dir: Path) -> str:
     if not path.exists() or not re.fullmatch(rb"[\w-]{1,64}\s*", path.read_bytes()):
         write_atomically(path, f"doorsill-{secrets.token_hex(4)}\n".encode())
     return path.read_text().strip()
+
+
+def start_log() -> None:
+    """News goes to standard output, and trouble to standard error."""
+    news, trouble = logging.StreamHandler(sys.stdout), logging.StreamHandler()
+    news.addFilter(lambda record: record.levelno < logging.WARNING)
+    trouble.setLevel(logging.WARNING)
+    logging.basicConfig(format="%(message)s", level=logging.INFO, handlers=[news, trouble])
 
 
 def notify_systemd(message: bytes) -> None:

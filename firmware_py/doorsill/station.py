@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
+import queue
 import signal
 import threading
 import time
@@ -28,7 +29,7 @@ from doorsill.outputs.publisher import Publisher, now_ms
 from doorsill.outputs.topics import topic
 from doorsill.producer import Producer, Report
 from doorsill.results import Result, ZoneCount
-from doorsill.service import claim, default_id, notify_systemd
+from doorsill.service import claim, default_id, notify_systemd, start_log
 from doorsill.snapshot import Snapshot
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ SAVE_SOON_S = 5.0
 TIDY_EVERY_S = 3600.0
 MAX_PAUSE_S = 86400
 BROKER_PATIENCE_S = 15.0
+QUIET_START_S = 10.0
 NOTHING = Result([], [], [], {}, [])
 
 log = logging.getLogger(__name__)
@@ -68,9 +70,10 @@ class Station:
         self._latest, self._report = NOTHING, Report()
         self._problems: list[str] = []
         self._today: tuple[object, Totals] = (None, {})
-        self._saved_s = self._tidied_s = time.monotonic()
+        self._started_s = self._saved_s = self._tidied_s = time.monotonic()
         self._watched_s = self._taken_s = self._ticked_s = self._fed_s = self._paused_until_s = -math.inf
         self._stopping = self._reloading = False
+        self._stops: queue.SimpleQueue[None] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
 
     def __enter__(self) -> Station:
         return self
@@ -84,8 +87,8 @@ class Station:
             self._publish_state()
 
     def handle_signals(self) -> None:
-        """Log to standard error, stop on SIGTERM or SIGINT, and read the file again on SIGHUP."""
-        logging.basicConfig(format="%(message)s", level=logging.INFO)
+        """Start the log, stop on SIGTERM or SIGINT, and read the file again on SIGHUP."""
+        start_log()
         signal.signal(signal.SIGTERM, lambda *_: self.stop())
         signal.signal(signal.SIGINT, lambda *_: self.stop())
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_reloading", True))
@@ -107,6 +110,11 @@ class Station:
 
     def stop(self) -> None:
         self._stopping = True
+        self._stops.put(None)
+
+    def rest(self, seconds: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            self._stops.get(timeout=seconds)
 
     def take(self, result: Result, t: float, watching: bool = True) -> None:
         """`t` is now, on the clock of the result's crossings. Without `watching`, the time is unobserved."""
@@ -138,8 +146,6 @@ class Station:
         if now_s - self._ticked_s < TICK_S:
             return not self._stopping
         self._ticked_s = now_s
-        if not self._link.thread.is_alive():
-            raise DoorsillError("the MQTT thread has failed; start doorsill again, and report the error above")
         if self._reloading:
             self._reload()
         report = self.producer.health()
@@ -176,7 +182,7 @@ class Station:
             elif time.monotonic() - progress_s > BROKER_PATIENCE_S:
                 log.warning("%d crossings are not delivered; they are sent at the next start.", backlog)
                 return
-            time.sleep(0.02)
+            self.rest(0.02)
 
     def publish_grid(self, payload: bytes) -> None:
         if not self.paused:
@@ -340,16 +346,21 @@ class Station:
 
     def _publish_state(self) -> None:
         health = self._health()
-        for problem in health["problems"]:
-            if problem not in self._problems:
-                log.warning("%s", problem)
-        if self._problems and health["state"] == "ok":
-            log.info("All is well again.")
-        self._problems = health["problems"]
+        # If the start fails, its error is the only line.
+        if not (health["state"] == "starting" or self._stopping) or time.monotonic() - self._started_s > QUIET_START_S:
+            self._log_changes(health["problems"])
         self._publisher.health(health)
         self._publisher.zones(self._zones())
         if not self._latest.people:
             self._publisher.heads([])
+
+    def _log_changes(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._problems:
+                log.warning("%s", problem)
+        if self._problems and not problems:
+            log.info("All is well again.")
+        self._problems = problems
 
     def _hear_command(self, name: str, payload: bytes, retained: bool) -> None:
         command = name.partition("/command/")[2][:64]

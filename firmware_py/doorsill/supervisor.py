@@ -272,7 +272,7 @@ class Supervisor(Producer):
         until_s = time.monotonic() + min(0.5 * self._failures, LONGEST_RETRY_S)
         while station.tick() and time.monotonic() < until_s and station.config.source == source:
             self._write_status()
-            time.sleep(0.1)
+            station.rest(0.1)
 
     def _write_status(self) -> None:
         """On a change, and ever more rarely after it."""

@@ -37,7 +37,7 @@ class Connection:
         on_message: Callable[[MQTTMessage], None] = lambda message: None,
     ) -> None:
         self.acknowledged: deque[tuple[int, ReasonCode]] = deque()
-        self.lost = ""
+        self._thread: threading.Thread | None = None  # paho's
         self._config, self._wake, self._on_message = config, wake, on_message
         self._name = f"The broker {config.url}"
         # Only MQTT 5 tells of a message that the broker's rules refuse.
@@ -67,7 +67,7 @@ class Connection:
         self._client.unsubscribe(name)
 
     def check(self) -> None:
-        if self.lost or not self._thread.is_alive():
+        if self.lost or not (self._thread and self._thread.is_alive()):
             raise DoorsillError(f"{self._name} {self.lost or 'hung up'}")
 
     def refusal(self, name: str, reason: ReasonCode) -> str:
@@ -75,7 +75,8 @@ class Connection:
 
     def close(self) -> None:
         self._client.disconnect()
-        self._thread.join(1)
+        if self._thread:
+            self._thread.join(1)
 
     def _connect(self, client_id: str, will: str | None) -> ReasonCode | None:
         config, answers, answered = self._config, [], threading.Event()
@@ -86,6 +87,7 @@ class Connection:
         self.lost = ""
 
         def connected(_: Client, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
+            self._thread = threading.current_thread()
             answers.append(reason)
             answered.set()
 
@@ -121,7 +123,6 @@ class Connection:
             reason = f"cannot be reached ({getattr(error, 'strerror', None) or error})"
             raise DoorsillError(f"{self._name} {reason}; check its address, and that it runs.") from None
         client.loop_start()
-        self._thread = client._thread or threading.Thread()
         answered.wait(ANSWER_S)
         if not answers or answers[0].is_failure:
             self.close()

@@ -127,8 +127,8 @@ class Link:
                 else:
                     self.problem = ""
                     self._interrupt.wait()
-            except DoorsillError as error:
-                self.problem = str(error)
+            except Exception as error:  # whatever the network does, counting goes on
+                self.problem = str(error) if isinstance(error, DoorsillError) else f"MQTT failed ({error!r})."
                 retry_s = 0.5 if time.monotonic() - started_s > 30 else min(retry_s * 1.5, LONGEST_RETRY_S)
                 self._interrupt.wait(retry_s)
 
