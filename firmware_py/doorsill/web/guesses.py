@@ -11,7 +11,7 @@ from doorsill.web.credentials import Credentials
 from doorsill.web.messages import Refusal
 
 FREE_GUESSES = 4
-MAX_WAIT_S = 300
+FIRST_WAIT_S, MAX_WAIT_S = 2, 300
 MAX_CLIENTS = 1000
 PAUSE_S = 0.5  # after any wrong guess, which bounds someone who has many addresses
 
@@ -32,7 +32,7 @@ class Guesses:
             if hmac.compare_digest(digest, self._last_right) or self._credentials.is_password(guess):
                 self._last_right = digest
                 return True
-            wait_s = min(2 ** min(failures - FREE_GUESSES, 16), MAX_WAIT_S) if failures > FREE_GUESSES else 0
+            wait_s = min(FIRST_WAIT_S << (failures - FREE_GUESSES - 1), MAX_WAIT_S) if failures > FREE_GUESSES else 0
             time.sleep(PAUSE_S)
             self._failures[client] = (failures, time.monotonic() + wait_s)
             if len(self._failures) > MAX_CLIENTS:
