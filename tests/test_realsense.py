@@ -117,7 +117,7 @@ def test_a_db3_file_plays_every_pixel_of_every_frame_however_slowly_it_is_read(t
     depths = np.random.default_rng(1).integers(0, 65536, (40, 48, 64), np.uint16)
     stamps = [1e9 + number / 25 - 3600 * (number >= 30) for number in range(40)]
     write_file(tmp_path / "a.db3", list(zip(depths, stamps, strict=True)), unit_m=0.0001)
-    with closing(open_source(str(tmp_path / "a.db3"))) as source:
+    with closing(open_source(str((tmp_path / "a.db3").rename(tmp_path / "Tür 1.DB3")))) as source:
         assert source.camera.depth_unit_m == 0.0001 and not source.live
         for pause_s in (0, 0.02):
             played = [(depth.copy(), t, time.sleep(pause_s)) for depth, t in source.frames()]

@@ -77,3 +77,8 @@ def test_a_live_recording_is_kept_however_it_ends(tmp_path, ending):
     assert recorder.returncode == len(errors) == (ending == "unplug")
     depths, times = read(tmp_path / "out")
     assert len(depths) > 5 and (depths == 1600).all() and times[0] == 0
+
+
+def test_an_endless_source_is_recorded_for_a_minute(tmp_path, doorsill):
+    assert doorsill("record", tmp_path, "--source", "simulator:door?mount=tof").returncode == 0
+    assert read(tmp_path)[1][-1] == pytest.approx(60, abs=0.1)

@@ -83,7 +83,8 @@ class Animation:
         for line in self._lines:
             middle, along = np.add(line.start, line.end) / 2, np.subtract(line.end, line.start)
             tip = middle + np.array([-along[1], along[0]]) * ARROW_M / np.hypot(*along)
-            self._draw_on_floor(pen, pose, np.array([line.start, line.end, middle, tip]), LINE_INK)
+            self._draw_on_floor(pen, pose, [line.start, line.end], LINE_INK)
+            self._draw_on_floor(pen, pose, [middle, tip], LINE_INK)
             for place in self._pixels(pose, [(*tip, 0)]):
                 self._label(pen, place, " in", LINE_INK)
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from doorsill.sources import open_source
 from doorsill.sources.writer import RecordingWriter
 
-LIVE_SECONDS = 60.0
+ENDLESS_SECONDS = 60.0
 
 
 @click.command()
@@ -21,17 +21,22 @@ LIVE_SECONDS = 60.0
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
-    help=f"When to stop.  [default: {LIVE_SECONDS:g} for a camera; the end of a recording]",
+    help=f"When to stop.  [default: {ENDLESS_SECONDS:g} for a camera or the simulator; the end of a recording]",
 )
 def command(folder: Path, uri: str, seconds: float | None) -> None:
     """Save depth frames in the new FOLDER, for `doorsill count`. Ctrl-C stops early and keeps them."""
     with closing(open_source(uri)) as source, RecordingWriter(folder, source.camera) as writer:
         for warning in source.warnings:
             click.echo(f"doorsill: {warning}", err=True)
-        seconds = seconds or (LIVE_SECONDS if source.live else math.inf)
+        seconds = seconds or (math.inf if Path(uri).exists() else ENDLESS_SECONDS)
         stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: stop.set())
+
+        def stop_gently(number: int, _: object) -> None:
+            stop.set()
+            signal.signal(number, signal.SIG_DFL)  # a second one must get through a hung driver
+
+        signal.signal(signal.SIGINT, stop_gently)
+        signal.signal(signal.SIGTERM, stop_gently)
         start_s = None
         for depth, t in tqdm(source.frames(), total=source.frame_count, unit=" frames", disable=None, leave=False):
             start_s = t if start_s is None else start_s

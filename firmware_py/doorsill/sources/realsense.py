@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,11 @@ class RealSenseFile:
     frame_count: int | None = None
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path = self._sdk_path = path
+        if not path.suffix.islower():  # the SDK tells the two formats apart by a suffix in lower case
+            self._link_folder = TemporaryDirectory()
+            self._sdk_path = Path(self._link_folder.name, path.name.lower())
+            self._sdk_path.symlink_to(path.absolute())
         self.warnings: list[str] = []
         with closing(self._play()) as frames:
             if (first := next(frames, None)) is None:
@@ -104,7 +109,7 @@ class RealSenseFile:
 
     def _play(self) -> Generator[Any, None, None]:
         try:
-            playback = rs.context().load_device(str(self._path))
+            playback = rs.context().load_device(str(self._sdk_path))
             playback.set_real_time(False)  # or frames are dropped
             if not _depth_modes(playback):
                 return
@@ -173,7 +178,14 @@ def _info(device: Any, name: str) -> str:
 
 
 def _find(context: Any, serial: str) -> Any:
-    cameras = {_info(device, "serial_number"): device for device in context.query_devices() if _depth_modes(device)}
+    devices, cameras = context.query_devices(), {}
+    for index in range(len(devices)):
+        try:
+            if _depth_modes(device := devices[index]):
+                cameras[_info(device, "serial_number")] = device
+        except RuntimeError:  # some backends cannot even list a camera that another program holds
+            if not serial or len(devices) == 1:
+                raise
     choices = " or ".join(f"realsense:{number}" for number in sorted(cameras))
     if not cameras:
         raise DoorsillError("no RealSense camera is connected; plug one into a USB 3 port, or name another source")
