@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8 };
+enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8, DS_MEASURES = 35 };
 
 typedef enum { DS_SCALAR, DS_AVX2, DS_NEON } DsKernelSet;
 
@@ -62,6 +62,9 @@ void ds_sample(DsDetector *detector, const uint16_t *frame);
 /* Finds the tops in the frame taken in, and returns how many. Nothing is found before ds_set_pose. */
 int ds_find_tops(DsDetector *detector, DsTop tops[]);
 
+/* For training: DS_MEASURES numbers for each top last found, from which its `body` was worked out. */
+const float *ds_measures(const DsDetector *detector);
+
 /* Learns from the frame taken in, `elapsed_s` after the one before, but not beneath the people at `held_xyz`. */
 void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count);
 
@@ -76,5 +79,3 @@ DsMatch ds_match_landmarks(const DsDetector *detector, float turn_deg);
 
 /* Least squares through `count` points of an outline, whose heights are 0 at the highest. */
 DsParabola ds_fit_parabola(const float *x, const float *height, int count);
-
-int ds_debug(DsDetector *detector, float *out);

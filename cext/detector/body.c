@@ -1,4 +1,4 @@
-/* Is this peak, with no head on it, a person all the same? Judges the plan of its upper part. */
+/* The plan of the whole object round a peak, and of the slab that is its upper part. */
 #include "detector.h"
 
 #define SLAB_M 0.25f
@@ -9,31 +9,47 @@ static bool in_core(const Cell *cell, const DsTop *top) {
 }
 
 static bool in_slab(const Cell *cell, const DsTop *top) {
-    return cell->top[2] > top->z - SLAB_M && cell->top[2] < top->z + 0.04f;
+    return (cell->top[2] > top->z - SLAB_M) & (cell->top[2] < top->z + 0.04f);
 }
 
-/* Moves the top to the middle of the slab round it, and measures that. */
-static void measure_core(const DsDetector *detector, DsTop *top, BodyShape *shape) {
+/* Weighted sums of 1, of an offset, and of its products xx, yy and xy. */
+typedef struct {
+    float weight;
+    Vector sum, products;
+} Moments;
+
+static void add(Moments *moments, Vector offset, float weight) {
+    Vector weighted = offset * weight;
+    moments->weight += weight, moments->sum += weighted;
+    moments->products += (Vector){offset[0], offset[1], offset[0]} * (Vector){weighted[0], weighted[1], weighted[1]};
+}
+
+/* The sides of the rectangle that has these moments. */
+static void sides(const Moments *moments, float *long_m, float *short_m) {
+    Vector mean = moments->sum / moments->weight, products = moments->products / moments->weight;
+    float xx = products[0] - square(mean[0]), yy = products[1] - square(mean[1]), xy = products[2] - mean[0] * mean[1];
+    float middle = (xx + yy) / 2, spread = sqrtf(square(xx - middle) + square(xy));
+    *long_m = sqrtf(12 * larger(0, middle + spread)), *short_m = sqrtf(12 * larger(0, middle - spread));
+}
+
+/* Returns the way from the top to the middle of the slab. */
+static Vector measure_core(const DsDetector *detector, const DsTop *top, Measures *shape) {
     Region region;
     gather_region(detector, top, &region);
-    Vector origin = {top->x, top->y, top->z}, sum = {0}, squares = {0};
-    float count = 1e-6f, xy = 0, flat = 0;
-    *shape = (BodyShape){.bottom_m = top->z};
+    Vector origin = {top->x, top->y, top->z};
+    Moments slab = {.weight = 1e-6f}, whole = {.weight = 1e-9f};
+    float flat = 0, cells = 0, bottom_m = top->z;
     for (int i = 0; i < region.count; i++) {
         const Cell *cell = detector->cells + region.cells[i];
-        if (!in_core(cell, top)) continue;
-        shape->area_m2 += cell->area_m2, shape->bottom_m = smaller(shape->bottom_m, cell->bottom_m);
-        shape->lower += cell->top[2] <= top->z - SLAB_M;
-        if (!in_slab(cell, top)) continue;
         Vector offset = cell->top - origin;
-        count++, sum += offset, squares += offset * offset, xy += offset[0] * offset[1], flat += offset[2] > -0.06f;
+        float core = in_core(cell, top), upper = core * in_slab(cell, top);
+        add(&whole, offset, core * cell->area_m2), add(&slab, offset, upper);
+        cells += core, flat += upper * (offset[2] > -0.06f), bottom_m = smaller(bottom_m, cell->bottom_m + 10 * (1 - core));
     }
-    Vector mean = sum / count, variance = squares / count - mean * mean;
-    float middle = (variance[0] + variance[1]) / 2;
-    float spread = sqrtf(square(variance[0] - middle) + square(xy / count - mean[0] * mean[1]));
-    shape->long_m = sqrtf(12 * larger(0, middle + spread)), shape->short_m = sqrtf(12 * larger(0, middle - spread));
-    shape->flat_share = flat / count, shape->drop_m = -mean[2], shape->cells = count;
-    top->x += mean[0], top->y += mean[1];
+    sides(&slab, &shape->slab_long_m, &shape->slab_short_m), sides(&whole, &shape->whole_long_m, &shape->whole_short_m);
+    shape->area_m2 = whole.weight, shape->slab_m2 = slab.weight * square(CELL_M), shape->skirt_m2 = larger(0, cells - slab.weight) * square(CELL_M);
+    shape->flat_share = flat / slab.weight, shape->drop_m = -slab.sum[2] / slab.weight, shape->bottom_m = bottom_m;
+    return slab.sum / slab.weight;
 }
 
 /* Queues the cells of the slab that hang together with the peak, and returns how many. */
@@ -53,17 +69,19 @@ static int flood(DsDetector *detector, const Peak *peak) {
     return count;
 }
 
-void judge_body(DsDetector *detector, Peak *peak) {
+/* A top with no head is moved to the middle of its slab. A long flat thing takes all its cells, to have one top. */
+void measure_body(DsDetector *detector, Peak *peak) {
     DsTop *top = &peak->top;
-    BodyShape *shape = &peak->body;
-    measure_core(detector, top, shape);
-    measure_core(detector, top, shape);
-    int count = flood(detector, peak);
-    for (int i = 0; i < count; i++) shape->spill += !in_core(detector->cells + detector->queue[i], top);
-    shape->spill /= count;
-
-    float thing = larger(ramp(shape->spill, 0.1f, 0.3f), ramp(shape->flat_share, 0.55f, 0.8f));
-    float fits = ramp(shape->long_m, 0.15f, 0.25f) * ramp(shape->area_m2, 0.03f, 0.08f) * ramp(top->z, 1.0f, 1.2f) * ramp(peak->head.embedded, 0.4f, 0.1f);
-    top->body = larger(fits, top->score) * (1 - thing) - thing;
-    for (int i = 0; i < count; i++) detector->cells[detector->queue[i]].state = thing > 0.5f ? TAKEN : FREE;
+    Measures *shape = &peak->measures;
+    for (int round = 0; round < 3; round++) {
+        Vector step = measure_core(detector, top, shape);
+        if (top->score >= HEAD_SCORE) return;
+        top->x += step[0], top->y += step[1];
+        if (square(step[0]) + square(step[1]) < square(0.05f)) break;
+    }
+    int count = flood(detector, peak), spilt = 0;
+    for (int i = 0; i < count; i++) spilt += !in_core(detector->cells + detector->queue[i], top);
+    shape->spill_share = (float)spilt / count;
+    bool one_thing = shape->spill_share > 0.2f && shape->flat_share > 0.6f;
+    for (int i = 0; i < count; i++) detector->cells[detector->queue[i]].state = one_thing ? TAKEN : FREE;
 }

@@ -1,4 +1,4 @@
-/* What the stages share. In order: background.c, points.c, objects.c, head.c and body.c, tops.c. */
+/* What the stages share. In order: background.c, points.c, objects.c, head.c, body.c and verdict.c, driven by tops.c. */
 #pragma once
 #include <math.h>
 
@@ -9,11 +9,12 @@
 #define HIGHEST_M 2.35f   /* a tall person in a hat */
 #define CELL_M 0.04f      /* of the plan view */
 #define CAP_M 0.13f       /* how far a head's cap reaches below its top */
+#define HEAD_SCORE 0.5f
 #define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
 
 enum {
-    PLAN_SIDE = 384, /* cells, centred beneath the camera */
-    PLAN_RIM = 32,   /* kept empty, so that a search round a cell needs no bounds */
+    PLAN_SIDE = 416, /* cells, centred beneath the camera */
+    PLAN_RIM = 48,   /* kept empty, so that a search round a cell needs no bounds */
     REGION_CELLS = 9,
     MAX_POINTS = 32767,
     MAX_PEAKS = 256,
@@ -41,23 +42,25 @@ typedef struct {
     uint16_t cells[(2 * REGION_CELLS + 1) * (2 * REGION_CELLS + 1) + 1];
 } Region;
 
-/* What was measured of a head. Areas are as the camera sees them. */
+/* All that is measured of a top: the inputs of the network in verdict.c. Areas are as the camera sees them. */
 typedef struct {
-    float cap_m2, width_m, length_m, ring_m2, trunk_m2, trunk_width_m, flat_share, taller_m2, trunk_hidden, depth_m, embedded, trunk_offset_m;
-    DsParabola crown;
-} HeadShape;
-
-/* What was measured of a whole object. */
-typedef struct {
-    float long_m, short_m, area_m2, flat_share, spill, drop_m, cells, lower, near_m, bottom_m;
-} BodyShape;
+    /* head.c */
+    float cap_m2, ring_m2, trunk_m2, taller_m2;
+    float width_m, length_m, focus_m, vertex_m, crown_rms_m, trunk_spread_m, trunk_offset_m;
+    float head_score, top_m, cut, trunk_hidden, embedded;
+    /* body.c */
+    float area_m2, slab_m2, skirt_m2;
+    float slab_long_m, slab_short_m, whole_long_m, whole_short_m, flat_share, drop_m, spill_share, bottom_m;
+    /* verdict.c */
+    float depth_m, steepness, unread_share, edge_m;
+    float neighbour_near, neighbour_rise_m, neighbour_score, neighbour_m2;
+} Measures;
 
 /* A local maximum of the plan view. */
 typedef struct {
     DsTop top;
     int cell;
-    HeadShape head;
-    BodyShape body;
+    Measures measures;
 } Peak;
 
 /* Four probes of the floor: their rays at a depth of 1 m, and their depths. */
@@ -85,6 +88,7 @@ struct DsDetector {
     uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
     uint16_t queue[MAX_POINTS + 1];
     Peak peaks[MAX_PEAKS];
+    Measures measures[DS_MAX_TOPS]; /* of the tops last found */
     Probes probes[PROBES / 4];
     Vector landmarks[PROBES / 2];
 };
@@ -93,11 +97,14 @@ void forget_background(DsDetector *detector);
 void collect_points(DsDetector *detector);
 void find_peaks(DsDetector *detector);
 void judge_head(DsDetector *detector, Peak *peak);
-void judge_body(DsDetector *detector, Peak *peak);
+void measure_body(DsDetector *detector, Peak *peak);
+void give_verdicts(DsDetector *detector, DsTop *tops, int count);
 void gather_region(const DsDetector *detector, const DsTop *round, Region *region);
 void take_region(DsDetector *detector, const DsTop *round, float radius_m);
 bool is_cut_off(const DsDetector *detector, Vector point);
 float hidden_share(const DsDetector *detector, const DsTop *top);
+float unread_share(const DsDetector *detector, const DsTop *top);
+float edge_distance_m(const DsDetector *detector, Vector point);
 float embedded_share(const DsDetector *detector, const DsTop *top);
 
 /* libm's fminf and fmaxf are calls, for the sake of NaNs that cannot arise here. */

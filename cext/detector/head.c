@@ -31,7 +31,7 @@ static void gather_cap(const DsDetector *detector, const Region *region, const D
 
 static Vector cap_centre(const Cap *cap) {
     Vector centre = {0};
-    for (int round = 0; round < 2; round++) {
+    for (int round = 0; round < 3; round++) {
         Vector sum = {0};
         float area_m2 = 1e-9f;
         for (int i = 0; i < cap->count; i++) {
@@ -39,7 +39,9 @@ static Vector cap_centre(const Cap *cap) {
             float weight = point[3] * (square(point[0] - centre[0]) + square(point[1] - centre[1]) < square(0.16f));
             sum += point * weight, area_m2 += weight;
         }
-        centre = (Vector){sum[0], sum[1]} / area_m2;
+        Vector step = sum / area_m2 - centre;
+        centre += (Vector){step[0], step[1]};
+        if (square(step[0]) + square(step[1]) < square(0.03f)) break;
     }
     return centre;
 }
@@ -53,22 +55,22 @@ static int run_round_middle(const float *outline, int *first) {
     return right - left + 1;
 }
 
-static void measure_cap(const Cap *cap, Vector centre, const DsTop *top, HeadShape *shape) {
+static void measure_cap(const Cap *cap, Vector centre, const DsTop *top, Measures *shape) {
     float distance_m = sqrtf(square(top->x) + square(top->y)) + 1e-6f;
     float ahead_x = top->x / distance_m, ahead_y = (top->y + 1e-6f) / distance_m;
-    float across[OUTLINE_COLUMNS], along[OUTLINE_COLUMNS], flat_m2 = 0, cap_m2 = 1e-9f, ring_m2 = 0;
+    float across[OUTLINE_COLUMNS], along[OUTLINE_COLUMNS], cap_m2 = 1e-9f, ring_m2 = 0;
     for (int i = 0; i < OUTLINE_COLUMNS; i++) across[i] = along[i] = -1;
     for (int i = 0; i < cap->count; i++) {
         Vector point = cap->points[i] - centre;
         float side = point[0] * ahead_y - point[1] * ahead_x, ahead = point[0] * ahead_x + point[1] * ahead_y;
         float radius2 = side * side + ahead * ahead, inside_m2 = point[3] * (radius2 < square(CAP_RADIUS_M));
         if (radius2 > square(0.25f)) continue;
-        cap_m2 += inside_m2, flat_m2 += inside_m2 * (point[2] > -0.025f), ring_m2 += point[3] * (radius2 > square(0.165f));
+        cap_m2 += inside_m2, ring_m2 += point[3] * (radius2 > square(0.165f));
         int column = (int)(side * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f), row = (int)(ahead * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f);
         if (fabsf(ahead) < CAP_RADIUS_M) across[column] = larger(across[column], point[2]);
         if (fabsf(side) < CAP_RADIUS_M) along[row] = larger(along[row], point[2]);
     }
-    shape->cap_m2 = cap_m2, shape->ring_m2 = ring_m2, shape->flat_share = flat_m2 / cap_m2;
+    shape->cap_m2 = cap_m2, shape->ring_m2 = ring_m2;
 
     int first, count;
     shape->length_m = run_round_middle(along, &first) * OUTLINE_STEP_M;
@@ -76,7 +78,10 @@ static void measure_cap(const Cap *cap, Vector centre, const DsTop *top, HeadSha
     float x[OUTLINE_COLUMNS], apex = -1;
     for (int i = first; i < first + count; i++) apex = larger(apex, across[i]);
     for (int i = first; i < first + count; i++) x[i] = (i - OUTLINE_COLUMNS / 2) * OUTLINE_STEP_M, across[i] -= apex;
-    shape->crown = ds_fit_parabola(x + first, across + first, count);
+    DsParabola crown = ds_fit_parabola(x + first, across + first, count);
+    shape->crown_rms_m = crown.rms; /* the paper's three parameters */
+    shape->focus_m = -0.25f / smaller(crown.curvature, -0.6f);
+    shape->vertex_m = smaller(fabsf(crown.vertex), 0.2f);
 }
 
 /* The area of a cell between two heights, as if spread evenly from its bottom to its top. */
@@ -85,7 +90,7 @@ static float area_between(const Cell *cell, float low_m, float high_m) {
     return cell->area_m2 * larger(0, smaller(top_m, high_m) - larger(cell->bottom_m, low_m)) / (top_m - cell->bottom_m);
 }
 
-static void measure_trunk(const DsDetector *detector, const Region *region, const DsTop *top, HeadShape *shape) {
+static void measure_trunk(const DsDetector *detector, const Region *region, const DsTop *top, Measures *shape) {
     Vector origin = {top->x, top->y}, sum = {0};
     float trunk_m2 = 1e-9f, spread = 0;
     for (int i = 0; i < region->count; i++) {
@@ -99,16 +104,16 @@ static void measure_trunk(const DsDetector *detector, const Region *region, cons
         float area_m2 = area_between(cell, top->z - 0.65f, top->z - 0.2f) * (radius2 < square(0.32f));
         trunk_m2 += area_m2, spread += area_m2 * radius2, sum += offset * area_m2;
     }
-    shape->trunk_m2 = trunk_m2, shape->trunk_width_m = sqrtf(spread / trunk_m2);
+    shape->trunk_m2 = trunk_m2, shape->trunk_spread_m = sqrtf(spread / trunk_m2);
     shape->trunk_offset_m = sqrtf(square(sum[0]) + square(sum[1])) / trunk_m2;
 }
 
 void judge_head(DsDetector *detector, Peak *peak) {
     DsTop *top = &peak->top;
-    HeadShape *shape = &peak->head;
+    Measures *shape = &peak->measures;
     Vector summit = detector->cells[peak->cell].top;
     *top = (DsTop){.x = summit[0], .y = summit[1], .z = summit[2], .cut = is_cut_off(detector, summit)};
-    *shape = (HeadShape){0};
+    *shape = (Measures){0};
     Region region;
     Cap cap;
     gather_region(detector, top, &region);
@@ -118,16 +123,15 @@ void judge_head(DsDetector *detector, Peak *peak) {
     measure_cap(&cap, centre, top, shape);
     measure_trunk(detector, &region, top, shape);
     shape->trunk_hidden = hidden_share(detector, top), shape->embedded = embedded_share(detector, top);
-    shape->depth_m = project(detector, top->x, top->y, top->z - DIAMETER_AT_M)[2];
 
     float size = 0.7f + 0.3f * ramp(top->z, 1.0f, 1.5f); /* of a child's head */
-    float focus_m = -0.25f / smaller(shape->crown.curvature, -1e-3f);
     float diameter = ramp(shape->width_m, 0.07f * size, 0.14f * size) * ramp(larger(shape->width_m, shape->length_m), 0.42f, 0.32f);
-    float crown = ramp(shape->crown.rms, 0.05f, 0.02f) * ramp(focus_m, 0.3f, 0.1f) * ramp(fabsf(shape->crown.vertex), 0.1f, 0.035f);
+    float crown = ramp(shape->crown_rms_m, 0.05f, 0.02f) * ramp(shape->focus_m, 0.3f, 0.1f) * ramp(shape->vertex_m, 0.1f, 0.035f);
     float area = ramp(shape->cap_m2, 0.008f * size, 0.018f * size);
     float alone = ramp(shape->ring_m2 / shape->cap_m2, 0.45f, 0.1f) * ramp(shape->embedded, 0.4f, 0.1f) *
                   (1 - 0.6f * ramp(shape->taller_m2, 0.004f, 0.02f) * ramp(top->z, 1.1f, 1.3f));
     float trunk = larger(ramp(shape->trunk_m2 / shape->cap_m2, 0.2f, 1.0f), ramp(shape->trunk_hidden, 0.3f, 0.9f) * 0.8f);
     float stature = ramp(top->z, 0.85f, 0.98f) * ramp(top->z, 2.3f, 2.15f);
-    top->score = diameter * (0.3f + 0.7f * crown) * area * alone * trunk * stature;
+    shape->top_m = top->z, shape->cut = top->cut;
+    shape->head_score = top->score = diameter * (0.3f + 0.7f * crown) * area * alone * trunk * stature;
 }

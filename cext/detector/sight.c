@@ -5,12 +5,18 @@ static bool is_background(const DsDetector *detector, int sample) {
     return detector->grid.samples[sample] >= detector->grid.limit[sample];
 }
 
-/* Whether the picture's edge or a lintel could hide something higher. */
-bool is_cut_off(const DsDetector *detector, Vector point) {
+/* How far a point is inside the picture, at its own depth. */
+float edge_distance_m(const DsDetector *detector, Vector point) {
     const DsCamera *camera = &detector->grid.camera;
     Vector at = project(detector, point[0], point[1], point[2]);
-    float margin = 1.5f + 0.035f * camera->fx / at[2];
-    if (smaller(at[0], at[1]) < margin || at[0] > camera->width - 1 - margin || at[1] > camera->height - 1 - margin) return true;
+    float samples = smaller(smaller(at[0], camera->width - 1 - at[0]), smaller(at[1], camera->height - 1 - at[1]));
+    return (samples - 1.5f) * at[2] / camera->fx;
+}
+
+/* Whether the picture's edge or a lintel could hide something higher. */
+bool is_cut_off(const DsDetector *detector, Vector point) {
+    if (edge_distance_m(detector, point) < 0.035f) return true;
+    Vector at = project(detector, point[0], point[1], point[2]);
     int above = sample_at(detector, project(detector, point[0], point[1], point[2] + 0.07f));
     return above < 0 || (is_background(detector, above) && depth_of(detector, above) < at[2] - 0.1f);
 }
@@ -40,4 +46,19 @@ float embedded_share(const DsDetector *detector, const DsTop *top) {
         embedded += sample >= 0 && is_background(detector, sample) && fabsf(depth_of(detector, sample) - centre[2]) < 0.2f;
     }
     return embedded / 8.0f;
+}
+
+/* The share of the place of a head, on or over this top, that gives no reading, as dark hair does. */
+float unread_share(const DsDetector *detector, const DsTop *top) {
+    int unread = 0;
+    for (int level = 0; level < 2; level++) {
+        Vector centre = project(detector, top->x, top->y, top->z + 0.15f * level - 0.03f);
+        float step = 0.05f * detector->grid.camera.fx / centre[2];
+        for (int row = -1; row <= 1; row++)
+            for (int column = -1; column <= 1; column++) {
+                int sample = sample_at(detector, centre + (Vector){column, row} * step);
+                unread += sample >= 0 && !detector->grid.samples[sample];
+            }
+    }
+    return unread / 18.0f;
 }

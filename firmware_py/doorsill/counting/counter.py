@@ -3,15 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from doorsill.counting.lines import Passage
 from doorsill.counting.shapes import Line, Zone
 from doorsill.counting.track import Track
 from doorsill.counting.tracker import Tracker
 from doorsill.counting.zones import ZoneWatch
 from doorsill.errors import DoorsillError
-from doorsill.results import Crossing, Head, Person, Result, Visit
+from doorsill.results import Crossing, Head, Person, Result, ZoneCount
 
-SHOWN_UNSEEN_S = 0.5
 WALKED_OFF_S = 0.7  # someone who vanishes in mid-stride has been last seen; someone standing is only hidden
 BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised
 JUMP_S = 3600.0  # and a longer one still is a clock that was set
@@ -22,7 +20,6 @@ STANDS_STILL_S = 3600.0
 class Counter:
     def __init__(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
         self._tracker = Tracker()
-        self._passages: dict[Track, Passage] = {}
         self._zones: list[ZoneWatch] = []
         self._t = self._jumped_s = 0.0  # time that never jumps, and how far the caller's is ahead of it
         self._interval_s = 0.05
@@ -37,8 +34,6 @@ class Counter:
         self._lines, self._ignored = lines, list(ignored)
         known = {watch.zone.name: watch for watch in self._zones if watch.zone in zones}
         self._zones = [known.get(zone.name) or ZoneWatch(zone) for zone in zones]
-        for passage in self._passages.values():
-            passage.watch(lines)
 
     def update(self, sightings: list[Head], t: float) -> Result:
         """Take everything seen at `t` seconds. `heads` of the result is left empty."""
@@ -52,48 +47,52 @@ class Counter:
         for area in self._ignored:
             sightings = [top for top in sightings if not area.contains(top.x, top.y)]
 
-        self._end(self._tracker.update(sightings, t, self._interval_s), result.crossings)
+        last_seen = self._tracker.update(sightings, t, self._interval_s)
         for track in self._tracker.tracks:
-            passage, unseen_s = self._passages.get(track), t - track.seen_t
-            if passage is None:
-                passage = self._passages[track] = Passage(track, self._lines)
-            elif not unseen_s:
-                passage.advance()
-            elif unseen_s > WALKED_OFF_S and math.hypot(track.vx, track.vy) > 0.5:
-                passage.lose()
+            if track.seen_t == t:
+                track.passage.advance(self._lines, track.x, track.y, t)
             if track.is_person:
-                if passage.settled:
-                    result.crossings += passage.take_crossings(self._jumped_s)
-                if unseen_s <= SHOWN_UNSEEN_S:
-                    x, y = track.predict(t)[:2] if unseen_s else (track.x, track.y)
-                    result.people.append(Person(track.id, x, y, track.height_m))
+                if track.passage.settled:
+                    result.crossings += self._take_crossings(track)
+                x, y = (track.x, track.y) if track.seen_t == t else track.predict(t)[:2]
+                result.people.append(Person(track.id, x, y, track.height_m))
+        for track in self._tracker.lost:
+            if t - step_s <= track.seen_t + WALKED_OFF_S < t and track.speed_m_s > 0.5:
+                last_seen.append(track)
+        if last_seen:
+            result.crossings += self._settle(last_seen)
         for watch in self._zones:
             result.zones[watch.zone.name] = watch.update(result.people, t, result.visits)
         return result
 
     def finish(self) -> Result:
         """The input has ended: settle what that settles, and forget everyone."""
-        crossings: list[Crossing] = []
-        visits: list[Visit] = []
-        self._end(self._tracker.end_all(), crossings)
+        result = Result([], [], self._settle(self._tracker.give_up_all()), {}, [])
         for watch in self._zones:
-            watch.update([], math.inf, visits)
-        return Result(
-            [], [], crossings, {watch.zone.name: watch.update([], 0, visits) for watch in self._zones}, visits
-        )
+            watch.update([], math.inf, result.visits)
+            result.zones[watch.zone.name] = ZoneCount(0, 0.0)
+        return result
 
     def standing(self) -> list[Head]:
         """Where the background must not be learnt."""
         return [
             track.top
             for track in self._tracker.tracks
-            if (track.is_person or (track.hits < 3 and track.top.body > 0.5))
+            if (track.is_person or (self._t - track.born_t < 0.5 and track.top.body > 0.5))
             and self._t - track.rested_t < (STANDS_STILL_S if track.has_moved else NEVER_MOVED_S)
         ]
 
-    def _end(self, tracks: list[Track], crossings: list[Crossing]) -> None:
-        for track in tracks:
-            passage = self._passages.pop(track)
-            if track.is_person:
-                passage.lose()
-                crossings += passage.take_crossings(self._jumped_s)
+    def _settle(self, last_seen: list[Track]) -> list[Crossing]:
+        for track in last_seen:
+            track.passage.lose()
+        return [crossing for track in last_seen for crossing in self._take_crossings(track)]
+
+    def _take_crossings(self, track: Track) -> list[Crossing]:
+        settled, track.passage.settled = track.passage.settled, []
+        path = [(round(x, 2), round(y, 2)) for x, y in (*track.trail, (track.x, track.y))] if settled else []
+        height_m = round(track.height_m, 2)
+        return [
+            Crossing(line.name, "in" if side > 0 else "out", track.id, t + self._jumped_s, height_m, path)
+            for line, side, t in settled
+            if line in self._lines and line.min_height_m <= height_m < line.max_height_m
+        ]

@@ -11,7 +11,7 @@ import numpy as np
 from doorsill._native import ffi, lib
 from doorsill.errors import DoorsillError
 from doorsill.results import Head
-from doorsill.vision.camera import Camera, Depth, Pose
+from doorsill.vision.camera import Camera, Depth, Floats, Pose
 
 _KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}
 _TOP = struct.Struct("7f?3x")
@@ -89,3 +89,8 @@ class NativeDetector:
         """The shares of them that are in place and that are farther off, if the pose had this much more yaw."""
         match = lib.ds_match_landmarks(self._handle, turn_deg)
         return match.fit, match.farther
+
+    def measures(self, top_count: int) -> Floats:
+        """What was measured of each top last found, a row each."""
+        numbers = ffi.unpack(lib.ds_measures(self._handle), top_count * lib.DS_MEASURES)
+        return np.reshape(numbers, (top_count, lib.DS_MEASURES))
