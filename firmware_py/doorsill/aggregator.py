@@ -38,6 +38,7 @@ class Aggregator(Producer):
         self._members: dict[str, Member] = {}
         self._online: set[str] = set()
         self._surveyed: dict[str, State] = {}
+        self._now = time.monotonic()  # when the inbox was last read, so that a stall here silences nobody
         self._t = 0.0  # of the last tick, in site time
         self._settle_at = math.inf
         self._align_at = self._remember_at = self._survey_at = 0.0
@@ -52,9 +53,9 @@ class Aggregator(Producer):
             with self._lock:
                 if self._station.config is not self._config:
                     self._configure()
-                now = time.monotonic()
-                self._fuse(now)
-                self._align(now)
+                self._now = time.monotonic()
+                self._fuse(self._now)
+                self._align(self._now)
         with self._lock:
             self._fuse(math.inf)
             self._remember()
@@ -66,7 +67,7 @@ class Aggregator(Producer):
 
     def health(self) -> Report:
         with self._lock:
-            now, alignment = time.monotonic(), self._site.alignment
+            now, alignment = self._now, self._site.alignment
             states = {name: member.state(alignment, now) for name, member in self._members.items()}
             if states != self._surveyed or now > self._survey_at:
                 self._surveyed, self._survey_at = states, now + REMEMBER_EVERY_S
@@ -93,7 +94,7 @@ class Aggregator(Producer):
 
     def view(self) -> SiteView:
         with self._lock:
-            now, alignment, views = time.monotonic(), self._site.alignment, []
+            now, alignment, views = self._now, self._site.alignment, []
             for name in (appliance.id for appliance in self._config.appliance):
                 member, place = self._members.get(name), alignment.placements.get(name)
                 state, footprint = (member.state(alignment, now), member.footprint()) if member else ("door", [])
@@ -115,7 +116,7 @@ class Aggregator(Producer):
             self._station.unsubscribe(topic(name, "grid"))
         for name in set(names) - self._members.keys():
             self._station.subscribe(topic(name, "grid"), partial(self._receive, name))
-        self._members = {name: self._members.get(name) or Member(name, time.monotonic()) for name in names}
+        self._members = {name: self._members.get(name) or Member(name, self._now) for name in names}
         self._timeline.rename(names)
         self._spots = [{shape.name: spots_of(shape) for shape in shapes} for shapes in self._config.shapes()[:2]]
         self._survey_at = 0.0

@@ -62,7 +62,9 @@ class GridEncoder:
         tops = grid.pack_tops(detector.tops)
         owners = ffi.from_buffer("fusion_top[]", tops)
         person = self._statures, self._model
-        lib.fusion_evidence(self._camera, *self._images, *person, owners, len(owners), self._window, self._scratch, self._cells)
+        lib.fusion_evidence(
+            self._camera, *self._images, *person, owners, len(owners), self._window, self._scratch, self._cells
+        )
         cells = ffi.buffer(self._cells)[:]
         degraded = detector.condition == "degraded"
         return grid.encode(
