@@ -5,6 +5,7 @@ import secrets
 import signal
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,7 @@ from doorsill.web.gate import is_loopback
 
 DOOR = "door?mount=facing&seed=1"
 STEADY_S = 0.4  # a count and its truth change at slightly different moments, so a row waits this long
+CAMERAS_START_S = 20
 Settings = dict[str, Any]
 
 
@@ -124,6 +126,9 @@ def _open_hall(stack: ExitStack, folder: Path, shared: Settings) -> tuple[Statio
     site = stack.enter_context(_open_station(folder, "hall", "site", shared | {"appliance": placed}, line))
     for camera in cameras:
         stack.enter_context(_beside(Supervisor(camera).run, camera.stop, site))
+    deadline_s = time.monotonic() + CAMERAS_START_S  # or the aggregator would begin by reporting them silent
+    while not all(camera.health()["counting"] for camera in cameras) and time.monotonic() < deadline_s:
+        time.sleep(0.05)
     return site, _Truth(simulation, cameras[1], site)
 
 

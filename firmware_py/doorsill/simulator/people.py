@@ -150,6 +150,8 @@ def _arms(
             room = (HEADROOM_M - hip_m - shoulder_z - fore_m - radius_m) / upper_m
             lift = min(rng.uniform(1.5, 2.9), math.acos(-min(room, 1)))
             rest = (0, -lift, side * rng.uniform(0.2, 1.3))
+            body.half_width_m += upper_m * math.sin(lift) * abs(math.sin(rest[2]))
+            body.front_m = max(body.front_m, upper_m * math.sin(lift) * math.cos(rest[2]) + radius_m)
             shoulder, bent = shoulder._replace(rest=rest, fidget=(0.15, 0, 0.2)), lift - np.pi + rng.uniform(0, 0.3)
         else:
             shoulder = shoulder._replace(swing=(0, swing, 0))
