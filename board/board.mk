@@ -52,6 +52,7 @@ cross-tools: .venv/ready
 	@scripts/apt-install gcc-aarch64-linux-gnu libc6-dev-arm64-cross libstdc++6-arm64-cross qemu-user-static curl unzip zstd
 
 image-tools:
+	@mkdir -p $(CACHE)/downloads # before root does
 	@scripts/apt-install mmdebstrap debian-archive-keyring qemu-user-static kmod cpio device-tree-compiler \
 		squashfs-tools dosfstools mtools e2fsprogs fdisk rauc openssl curl xz-utils zstd
 
@@ -74,7 +75,6 @@ endef
 $(foreach version,$(PYTHONS),$(eval $(call package,$(version))))
 
 $(ROOT): | image-tools
-	mkdir -p $(@D)
 	board/with-arm64 board/image/build-root $@
 
 $(KERNEL)/done: | image-tools
@@ -87,9 +87,10 @@ $(UPDATE_KEY): | image-tools
 		-subj "/CN=doorsill updates" -keyout $@ -out $@
 	@echo "Made $@. Keep a copy: your devices take updates signed by this key alone."
 
-$(WORK)/update-certificate.pem: $(UPDATE_KEY)
-	mkdir -p $(@D)
-	openssl x509 -in $< -out $@
+# Compared every time, since UPDATE_KEY may now name another, older file.
+$(WORK)/update-certificate.pem: $(UPDATE_KEY) image-tools
+	@mkdir -p $(@D)
+	@openssl x509 -in $< | cmp --silent - $@ || openssl x509 -in $< -out $@
 
 $(WORK)/slot.img: $(ROOT) $(KERNEL)/done $(WORK)/package3.12/DEBIAN/control $(WORK)/update-certificate.pem \
 		$(call sources,board/image) | image-tools

@@ -20,7 +20,7 @@ from first_boot.__main__ import main  # noqa: E402
 SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 SETTINGS = {
     "name": "front-door",
-    "password": 'sésame #1 = "open"',
+    "password": 'sésame#1 = "open"',
     "wifi_name": "IEEE",
     "wifi_password": "password",
     "wifi_country": "DE",
@@ -85,6 +85,7 @@ SAVED = {
     "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "Notepad, Unicode": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "Notepad, big endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "with a comment": lambda text: text.replace("= DE", "= de  # Germany"),
     "typed loosely": typed_loosely,
     "added below the empty lines": lambda text: filled() + text,
 }
@@ -136,6 +137,7 @@ def test_untouched_file_counts_and_lets_nobody_in(device):
         (b"password = (taken)", "write it again"),
         (b"password = hunter2-one\npassword = hunter2-two", "twice"),
         (b"password = hunter2-hunter2\nbroker_password = hunter2-hunter2", "must differ"),
+        (b"password = hunter2 # for the page", "quotes"),
         (b"name = Front Door", "hyphens"),
         (b"time_zone = ../../etc/shadow", "Europe/London"),
         (b"broker = http://example.org", "mqtt://HOST"),

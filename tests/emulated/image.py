@@ -8,6 +8,7 @@ import shutil
 import ssl
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,10 @@ from pi import HOST_BROKER, PATIENCE_S, Pi, run
 
 from broker import Broker, Listener, wait_for
 from doorsill.simulator.scenes import build_scene
+from doorsill.sources.writer import RecordingWriter
 
 PROJECT = Path(__file__).resolve().parents[2]
-PASSWORD, BROKER_PASSWORD, WIFI_PASSWORD = "open sesame #1", "for the broker", "for the radio"
+PASSWORD, BROKER_PASSWORD, WIFI_PASSWORD = "open sesame#1", "for the broker", "for the radio"
 SETTINGS = "/var/lib/doorsill/appliance/doorsill.toml"
 TOTALS = "doorsill/gate/line/main"
 pytestmark = pytest.mark.timeout(3600)
@@ -162,9 +164,9 @@ def test_page_needs_its_password(pi):
 
 def test_delivers_the_counts_of_a_recording(pi, heard, tmp_path):
     scene = build_scene("abreast", "facing", 0)
-    with RecordingWriter(tmp_path / "recording", scene.camera) as writer:
+    with closing(RecordingWriter(tmp_path / "recording", scene.camera)) as writer:
         for depth, t in scene.frames():
-            writer.write(depth, t)
+            writer.add(depth, t, wait=True)
     pi.ssh("tar -xC /data && chmod -R a+rX /data/recording", input=run("tar", "-cC", tmp_path, "recording"))
     configure(pi, {"source": {"uri": "/data/recording"}, "line": [{"points": [scene.line.start, scene.line.end]}]})
     once = "mkdir /run/systemd/system/doorsill.service.d && printf '[Service]\\nRestart=no' > $_/once.conf"
@@ -241,7 +243,17 @@ def test_falls_back_from_a_system_that_cannot_count(pi, heard, tmp_path):
     root.write_bytes(pi.read(3, "root.squashfs"))
     # The same system without its C extension: the page still comes up.
     archive = subprocess.Popen(["sqfs2tar", root], stdout=subprocess.PIPE)
-    run("sqfstar", "-quiet", "-comp", "zstd", "-Xcompression-level", "3", files, "... _native.abi3.so", stdin=archive.stdout)
+    run(
+        "sqfstar",
+        "-quiet",
+        "-comp",
+        "zstd",
+        "-Xcompression-level",
+        "3",
+        files,
+        "... _native.abi3.so",
+        stdin=archive.stdout,
+    )
     run("mdel", "-i", slot, "::root.squashfs")
     run("mcopy", "-i", slot, files, "::root.squashfs")
 

@@ -78,8 +78,11 @@ def _take(form: Form, settings: dict[str, str], services: Services) -> None:
     if password and password == settings["broker_password"]:
         form.refuse("password", shared.format("broker_password"))
     elif password:
-        services.set_password(password)
-        settings["password"] = TAKEN  # only its hash is kept
+        try:
+            services.set_password(password)
+            settings["password"] = TAKEN  # only its hash is kept
+        except OSError as error:
+            form.refuse("password", f"could not be stored: {error.strerror}")
 
     for given, needed in [("wifi_name", "wifi_country"), ("wifi_password", "wifi_name")]:
         if settings[given] and not settings[needed]:

@@ -13,6 +13,8 @@ from doorsill.web.credentials import MAX_PASSWORD_LENGTH, MIN_PASSWORD_LENGTH
 
 TAKEN = "(taken)"
 SECRETS = ("password", "wifi_password", "broker_password")
+FREE_TEXT = (*SECRETS, "wifi_name", "broker_user")
+COMMENT = re.compile(r"\s+#.*")
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 SETTING = re.compile(r"\s*([A-Za-z][\w -]*?)\s*[=:](.*)")
 
@@ -122,6 +124,7 @@ def read_form(content: bytes, known: Mapping[str, str]) -> Form:
         text = content.decode("utf-8-sig", "surrogateescape")
     form = Form(re.split(r"\r\n|\r|\n", text))
     written: dict[str, set[str]] = {}
+    unclear: set[str] = set()
     for index, line in enumerate(form.lines):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
@@ -132,9 +135,11 @@ def read_form(content: bytes, known: Mapping[str, str]) -> Form:
                 f"Line {index + 1}: not understood. Write KEY = VALUE with one of: {', '.join(CHECKS)}."
             )
             continue
-        value = match[2].strip()
+        value = (match[2] if key in FREE_TEXT else COMMENT.sub("", match[2])).strip()
         if len(value) > 1 and value[0] + value[-1] in QUOTES:
             value = value[1:-1]
+        elif COMMENT.search(value) or value.startswith("# "):
+            unclear.add(key)
         form.values[key] = ""
         if value:
             written.setdefault(key, set()).add(value)
@@ -143,6 +148,8 @@ def read_form(content: bytes, known: Mapping[str, str]) -> Form:
     for key, values in written.items():
         value, *others = values - {TAKEN} or values
         try:
+            if key in unclear:
+                raise DoorsillError('has a # that may start a comment; remove that, or put the value in "quotes"')
             if others:
                 raise DoorsillError("is given twice; keep one line")
             if not value.isprintable():

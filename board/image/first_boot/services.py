@@ -43,10 +43,14 @@ class Services:
         with _as_owner(self.home):
             wanted = self._wanted(role, settings)
             path = self.home / role / "doorsill.toml"
+            kind: config.Role = "appliance" if role == "appliance" else "site"
+            current = config.load(path, kind)
+            if not current.id:  # a fresh file
+                before = {}
             if changes := {key: value for key, value in wanted.items() if value != before.get(key)}:
-                if "appliance" in changes and config.load(path, "site").appliance:
-                    del changes["appliance"]
-                config.edit(path, changes, "appliance" if role == "appliance" else "site")
+                if current.appliance:
+                    changes.pop("appliance", None)
+                config.edit(path, changes, kind)
         return wanted
 
     def _wanted(self, role: str, settings: Mapping[str, str]) -> dict[str, Any]:
@@ -63,6 +67,7 @@ class Services:
         )
         wanted: dict[str, Any] = {
             "id": f"{name}-site" if second else name,
+            "state_dir": "state",
             "mqtt": {"url": url, "username": user, "password": password},
             "web": {"listen": listen},
         }
