@@ -37,7 +37,7 @@ lint: build
 	$(BIN)/mypy
 
 bench: test-tools
-	$(BIN)/python scripts/bench.py
+	$(BIN)/python scripts/bench.py $(SECTIONS)
 
 accuracy: build
 	$(BIN)/python scripts/accuracy.py

@@ -7,6 +7,8 @@
 /* Samples are this many to the radian, or about five across a head at full range. More cost time and add nothing. */
 #define SAMPLED_FOCAL_LENGTH 150.0f
 
+enum { ROWS_AHEAD = 2, PIXELS_PER_CACHE_LINE = 32 };
+
 static const Kernels *kernels_for(DsKernelSet set) {
 #if defined(__x86_64__)
     if (set == DS_AVX2 && __builtin_cpu_supports("avx2")) return &avx2_kernels;
@@ -60,7 +62,11 @@ void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m) 
 
 void ds_sample(DsDetector *detector, const uint16_t *frame) {
     const DsGrid *grid = &detector->grid;
-    for (int row = 0; row < grid->camera.height; row++)
-        detector->kernels->sample(frame + (size_t)row * detector->step * detector->frame_width, detector->step,
-                                  grid->camera.width, grid->samples + row * grid->stride);
+    size_t pitch = (size_t)detector->step * detector->frame_width;
+    for (int row = 0; row < grid->camera.height; row++) {
+        /* The processor's own prefetcher starts afresh at each row that follows a gap. */
+        if (row + ROWS_AHEAD < grid->camera.height)
+            for (int i = 0; i < detector->frame_width; i += PIXELS_PER_CACHE_LINE) __builtin_prefetch(frame + (row + ROWS_AHEAD) * pitch + i);
+        detector->kernels->sample(frame + row * pitch, detector->step, grid->camera.width, grid->samples + row * grid->stride);
+    }
 }

@@ -5,6 +5,7 @@
 #define ON_M 0.025f    /* a probe is on the plane within this... */
 #define ON_SHARE 0.01f /* ...and this share of its depth */
 #define BELOW_M 0.2f   /* more than a step, or the noise of passive stereo */
+#define COVER_M 0.35f  /* a nearer reading is of something held over the lens */
 #define FARTHEST_M 6.0f
 
 typedef int Mask __attribute__((vector_size(16)));
@@ -24,7 +25,7 @@ static float gather_probes(DsDetector *detector) {
         for (int j = 0; j < PROBE_COLUMNS; j += 4, probes++) {
             Mask at = (2 * (j + (Mask){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
             Vector depth_m = (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
-            readable += ones_where(depth_m > 2 * TOO_CLOSE_M);
+            readable += ones_where(depth_m > COVER_M);
             *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx, (Vector){0} + (row - camera->cy) / camera->fy,
                                depth_m * ones_where(depth_m <= FARTHEST_M), 1 / (depth_m + 1e-6f)};
         }

@@ -12,29 +12,37 @@ enum { LEVELS = 4 }; /* every sample, every 2nd, 4th and 8th */
 
 static int level_of(int index) { return __builtin_ctz(index | 1 << (LEVELS - 1)); }
 
-static inline void add_point(DsDetector *detector, Vector point, int *points, int *cells) {
+/* Few branches, since they would be mispredicted; so unused cells are kept blank. Returns the new count of cells. */
+static inline int file_point(DsDetector *detector, int number, int cells) {
     const float reach_m = (PLAN_SIDE / 2 - PLAN_RIM - 1) * CELL_M;
-    if (point[2] > HIGHEST_M || larger(fabsf(point[0]), fabsf(point[1])) > reach_m) return;
-    int place = plan_place(point[0], point[1]), index = detector->plan[place];
-    if (!index) {
-        index = detector->plan[place] = ++*cells;
-        detector->cells[index] = (Cell){.top = point, .bottom_m = point[2], .place = place};
-    }
+    const float *point = (const float *)(detector->points + number), z = point[2];
+    if ((z > HIGHEST_M) | (larger(fabsf(point[0]), fabsf(point[1])) > reach_m)) return cells;
+    int place = plan_place(point[0], point[1]), index = detector->plan[place], fresh = !index;
+    cells += fresh, index |= -fresh & cells;
+    detector->plan[place] = index;
     Cell *cell = detector->cells + index;
-    cell->area_m2 += point[3];
-    cell->bottom_m = smaller(cell->bottom_m, point[2]);
-    if (point[2] < cell->top[2] - CAP_M) return;
-    if (point[2] > cell->top[2]) cell->top = point;
-    detector->points[++*points] = point;
-    detector->earlier_point[*points] = cell->last_point;
-    cell->last_point = *points;
+    cell->place = place, cell->area_m2 += point[3];
+    cell->bottom_m = smaller(cell->bottom_m + HIGHEST_M * fresh, z);
+    detector->earlier_point[number] = cell->last_point;
+    cell->last_point ^= (cell->last_point ^ number) & -(z > cell->top[2] - CAP_M);
+    cell->top_point ^= (cell->top_point ^ number) & -(z > cell->top[2]);
+    ((float *)&cell->top)[2] = larger(cell->top[2], z);
+    return cells;
+}
+
+static void fill_plan(DsDetector *detector, int points) {
+    for (Cell *cell = detector->cells + 1; cell <= detector->cells + detector->cell_count; cell++)
+        detector->plan[cell->place] = 0, *cell = (Cell){0};
+    int cells = 0;
+    for (int number = 1; number <= points; number++) cells = file_point(detector, number, cells);
+    for (int i = 1; i <= cells; i++) detector->cells[i].top = detector->points[detector->cells[i].top_point];
+    detector->cell_count = cells;
 }
 
 void collect_points(DsDetector *detector) {
     const DsGrid *grid = &detector->grid;
     const DsCamera *camera = &grid->camera;
-    for (int i = 1; i <= detector->cell_count; i++) detector->plan[detector->cells[i].place] = 0;
-    int points = 0, cells = 0;
+    int points = 0;
 
     uint16_t level_from[LEVELS], nearest[LEVELS][BLOCK];
     for (int level = 0; level < LEVELS; level++) {
@@ -60,9 +68,9 @@ void collect_points(DsDetector *detector) {
                 int spacing = depth << ((depth < level_from[0]) + (depth < level_from[1]) + (depth < level_from[2]));
                 Vector point = origin + (ray + detector->column_rays[column]) * (float)depth;
                 point[3] = square(spacing) * unit_area;
-                add_point(detector, point, &points, &cells);
+                detector->points[++points] = point;
             }
         }
     }
-    detector->cell_count = cells;
+    fill_plan(detector, points);
 }

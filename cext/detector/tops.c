@@ -5,6 +5,7 @@
 #define SURE_SCORE 0.85f
 #define TRUNK_RADIUS_M 0.27f
 #define APART_M 0.28f
+#define FACE_TO_CENTRE_M 0.065f /* only the near side is seen */
 #define ARM_M 0.8f
 #define LEAST_AREA_M2 0.012f
 
@@ -29,6 +30,8 @@ static void accept(DsDetector *detector, Peak *peak, Found *found) {
     take_region(detector, top, TRUNK_RADIUS_M);
     Vector at = project(detector, top->x, top->y, top->z - 0.1f);
     top->u = at[0] * detector->step, top->v = at[1] * detector->step;
+    float stretch = 1 + FACE_TO_CENTRE_M / sqrtf(square(top->x) + square(top->y) + square(detector->height_m - top->z) + 0.01f);
+    top->x *= stretch, top->y *= stretch;
     if (at[2] > RANGE_M || found->count == DS_MAX_TOPS || any_within(found, top, APART_M)) return;
     detector->measures[found->count] = peak->measures;
     found->tops[found->count++] = *top;

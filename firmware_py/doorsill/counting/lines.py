@@ -7,6 +7,7 @@ from doorsill.counting.shapes import Line
 
 PAST_M = 0.5
 LAST_SEEN_PAST_M = 0.15
+LINGER_S = 0.3  # someone who stops on the line crosses when they walk on
 
 
 @dataclass(slots=True)
@@ -47,6 +48,8 @@ class Passage:
                 on_x, on_y = x - back * (x - self._x), y - back * (y - self._y)
                 through = 0 <= approach.along_x * (on_x - x0) + approach.along_y * (on_y - y0) <= approach.length_m
                 approach.crossed_t = t - back * (t - self._t) if through else None
+            elif approach.crossed_t is not None and offset_m * home > -LAST_SEEN_PAST_M:
+                approach.crossed_t = max(approach.crossed_t, t - LINGER_S)
             if offset_m * home <= -PAST_M:
                 self._settle(approach)
         self._x, self._y, self._t = x, y, t

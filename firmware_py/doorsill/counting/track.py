@@ -10,7 +10,7 @@ ACCELERATION_NOISE = 1.2  # m²/s³ of the constant-velocity Kalman filter
 FIRST_SPEED_VARIANCE = 1.5**2
 HEAD_VARIANCE, BODY_VARIANCE, CUT_VARIANCE = 0.05**2, 0.09**2, 0.12**2
 HEAD_ABOVE_SHOULDERS_M = 0.25
-MEMORY_S = 2.0  # of the evidence on what it is
+MEMORY_S = 3.0  # of the evidence on what it is
 TRAIL_STEP_M, TRAIL_POINTS = 0.15, 24
 MOVED_M = 0.4
 
@@ -82,11 +82,13 @@ class Track:
 
     def _weigh(self, top: Head, interval_s: float) -> None:
         self.streak += 1
-        kept = 1 - interval_s / MEMORY_S
-        self._evidence_s = self._evidence_s * kept + interval_s * top.body
-        self._observed_s = self._observed_s * kept + interval_s
+        # Another look at someone who stands still is the same look again.
+        look_s = interval_s / 4 if self.is_person and self.vx**2 + self.vy**2 < 0.1 else interval_s
+        kept = 1 - look_s / MEMORY_S
+        self._evidence_s = self._evidence_s * kept + look_s * top.body
+        self._observed_s = self._observed_s * kept + look_s
         if self.is_person:
-            self.is_person = self._evidence_s > 0.05 * self._observed_s
+            self.is_person = self._evidence_s > 0
         elif self.streak >= (2 if interval_s > 0.15 else 3):  # a blip is never there for several frames running
             self.is_person = self._evidence_s > 0.08 + 0.2 * self._observed_s
 

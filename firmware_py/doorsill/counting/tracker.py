@@ -64,6 +64,4 @@ def _misfit(earlier: Track, later: Track) -> float:
     if unseen_s < -0.15 or turned_back:
         return math.inf
     misfit = earlier.detour_m(later) / (0.35 + 0.1 * unseen_s)
-    if earlier.top.cut and earlier.speed_m_s > 0.5:  # most likely it walked out of the picture
-        misfit += unseen_s
     return misfit + max(0, abs(earlier.height_m - later.height_m) - 0.25) * 3

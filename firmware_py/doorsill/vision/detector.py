@@ -65,13 +65,13 @@ class Detector:
         self._last_t = t
         self._age_s += self._elapsed_s
         if self._age_s >= self._next_check_s:
-            self._next_check_s = self._age_s + self._floor.check(self._age_s, depth)
+            self._next_check_s = self._age_s + self._floor.check(self._age_s, depth, self.tops)
         self.tops = self._native.find_tops() if self._floor.pose else []
         return [top for top in self.tops if top.score >= HEAD_SCORE]
 
     def learn(self, people: Iterable[Head | Person]) -> None:
         """The second half: update the background from that frame, but not where these people stand."""
-        if self._floor.pose:
+        if self._floor.pose and not self._floor.is_covered:
             self._native.learn_background(self._elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])
 
     def _start(self, remembered: Pose | None) -> None:

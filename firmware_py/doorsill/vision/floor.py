@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from doorsill.results import Condition
+from doorsill.results import Condition, Head
 from doorsill.vision.camera import Camera, Depth, Pose
 from doorsill.vision.native import NativeDetector, Plane
 from doorsill.vision.planes import LEAST_SHARE, Poll, coincide, could_be_floor, find_floors
@@ -13,9 +13,11 @@ _CHECK_EVERY_S, _RECHECK_AFTER_S = 0.5, 0.15
 _SETTLING_S = 2.0  # a camera's first frames can be rubbish, so a change this early is no knock
 _SEARCH_EVERY_S = 1.0
 _LANDMARKS_EVERY_S = 10.0
+_HIDDEN_FOR_S = 2.5  # longer than a passing group hides most of the floor
 _LOST_FOR_S = 20.0  # longer than a crowd hides the whole floor
 _BLIND_FOR_S = 1.0
 _USUAL_VIEW_S = 3600.0
+_SMALL_TOF_WIDTH = 160
 _TURNS_DEG = [step / 2 for step in range(-24, 25)]
 
 
@@ -25,6 +27,7 @@ class FloorWatch:
     def __init__(self, native: NativeDetector, camera: Camera, remembered: Pose | None) -> None:
         self.pose: Pose | None = None
         self.condition: Condition = "no floor"
+        self.is_covered = False
         self._native, self._camera, self._remembered = native, camera, remembered
         self._plane = Plane((0, 0, 1), 1)
         self._suspect: Plane | None = None  # a better floor, which the next check must confirm
@@ -35,24 +38,30 @@ class FloorWatch:
         if camera.pose:
             self._adopt(camera.pose)
 
-    def check(self, now_s: float, depth: Depth) -> float:
+    def check(self, now_s: float, depth: Depth, tops: list[Head]) -> float:
         """Look at the frame taken in, and say how soon to look again. A new pose clears the background."""
         elapsed_s, self._now_s = now_s - self._now_s, now_s
         if self.pose is None:
             self._find_first(depth)
         if self.pose is None:
             return _RECHECK_AFTER_S if now_s < _SETTLING_S else _CHECK_EVERY_S
-        if self._poll and (winner := self._poll.winner(depth, elapsed_s)):
+        if self._poll and (winner := self._poll.winner(depth, tops, elapsed_s)):
             self._poll = None
             if not coincide(winner, self._plane, 8, 0.15):
                 self._adopt(winner.pose())
 
         plane = self._native.fit_plane(self._plane, 0)
         self._most_on = max(self._most_on, plane.on)
-        self._usually_readable = max(plane.readable, self._usually_readable * (1 - elapsed_s / _USUAL_VIEW_S))
-        if plane.readable >= 0.55 * self._usually_readable or self._usually_readable < 0.25:
+        sees_floor = self._most_on > 2 * LEAST_SHARE
+        # A small ToF sensor on a high mount reads nothing but people, so for it few readings are no fault.
+        share = plane.readable / self._usually_readable if self._usually_readable else 1.0
+        if sees_floor or self._camera.width > _SMALL_TOF_WIDTH:
+            self._usually_readable = max(self._usually_readable, plane.readable, 0.1)
+        self.is_covered = share < 0.2 and plane.on <= 0.2 * self._most_on
+        if share >= 0.55 or (sees_floor and plane.on >= 0.7 * self._most_on):
             self._clear_s = now_s
-            if not self._camera.pose or self._most_on > 2 * LEAST_SHARE:  # a given pose stands where no floor is seen
+            self._usually_readable *= 1 - elapsed_s / _USUAL_VIEW_S
+            if sees_floor or not self._camera.pose:  # a given pose stands where no floor is seen
                 self._follow(self.pose, plane)
         if now_s - self._clear_s > _BLIND_FOR_S:
             self.condition = "degraded"
@@ -95,18 +104,23 @@ class FloorWatch:
         if plane.on < 0.85 * self._most_on or self._settling or self._suspect:
             nearby = self._native.fit_plane(plane, 0.2)
             if nearby.on > max(1.3 * plane.on, 0.5 * self._most_on) and could_be_floor(nearby):
-                return None if coincide(nearby, plane) else self._native.fit_plane(nearby, 0.05)
+                return None if self._agrees(nearby) else self._native.fit_plane(nearby, 0.05)
         disproved = plane.below > 0.05 + 0.4 * self._most_on or self._now_s - self._floor_seen_s > _LOST_FOR_S
         rested = self._settling or self._suspect or self._now_s - self._searched_s >= _SEARCH_EVERY_S
-        if not (rested and (disproved or self._floor_seen_s < self._now_s)):
+        hidden_s = self._now_s - self._floor_seen_s
+        if not (rested and (disproved or hidden_s > (0 if self._settling else _HIDDEN_FOR_S))):
             return None
         self._searched_s = self._now_s
         any_will_do = not self._camera.pose and (disproved or self._settling)
         for floor in find_floors(self._native):
             similar = coincide(floor, plane, 25, 0.2) and floor.on > 0.5 * self._most_on
-            if not coincide(floor, plane) and (similar or any_will_do):
+            if not self._agrees(floor) and (similar or any_will_do):
                 return floor
         return None
+
+    def _agrees(self, floor: Plane) -> bool:
+        """A pose that the owner gave yields only to a clear difference."""
+        return coincide(floor, self._plane, 2.5, 0.12) if self.pose == self._camera.pose else coincide(floor, self._plane)
 
     def _knock(self, pose: Pose, turn_deg: float) -> None:
         if not self._settling:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from doorsill.results import Head
 from doorsill.vision.camera import Camera, Depth
 from doorsill.vision.native import NativeDetector, Plane
 
@@ -11,6 +12,7 @@ LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 1.6, 6.0
 LEAST_SHARE = 0.04  # of the picture
 _TRIALS = 400
 _MOST_PLANES = 5
+_VOTES_NEEDED = 3
 
 
 def angle_deg(a: Plane, b: Plane) -> float:
@@ -38,24 +40,30 @@ def _plausibility(plane: Plane) -> float:
 
 
 class Poll:
-    """Where a wall could pass for the floor, the floor is the one that people stand on."""
+    """Where a wall could pass for the floor, the floor is the one that people stand on. The first is in use."""
 
     def __init__(self, camera: Camera, floors: list[Plane], depth: Depth) -> None:
-        self.floors = floors
-        self._trials = [NativeDetector(camera) for _ in floors]
+        self._floors = floors
+        self._trials = [NativeDetector(camera) for _ in floors[1:]]
         self._votes = [0] * len(floors)
-        for floor, trial in zip(floors, self._trials, strict=True):
+        for floor, trial in zip(floors[1:], self._trials, strict=True):
             trial.set_pose(floor.pose())
             trial.sample(depth)
             trial.learn_background(0, [])
 
-    def winner(self, depth: Depth, elapsed_s: float) -> Plane | None:
-        for index, trial in enumerate(self._trials):
+    def winner(self, depth: Depth, tops: list[Head], elapsed_s: float) -> Plane | None:
+        """`tops` are what was last found over the floor in use."""
+        found = [tops]
+        for trial in self._trials:
             trial.sample(depth)
-            self._votes[index] += any(top.score > 0.85 and top.z > 1.3 and not top.cut for top in trial.find_tops())
+            found.append(trial.find_tops())
             trial.learn_background(elapsed_s, [])
-        most, runner_up = sorted(self._votes, reverse=True)[:2]
-        return self.floors[self._votes.index(most)] if most >= 3 + 3 * runner_up else None
+        for index, seen in enumerate(found):
+            self._votes[index] += any(min(top.score, top.body) > 0.85 and top.z > 1.4 and not top.cut for top in seen)
+        most = max(self._votes)
+        if self._votes[0] >= _VOTES_NEEDED:
+            return self._floors[0]
+        return self._floors[self._votes.index(most)] if most >= _VOTES_NEEDED * (1 + self._votes[0]) else None
 
 
 def find_floors(native: NativeDetector) -> list[Plane]:
