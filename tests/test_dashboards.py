@@ -9,15 +9,15 @@ from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
-import home_assistant
 import pytest
-from namespaces import ran_isolated
-from stations import cross
 
+import home_assistant
 from broker import Broker, free_port, wait_for
 from doorsill.results import Result, ZoneCount
 from doorsill.web.credentials import Credentials
+from namespaces import ran_isolated
 from pages import PASSWORD, basic, served
+from stations import cross
 
 ROOT = Path(__file__).parents[1]
 DASHBOARDS = ROOT / "board" / "dashboards"

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
-from stations import cross
 
 from broker import Broker, wait_for
 from browser import DESKTOP, PHONE, chromium, drag, go_to, middle, press, visit
 from doorsill.config import load
 from pages import PASSWORD, served
+from stations import cross
 
 NAME = "<b>=1+1"
 
@@ -154,7 +154,7 @@ def test_a_sites_appliances_are_dragged_turned_and_aligned(tmp_path, browser):
         save(page)
         assert last().position[0] > before.position[0] + 0.1
         assert last().heading_deg == pytest.approx(-90, abs=3)
-        press(page, "Align from people walking")
+        press(page, "Align by walking")
         expect(page.locator("#toast")).to_contain_text("walk about")
         assert last().position is None
         press(page, "Remove")

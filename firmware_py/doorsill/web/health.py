@@ -36,7 +36,7 @@ def describe_health(snapshot: Snapshot, config: Config) -> dict[str, Any]:
     facts = []
     if snapshot.role == "site":
         site: Any = snapshot.view
-        facts += [(appliance.id, APPLIANCE_STATES[appliance.state]) for appliance in site.appliances]
+        facts += [(f"{number} · {x.id}", APPLIANCE_STATES[x.state]) for number, x in enumerate(site.appliances, 1)]
     else:
         facts.append(("Camera", f"{health['fps']:.0f} frames a second" if health.get("fps") else "no frames"))
     if config.mqtt.url:

@@ -15,6 +15,9 @@ export const disc = (plan, point, r, attributes) => {
   return svg("circle", { cx, cy, r, ...attributes });
 };
 
+/** Ids would run into each other on a plan, so appliances go by their place in the site's list. */
+export const numberOf = (id) => `${feed.live.site.appliances.findIndex((appliance) => appliance.id === id) + 1 || "new"}`;
+
 /** The cameras that have a place. A lone appliance stands at the origin. */
 export function mounts() {
   const { site, view } = feed.live;
@@ -41,7 +44,7 @@ export function coverage(plan, cameras = mounts(), selectedId = null) {
       { class: `${mount.state === "ok" ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
       outline(mount.floor ?? [], "floor"),
       outline(mount.footprint, "seen"),
-      svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 22]), mount.id) : []),
+      svg("g", { class: "mount" }, icon, mount.id ? label(plus(at, [0, 22]), numberOf(mount.id)) : []),
     );
   });
 }
@@ -74,7 +77,7 @@ function line(plan, { name, points }, poor) {
     svg("path", { d: `M${start}L${end}` }),
     svg("path", { class: "arrow", d: `M${middle}L${tip}${arrowHead(tip, inward)}` }),
     label(plus(middle, inward, 38), "in"),
-    label(plus(middle, inward, -nameOffsetPx), name),
+    label(plus(between(start, end, 0.15), inward, -nameOffsetPx), name),
   );
 }
 
@@ -95,7 +98,7 @@ export function people(plan) {
       "g",
       { color: `hsl(${(person.id * 137) % 360} 62% 50%)` },
       svg("polyline", { class: "trail", points: plan.points(trail(person)) }),
-      disc(plan, [person.x, person.y], 9, { class: "person" }),
+      disc(plan, [person.x, person.y], feed.live.site ? 13 : 9, { class: "person" }),
     ),
   );
 }

@@ -60,7 +60,7 @@ function fill(input, value) {
 function showSelection(kind) {
   const all = draft.all();
   const chip = (shape, index) =>
-    html("button", { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index }, shape.name ?? shape.id);
+    html("button", { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index }, shape.name ?? `${marks.numberOf(shape.id)} · ${shape.id}`);
   show($("shapes"), all.map(chip));
   const others = feed.live.site?.others.filter((other) => !draft.shapes.appliance.some(({ id }) => id === other)) ?? [];
   show($("others"), others.map((id) => html("button", { class: "clipped", onclick: edit(() => draft.addAppliance(id)) }, `Add ${id}`)));
