@@ -102,12 +102,11 @@ class _Child:
         return message
 
     def kill(self) -> None:
-        self.connection.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.5)
         self.process.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in the kernel, it dies when the driver lets go
-            self.process.wait(1)
+        self.connection.close()
+        reaper = threading.Thread(target=self.process.wait, daemon=True)
+        reaper.start()
+        reaper.join(1)  # stuck in the kernel, it dies only when the driver lets go
 
 
 class Supervisor(Producer):
