@@ -13,7 +13,8 @@ import psutil
 
 from doorsill import history
 from doorsill.config import load
-from doorsill.ledger import QUARTER_S, Ledger
+from doorsill.database import QUARTER_S
+from doorsill.ledger import Ledger
 from doorsill.people_counter import PeopleCounter
 from doorsill.sources.recording import Recording
 
@@ -42,9 +43,9 @@ def _live(folder: Path) -> None:
             before, began_s = _cpu_s(supervisor), time.monotonic()
             time.sleep(11)
             after, elapsed_s = _cpu_s(supervisor), time.monotonic() - began_s
-            memory_mb = sum(it.memory_full_info().pss for it in [supervisor, *supervisor.children()]) / 1e6
+            memory_mb = appliance.memory_mb()
             appliance.finish()
-            appliance.log.write_text("")
+            appliance.log.write_text("")  # or it is printed
     parent, child = (100 * (end - start) / elapsed_s for start, end in zip(before, after, strict=True))
     print(f"848x480 at 30 fps, busy: {parent + child:.1f}% of a core (sensing {child:.1f}, supervisor {parent:.1f})")
     print(f"Memory of both processes (PSS): {memory_mb:.0f} MB")

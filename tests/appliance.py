@@ -48,6 +48,15 @@ class Appliance:
     def child(self):
         return wait_for(psutil.Process(self.process.pid).children, what="the sensing process")[0]
 
+    def memory_mb(self):
+        """The PSS of its processes if no others shared their libraries, as on a board."""
+        supervisor, anonymous, files = psutil.Process(self.process.pid), 0, {}
+        for process in (supervisor, *supervisor.children()):
+            for part in process.memory_maps():
+                anonymous += part.anonymous
+                files[part.path] = max(files.get(part.path, 0), part.rss - part.anonymous)
+        return (anonymous + sum(files.values())) / 1e6
+
     def finish(self, timeout=120):
         """Wait for a recording's end."""
         assert self.process.wait(timeout) == 0, self.said

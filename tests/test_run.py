@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 import time
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -219,3 +220,36 @@ def test_kills_and_outages_lose_no_seq_and_no_total_falls(tmp_path, broker, hear
     for direction in ("in", "out"):
         published = [line[direction] for line, m in zip(heard.payloads(TOTALS), firsts, strict=True) if not m.dup]
         assert published == sorted(published)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(2400)
+def test_a_day_sped_up_is_counted_exactly_in_flat_memory(tmp_path, broker):
+    """Three people pass every three minutes; between them, frames are three seconds apart."""
+    frames, day = sorted(walkers().glob("depth/*")), tmp_path / "day"
+    (day / "depth").mkdir(parents=True)
+    shutil.copy(walkers() / "camera.json", day)
+    group = [(n / 10, frame) for n, frame in enumerate(frames)] + [(t, frames[t % 7]) for t in range(10, 180, 3)]
+    shots = [(start + t, frame) for start in range(0, 86400, 180) for t, frame in group]
+    for number, (_, frame) in enumerate(shots):
+        (day / "depth" / f"{number}.png").symlink_to(frame)
+    (day / "times.txt").write_text("".join(f"{t:.1f}\n" for t, _ in shots))
+    heard, memory_mb = broker.listen(TOTALS), []
+    with Appliance(tmp_path, broker, day, speed=1e6, page=True) as appliance:
+        for hour in range(1, 24):
+            heard.wait(TOTALS, lambda line, hour=hour: line["out"] >= 20 * hour, timeout=300)
+            memory_mb.append(appliance.memory_mb())
+            urllib.request.urlopen(appliance.page_url + "counts.csv").read()
+        appliance.finish()
+    print([round(size, 1) for size in memory_mb])
+    heard.wait(TOTALS, lambda line: (line["in"], line["out"]) == (960, 480))
+    assert max(memory_mb) < 150 and memory_mb[-1] - memory_mb[7] < 2
+
+
+@pytest.mark.slow
+def test_a_full_size_camera_fits_a_small_board(tmp_path, broker, heard):
+    with Appliance(tmp_path, broker, walkers(("in",), size=(848, 480)), loop=True, speed=3, page=True) as appliance:
+        heard.wait(CROSSING, lambda crossing: crossing["seq"] >= 3)
+        urllib.request.urlopen(appliance.page_url + "metrics").read()
+        print(memory_mb := appliance.memory_mb())
+    assert memory_mb < 150

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from doorsill.database import QUARTER_S, reading, transaction
 from doorsill.errors import DoorsillError
-from doorsill.ledger import QUARTER_S, check_version, open_for_reading
 from doorsill.local_time import Span, TimeZone, iso_time, period_end, period_start
 
 MAX_PERIODS = 30_000
@@ -90,9 +90,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.exists():
         raise DoorsillError(f"{path} does not exist; nothing has been counted with this state_dir")
     try:
-        with open_for_reading(path) as database:
-            check_version(database, path)
-            database.isolation_level = None  # a slow download must hold no transaction open
+        with reading(path) as database:
             database.execute("PRAGMA temp_store = MEMORY")
             database.execute("CREATE TEMP TABLE bounds (number INTEGER PRIMARY KEY, first INTEGER, beyond INTEGER)")
             yield database
@@ -137,8 +135,7 @@ def _periods(
     while some := list(itertools.islice(bounds, PERIODS_AT_ONCE)):
         found = [Period(start, end - start, 0.0, {}) for start, end in some]
         quarters = [(number, start // QUARTER_S, end // QUARTER_S) for number, (start, end) in enumerate(some)]
-        with database:
-            database.execute("BEGIN")
+        with transaction(database):  # a slow download holds none open
             database.execute("DELETE FROM bounds")
             database.executemany("INSERT INTO bounds VALUES (?, ?, ?)", quarters)
             for line in lines:

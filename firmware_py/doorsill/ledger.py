@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import secrets
 import shutil
 import sqlite3
@@ -12,39 +11,28 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from doorsill import database
 from doorsill.counting.shapes import Point
+from doorsill.database import FILE_NAME, QUARTER_S, RESERVE_BYTES, VERSION, transaction
 from doorsill.errors import DoorsillError
 from doorsill.files import overwrite_json
 from doorsill.results import Crossing, Direction
 
 T = TypeVar("T")
 
-FILE_NAME = "ledger.sqlite"
-VERSION = 1
-QUARTER_S = 900  # every time zone's hours and days begin on a quarter
 KEPT_QUARTERS = 3 * 366 * 96  # kept by number, not by age, so that a wrong clock erases nothing
 KEPT_DELIVERED = 100_000
 KEPT_UNDELIVERED = 1_000_000
 KEPT_UNSAVED = 50_000
 KEPT_CORRECTIONS = 10_000
-RESERVE_BYTES = 2 << 20
 LOW_DISK_BYTES = 10 << 20
 NOTICE_S = 7 * 86400
 
-_SCHEMA = f"""
-CREATE TABLE memory (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE crossings (seq INTEGER PRIMARY KEY, time_ms INTEGER, line TEXT, direction TEXT, height_m REAL, path BLOB);
-CREATE TABLE quarters (quarter INTEGER PRIMARY KEY);
-CREATE TABLE history (line TEXT, quarter INTEGER, went_in INTEGER, went_out INTEGER, observed_s REAL,
-                      PRIMARY KEY (line, quarter)) WITHOUT ROWID;
-CREATE TABLE corrections (time_ms INTEGER, reason TEXT, before INTEGER, after INTEGER);
-PRAGMA user_version = {VERSION};
-"""
 _ADD_HISTORY = f"""
 INSERT INTO history VALUES (?, ?, ?, ?, min(?, {QUARTER_S})) ON CONFLICT (line, quarter) DO UPDATE
 SET went_in = went_in + excluded.went_in, went_out = went_out + excluded.went_out,
@@ -73,15 +61,6 @@ class Tally(Struct):
     totals: Totals = {}
     carried: Totals | None = None  # taken over from a lost ledger, until the broker has been asked for later ones
     notice: tuple[float, str] = (0.0, "")
-
-
-def open_for_reading(path: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
-
-
-def check_version(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-        raise DoorsillError(f"{path} was written by a newer doorsill; install that version again")
 
 
 class Ledger:
@@ -151,7 +130,7 @@ class Ledger:
                 had, now = (self.saved.carried or {}).get(line, (0, 0)), self.totals.get(line, (0, 0))
                 self.totals[line] = (now[0] + max(went_in - had[0], 0), now[1] + max(went_out - had[1], 0))
             self.saved = msgspec.structs.replace(self.saved, carried=None)
-            self._memory["tally"] = b""
+            self.remember("tally", self.saved)
             self.commit()
 
     def crossings(self, after_seq: int, limit: int, newest_first: bool = False) -> list[StoredCrossing]:
@@ -209,15 +188,16 @@ class Ledger:
             if not self.path.exists():
                 raise sqlite3.DatabaseError("it was removed")
             query = "SELECT quarter FROM quarters ORDER BY quarter DESC LIMIT 1 OFFSET ?"
-            with self._transaction() as run:
+            run = self._database.execute
+            with transaction(self._database):
                 for (cutoff,) in run(query, [KEPT_QUARTERS]).fetchall():
                     run("DELETE FROM quarters WHERE quarter <= ?", [cutoff])
                     for line in self.totals:
                         run("DELETE FROM history WHERE line = ? AND quarter <= ?", (line, cutoff))
                 newest = "SELECT max(rowid) FROM corrections"
                 run(f"DELETE FROM corrections WHERE rowid <= ({newest}) - {KEPT_CORRECTIONS}")
-            if self._database.execute("PRAGMA freelist_count").fetchone()[0] * 4096 < RESERVE_BYTES / 2:
-                self._reserve()
+            if run("PRAGMA freelist_count").fetchone()[0] * 4096 < RESERVE_BYTES / 2:
+                database.reserve(self._database)
 
     def close(self) -> None:
         with self.lock:
@@ -227,27 +207,21 @@ class Ledger:
             self._placeholder.write_bytes(bytes(RESERVE_BYTES // 2))
 
     def _write(self, tally: Tally) -> None:
-        database = self._database
-        with self._transaction() as run:
+        run, run_many = self._database.execute, self._database.executemany
+        with transaction(self._database):
             numbered = ((seq, *row) for seq, row in enumerate(self._crossings, self.saved.seq + 1))
-            database.executemany("INSERT INTO crossings VALUES (?, ?, ?, ?, ?, ?)", numbered)
-            database.executemany(_ADD_HISTORY, ((*key, *sums) for key, sums in self._history.items()))
-            database.executemany("INSERT OR IGNORE INTO quarters VALUES (?)", {key[1:] for key in self._history})
-            database.executemany("INSERT INTO corrections VALUES (?, ?, ?, ?)", self._corrections)
+            run_many("INSERT INTO crossings VALUES (?, ?, ?, ?, ?, ?)", numbered)
+            run_many(_ADD_HISTORY, ((*key, *sums) for key, sums in self._history.items()))
+            run_many("INSERT OR IGNORE INTO quarters VALUES (?)", {key[1:] for key in self._history})
+            run_many("INSERT INTO corrections VALUES (?, ?, ?, ?)", self._corrections)
             memory = self._memory | {"tally": msgspec.json.encode(tally)}
-            database.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
+            run_many("REPLACE INTO memory VALUES (?, ?)", memory.items())
             oldest = max(min(tally.delivered, tally.seq - KEPT_DELIVERED), tally.seq - KEPT_UNDELIVERED)
             run("DELETE FROM crossings WHERE seq <= ?", [oldest])
 
     def _accept(self, tally: Tally) -> None:
         overwrite_json(self._copy, msgspec.json.encode(tally))
         self.saved = tally
-
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[Any]:
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield self._database.execute
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -261,7 +235,6 @@ class Ledger:
                     with contextlib.suppress(sqlite3.Error, OSError):
                         self._database.close()
                         self._start_again(self.saved, str(error))
-                        self.delivered = 0
 
     def _read_copy(self) -> Tally | None:
         try:
@@ -271,70 +244,29 @@ class Ledger:
 
     def _open(self, copy: Tally | None) -> None:
         try:
-            tally = self._inspect()
+            stored = database.inspect(self.path)
+            tally = None if stored is None else msgspec.json.decode(stored, type=Tally)
             if copy and (tally is None or (tally.ledger == copy.ledger and tally.seq < copy.seq)):
                 raise sqlite3.DatabaseError("its newest counts are missing")
         except sqlite3.OperationalError:
             raise
-        except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeError) as error:
-            self._start_again(copy, str(error).splitlines()[-1])
+        except (sqlite3.Error, msgspec.DecodeError, UnicodeError) as error:
+            self._start_again(copy, str(error))
         else:
             self._connect(tally or Tally(), new=tally is None)
 
-    def _inspect(self) -> Tally | None:
-        """None if there is no ledger yet. It only reads, so that a damaged file stays as it was found."""
-        if not self.path.exists():
-            return None
-        with open_for_reading(self.path) as database:
-            try:
-                if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                    raise sqlite3.DatabaseError(verdict)
-                check_version(database, self.path)
-                if not database.execute("SELECT * FROM sqlite_master").fetchall():
-                    return None
-                rows = database.execute("SELECT value FROM memory WHERE key = 'tally'").fetchall()
-            except sqlite3.OperationalError as error:
-                if str(error).startswith(("no such", "unsupported file format")):
-                    raise sqlite3.DatabaseError(error) from None
-                raise
-            return msgspec.json.decode(rows[0][0] if rows else b"", type=Tally)
-
     def _connect(self, tally: Tally, new: bool) -> None:
-        self._database = sqlite3.connect(self.path, timeout=1, isolation_level=None, check_same_thread=False)
-        self._database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128;"
-            "PRAGMA cache_size = -500; PRAGMA temp_store = MEMORY;"
-        )
-        if new:
-            with self._database:
-                self._database.executescript("BEGIN;" + _SCHEMA)
-                self._database.execute("INSERT INTO memory VALUES ('tally', ?)", [msgspec.json.encode(tally)])
+        self._database = database.connect(self.path, msgspec.json.encode(tally) if new else None)
         self._accept(tally)
-        self._reserve()
-
-    def _reserve(self) -> None:
-        """Grow the file and its log, then free the pages: SQLite goes on in them when the disk is full."""
-        with contextlib.suppress(sqlite3.OperationalError):
-            self._database.execute("REPLACE INTO memory VALUES ('reserve', zeroblob(?))", [RESERVE_BYTES])
-            self._database.execute("PRAGMA wal_checkpoint")
-            self._database.execute("DELETE FROM memory WHERE key = 'reserve'")
-        with contextlib.suppress(sqlite3.OperationalError):
-            self._database.execute("PRAGMA wal_checkpoint")
 
     def _start_again(self, last: Tally | None, reason: str) -> None:
-        aside = self.path.with_name(f"damaged-{time.strftime('%Y%m%d')}-{secrets.token_hex(3)}.sqlite")
-        for suffix in ("", "-wal", "-shm"):
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(f"{self.path}{suffix}", f"{aside}{suffix}")
-        totals = dict(last.totals) if last else {}
+        aside, totals = database.set_aside(self.path), dict(last.totals) if last else {}
         fate = f"was damaged ({reason}) and is kept as {aside}" if aside.exists() else f"{self.path} was missing"
         start = "their last copy" if last else "what the broker retains, or else from 0"
         notice = (time.time(), f"The ledger {fate}. Totals go on from {start}; check the disk.")
         self._connect(Tally(totals=totals, carried=totals, notice=notice), new=True)
-        for table in ("memory", "quarters", "history", "corrections"):
-            with self._transaction() as run, contextlib.suppress(sqlite3.Error), open_for_reading(aside) as damaged:
-                for row in damaged.execute(f"SELECT * FROM {table}"):
-                    run(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        self.delivered = 0
+        database.salvage(aside, self._database)
 
 
 def _decode_path(path_cm: bytes) -> list[Point]:

@@ -28,6 +28,7 @@ from doorsill.outputs.mqtt import Link, Subscription
 from doorsill.outputs.publisher import Publisher, now_ms
 from doorsill.outputs.topics import topic
 from doorsill.producer import Producer, Report
+from doorsill.remote import obey
 from doorsill.results import Result, ZoneCount
 from doorsill.service import claim, default_id, notify_systemd, start_log
 from doorsill.snapshot import Snapshot
@@ -363,30 +364,5 @@ class Station:
         self._problems = problems
 
     def _hear_command(self, name: str, payload: bytes, retained: bool) -> None:
-        command = name.partition("/command/")[2][:64]
-        if retained and not payload:  # someone is clearing a retained one
-            return
-        try:
-            if retained:
-                raise DoorsillError("it is retained, and would repeat at every connection; send it without retain")
-            elif command == "occupancy":
-                self.set_occupancy(_number(payload, "count"))
-            elif command == "pause":
-                self.pause(_number(payload, "seconds"))
-            elif command == "relearn":
-                self.relearn()
-            else:
-                raise DoorsillError("there is no such command; use occupancy, pause or relearn")
-            reply = {"ok": True, "message": "done"}
-        except DoorsillError as error:
-            log.warning("Ignored the command %r: %s", command, error)
-            reply = {"ok": False, "message": str(error)}
-        self._publisher.send("reply", {"command": command} | reply)
-
-
-def _number(payload: bytes, key: str) -> float:
-    try:
-        value: float | dict[str, float] = msgspec.json.decode(payload[:256], type=float | dict[str, float])
-        return value[key] if isinstance(value, dict) else value
-    except (msgspec.DecodeError, KeyError, UnicodeError):
-        raise DoorsillError(f'its payload is malformed; send a number, or {{"{key}": NUMBER}}') from None
+        if payload or not retained:  # an empty retained message only clears an earlier one
+            self._publisher.send("reply", obey(self, name.partition("/command/")[2][:64], payload, retained))

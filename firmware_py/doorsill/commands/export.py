@@ -7,8 +7,8 @@ from typing import BinaryIO
 import click
 
 from doorsill.config import load
+from doorsill.database import FILE_NAME
 from doorsill.history import corrections_csv, counts_csv
-from doorsill.ledger import FILE_NAME
 from doorsill.local_time import Span
 
 DAY = click.DateTime(["%Y-%m-%d"])
