@@ -8,7 +8,9 @@ const FULLY_OBSERVED = 0.99;
 
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return [1, 1.4, 2, 3, 4, 6, 8, 10].map((step) => Math.round(step * unit)).find((top) => top >= value && top % 2 === 0);
+  return [1, 1.4, 2, 3, 4, 6, 8, 10]
+    .map((step) => Math.round(step * unit))
+    .find((top) => top >= value && top % 2 === 0);
 }
 
 /** Each bar is { label, in, out, observed }: `observed` is a share, or null for time still to come. */
@@ -24,10 +26,14 @@ export function drawChart(element, bars, onPoint) {
 
   const path = (kind, piece) => svg("path", { class: kind, d: bars.map(piece).join("") });
   const column = (kind, sign) =>
-    path(kind, (bar, index) => (bar[kind] ? `M${left(index) + gutter} ${axis}v${sign * pixels(bar[kind])}h${step - 2 * gutter}V${axis}z` : ""));
+    path(kind, (bar, index) =>
+      bar[kind] ? `M${left(index) + gutter} ${axis}v${sign * pixels(bar[kind])}h${step - 2 * gutter}V${axis}z` : "",
+    );
   // A bar's hatching is as wide as the share of its time that was missed.
   const gaps = path("gap", ({ observed }, index) =>
-    observed !== null && observed < FULLY_OBSERVED ? `M${left(index)} ${MARGIN_PX.top}v${plotHeight}h${step * (1 - observed)}V${MARGIN_PX.top}z` : "",
+    observed !== null && observed < FULLY_OBSERVED
+      ? `M${left(index)} ${MARGIN_PX.top}v${plotHeight}h${step * (1 - observed)}V${MARGIN_PX.top}z`
+      : "",
   );
   const levels = [-1, -0.5, 0, 0.5, 1].flatMap((share) => {
     const y = axis - pixels(share * top);

@@ -48,4 +48,6 @@ export const action = (work) => async (event) => {
 };
 
 export const chooseFile = () =>
-  new Promise((resolve) => html("input", { type: "file", onchange: (event) => resolve(event.target.files[0]) }).click());
+  new Promise((resolve) =>
+    html("input", { type: "file", onchange: (event) => resolve(event.target.files[0]) }).click(),
+  );

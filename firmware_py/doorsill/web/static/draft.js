@@ -25,7 +25,9 @@ export const draft = {
 
   /** What can be selected. A door that only lends its crossings to a site has no place on the plan. */
   all() {
-    return Object.values(this.shapes).flat().filter(({ doors }) => !doors);
+    return Object.values(this.shapes)
+      .flat()
+      .filter(({ doors }) => !doors);
   },
 
   kindOf(shape) {
@@ -54,16 +56,20 @@ export const draft = {
   /** A site's appliances where the draft puts them. Those with no place yet wait in a row below the origin. */
   appliances() {
     let waiting = 0;
-    return this.all().filter(({ id }) => id).map((entry) => {
-      const found = feed.live.site.appliances.find(({ id }) => id === entry.id);
-      const position = entry.position ?? found?.position;
-      const heading_deg = entry.heading_deg ?? found?.heading_deg ?? 0;
-      return { footprint: [], ...found, entry, id: entry.id, heading_deg, position: position ?? [3 * waiting++, -4] };
-    });
+    return this.all()
+      .filter(({ id }) => id)
+      .map((entry) => {
+        const found = feed.live.site.appliances.find(({ id }) => id === entry.id);
+        const position = entry.position ?? found?.position;
+        const heading_deg = entry.heading_deg ?? found?.heading_deg ?? 0;
+        return { footprint: [], ...found, entry, id: entry.id, heading_deg, position: position ?? [3 * waiting++, -4] };
+      });
   },
 
   async save() {
-    const changed = Object.entries(this.shapes).filter(([kind, list]) => JSON.stringify(list) !== JSON.stringify(this.saved[kind]));
+    const changed = Object.entries(this.shapes).filter(
+      ([kind, list]) => JSON.stringify(list) !== JSON.stringify(this.saved[kind]),
+    );
     await post("settings", Object.fromEntries(changed));
     await reloadSettings();
     this.reset();

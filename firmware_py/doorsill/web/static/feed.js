@@ -36,7 +36,8 @@ export async function reloadSettings() {
 
 export async function watch(onChange) {
   for (;;) {
-    if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
+    if (document.hidden)
+      await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
     const started = performance.now();
     try {
       const live = await get("live", { viewer });

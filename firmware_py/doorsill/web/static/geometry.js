@@ -20,7 +20,9 @@ export function distanceToSegment(point, a, b) {
 }
 
 export function contains(polygon, [x, y]) {
-  const cuts = edges(polygon).filter(([a, b]) => a[1] > y !== b[1] > y && x < between(a, b, (y - a[1]) / (b[1] - a[1]))[0]);
+  const cuts = edges(polygon).filter(
+    ([a, b]) => a[1] > y !== b[1] > y && x < between(a, b, (y - a[1]) / (b[1] - a[1]))[0],
+  );
   return cuts.length % 2 === 1;
 }
 

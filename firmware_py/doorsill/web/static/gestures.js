@@ -61,7 +61,8 @@ function editing(plan, from) {
   const mount = draft.appliances().find(({ position }) => distance(position, from) < reachM);
   const near = line.filter(({ points }) => distanceToSegment(from, ...points) < reachM);
   const hits = [...near, ...[...zone, ...ignore].filter(({ points }) => contains(points, from))];
-  const shape = hits.includes(draft.selected) && (!near.length || near.includes(draft.selected)) ? draft.selected : hits[0];
+  const shape =
+    hits.includes(draft.selected) && (!near.length || near.includes(draft.selected)) ? draft.selected : hits[0];
   if (mount && shape !== (draft.selected ?? false)) {
     draft.selected = mount.entry;
     return { drag: (to) => put(mount, plus(mount.position, minus(to, from)), mount.heading_deg) };

@@ -26,7 +26,9 @@ const asDate = (start) => new Date(`${start}Z`);
 const counts = (bar) => `${number(bar.in)} in, ${number(bar.out)} out`;
 
 function describe(bar) {
-  const when = formatter({ weekday: "short", ...DATE, ...(shown.span.by === "hour" && TIME) }).format(asDate(bar.start));
+  const when = formatter({ weekday: "short", ...DATE, ...(shown.span.by === "hour" && TIME) }).format(
+    asDate(bar.start),
+  );
   if (bar.observed === null) return `${when}: still to come`;
   if (!bar.observed && !bar.in && !bar.out) return `${when}: not observed`;
   return `${when}: ${counts(bar)}, observed ${Math.round(bar.observed * 100)}% of the time`;
@@ -39,7 +41,8 @@ function draw() {
   const bars = rows.map((row) => ({ ...row, label: span.marked(row.start) && label.format(asDate(row.start)) }));
   drawChart($("chart"), bars, (bar) => show($("readout"), describe(bar)));
   const total = (key) => rows.reduce((sum, row) => sum + row[key], 0);
-  const summary = total("observed") || total("in") || total("out") ? counts({ in: total("in"), out: total("out") }) : "not observed";
+  const summary =
+    total("observed") || total("in") || total("out") ? counts({ in: total("in"), out: total("out") }) : "not observed";
   show($("period"), `${formatter(DATE).formatRange(new Date(first), new Date(last))}: ${summary}`);
   show($("readout"), "Touch the chart to read a bar.");
 }
@@ -55,7 +58,11 @@ const load = action(async () => {
   const { rows, lines } = await get("history", { ...range, line });
   if (request !== requests) return;
   const names = new Set([...lines, line].filter(Boolean));
-  show($("history-line"), html("option", { value: "" }, "All lines"), [...names].map((name) => html("option", { value: name }, name)));
+  show(
+    $("history-line"),
+    html("option", { value: "" }, "All lines"),
+    [...names].map((name) => html("option", { value: name }, name)),
+  );
   $("history-line").value = line;
   shown = { rows, span, first: range.from, last };
   draw();

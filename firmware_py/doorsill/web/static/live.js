@@ -13,7 +13,16 @@ const plan = new Plan($("live-plan"));
 const picture = new Picture($("live-picture"));
 
 function table(id, rows) {
-  show($(id).tBodies[0], rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))));
+  show(
+    $(id).tBodies[0],
+    rows.map((cells) =>
+      html(
+        "tr",
+        {},
+        cells.map((cell) => html("td", {}, cell)),
+      ),
+    ),
+  );
 }
 
 export function update() {
@@ -23,9 +32,15 @@ export function update() {
   show($("today-in"), number(sum("today_in")));
   show($("today-out"), number(sum("today_out")));
   show($("occupancy"), number(health.counting ? occupancy : null));
-  const totals = lines.map((line) => [line.name, ...[...(known ? [line.today_in, line.today_out] : [null, null]), line.in, line.out].map(number)]);
+  const totals = lines.map((line) => [
+    line.name,
+    ...[...(known ? [line.today_in, line.today_out] : [null, null]), line.in, line.out].map(number),
+  ]);
   table("totals", totals.length ? totals : [["None yet: draw one in Set-up", "", "", "", ""]]);
-  table("zones", zones.map((zone) => [zone.name, number(zone.count)]));
+  table(
+    "zones",
+    zones.map((zone) => [zone.name, number(zone.count)]),
+  );
   $("zones").hidden = !zones.length;
   table("facts", health.facts);
   show($("pause"), health.paused ? "Resume" : "Pause 15 min");

@@ -17,7 +17,10 @@ function showHealth() {
   document.body.classList.toggle("offline", Boolean(feed.error));
   $("state").className = health.level;
   show($("state"), health.summary);
-  show($("problems"), health.problems.map((problem) => html("li", {}, problem)));
+  show(
+    $("problems"),
+    health.problems.map((problem) => html("li", {}, problem)),
+  );
 }
 
 function choose() {

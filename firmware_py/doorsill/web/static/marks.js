@@ -3,6 +3,7 @@
 import { svg } from "./dom.js";
 import { feed } from "./feed.js";
 import { between, centre, direction, leftOf, place, plus } from "./geometry.js";
+import { standing } from "./obstacles.js";
 
 const TRAIL_STEPS = 30;
 const HALF_WIDTH_M = 2.4; // the far corners of a wide lens would leave the doorway too small to touch
@@ -16,7 +17,8 @@ export const disc = (plan, point, r, attributes) => {
 };
 
 /** Ids would run into each other on a plan, so appliances go by their place in the site's list. */
-export const numberOf = (id) => `${feed.live.site.appliances.findIndex((appliance) => appliance.id === id) + 1 || "new"}`;
+export const numberOf = (id) =>
+  `${feed.live.site.appliances.findIndex((appliance) => appliance.id === id) + 1 || "new"}`;
 
 /** The cameras that have a place. A lone appliance stands at the origin. */
 export function mounts() {
@@ -30,15 +32,21 @@ export function extent(shapes, cameras = mounts()) {
   const narrowed = ([x, y]) => [Math.max(-HALF_WIDTH_M, Math.min(HALF_WIDTH_M, x)), y];
   const seen = cameras.flatMap((mount) => [[0, 0], ...mount.footprint].map((point) => place(mount, narrowed(point))));
   const drawn = [...shapes.line, ...shapes.zone, ...shapes.ignore].flatMap((shape) => shape.points);
-  const arrows = shapes.line.flatMap(({ points }) => [-0.6, 0.6].map((m) => plus(between(...points), leftOf(direction(...points)), m)));
+  const arrows = shapes.line.flatMap(({ points }) =>
+    [-0.6, 0.6].map((m) => plus(between(...points), leftOf(direction(...points)), m)),
+  );
   return [...seen, ...drawn, ...arrows];
 }
 
 export function coverage(plan, cameras = mounts(), selectedId = null) {
   return cameras.map((mount) => {
-    const outline = (points, kind) => svg("polygon", { class: kind, points: plan.points(points.map((point) => place(mount, point))) });
+    const outline = (points, kind) =>
+      svg("polygon", { class: kind, points: plan.points(points.map((point) => place(mount, point))) });
     const at = plan.toScreen(mount.position);
-    const icon = svg("path", { d: "M-6-3H6V11H-6zM0-1l-7-9H7z", transform: `translate(${at}) rotate(${-mount.heading_deg})` });
+    const icon = svg("path", {
+      d: "M-6-3H6V11H-6zM0-1l-7-9H7z",
+      transform: `translate(${at}) rotate(${-mount.heading_deg})`,
+    });
     return svg(
       "g",
       { class: `${mount.state === "ok" ? "" : "silent"} ${mount.id === selectedId ? "selected" : ""}` },
@@ -59,6 +67,13 @@ export function shading(plan, { cell_m, cells }, share = (value) => value) {
   }
   return outlines.map((d, shade) => svg("path", { class: "shade", d, opacity: (0.9 * shade) / SHADES }));
 }
+
+export const obstacles = (plan) =>
+  svg(
+    "g",
+    { class: "obstacles" },
+    shading(plan, standing(), () => 0.6),
+  );
 
 export function arrowHead(tip, heading) {
   const barb = (side) => plus(plus(tip, heading, -8), leftOf(heading), 6 * side);
@@ -82,13 +97,21 @@ function line(plan, { name, points }, poor) {
 }
 
 export function shapes(plan, drawn, poorLines = {}) {
-  const area = (kind) => ({ name, points }) =>
-    svg("g", { class: kind }, svg("polygon", { points: plan.points(points) }), label(plan.toScreen(centre(points)), name));
+  const area =
+    (kind) =>
+    ({ name, points }) =>
+      svg(
+        "g",
+        { class: kind },
+        svg("polygon", { points: plan.points(points) }),
+        label(plan.toScreen(centre(points)), name),
+      );
   const lines = drawn.line.map((shape) => line(plan, shape, Object.hasOwn(poorLines, shape.name)));
   return [...drawn.ignore.map(area("ignore")), ...drawn.zone.map(area("zone")), ...lines];
 }
 
-export const walks = (plan, paths) => paths.map((path) => svg("polyline", { class: "walked", points: plan.points(path) }));
+export const walks = (plan, paths) =>
+  paths.map((path) => svg("polyline", { class: "walked", points: plan.points(path) }));
 
 export const trail = ({ id, x, y }) => [...feed.trails.get(id).slice(-TRAIL_STEPS), [x, y]];
 
@@ -106,5 +129,10 @@ export function people(plan) {
 /** The whole live scene. */
 export function drawLive(plan) {
   const { settings, live } = feed;
-  plan.draw(extent(settings), () => [coverage(plan), live.site ? shading(plan, live.site) : [], shapes(plan, settings), people(plan)]);
+  plan.draw(extent(settings), () => [
+    coverage(plan),
+    live.site ? shading(plan, live.site) : obstacles(plan),
+    shapes(plan, settings),
+    people(plan),
+  ]);
 }

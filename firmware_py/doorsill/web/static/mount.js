@@ -18,7 +18,8 @@ export function open() {
 
 export function update(shapes) {
   const pose = feed.live.view?.pose;
-  const found = pose && `${pose.height_m.toFixed(2)} m high, tilted ${Math.round(pose.tilt_deg)}°${typed() ? " (typed in)" : ""}`;
+  const found =
+    pose && `${pose.height_m.toFixed(2)} m high, tilted ${Math.round(pose.tilt_deg)}°${typed() ? " (typed in)" : ""}`;
   show($("pose"), found ?? "No floor found yet");
   picture.update(shapes);
 }

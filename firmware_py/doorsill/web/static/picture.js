@@ -11,7 +11,9 @@ const LINE_STEPS = 16;
 
 /** [u, v, depth in metres] of a point in the floor frame. */
 function project(view, point) {
-  const [u, v, depth] = view.projection.map((row) => row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
+  const [u, v, depth] = view.projection.map(
+    (row) => row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3],
+  );
   return [u / depth, v / depth, depth];
 }
 
@@ -21,7 +23,8 @@ function overlay(view, shapes) {
     return svg(tag, { class: kind, points: ahead.map(([u, v]) => [u, v]).join(" ") });
   };
   // In steps, since part of a line may lie behind the camera.
-  const steps = ([start, end]) => Array.from({ length: LINE_STEPS + 1 }, (_, step) => between(start, end, step / LINE_STEPS));
+  const steps = ([start, end]) =>
+    Array.from({ length: LINE_STEPS + 1 }, (_, step) => between(start, end, step / LINE_STEPS));
   const head = ({ x, y, z }) => {
     const [cx, cy, depth] = project(view, [x, y, z - 0.08]);
     return svg("circle", { class: "head", cx, cy, r: (view.fx * HEAD_RADIUS_M) / Math.max(depth, NEAREST_M) });

@@ -51,12 +51,17 @@ export class Plan {
   }
 
   #fit() {
-    const [low, high] = [Math.min, Math.max].map((pick) => [0, 1].map((axis) => pick(...this.extent.map((point) => point[axis]))));
-    const scales = this.size.map((pixels, axis) => (pixels - 2 * MARGIN_PX) / Math.max(MIN_SPAN_M, high[axis] - low[axis]));
+    const [low, high] = [Math.min, Math.max].map((pick) =>
+      [0, 1].map((axis) => pick(...this.extent.map((point) => point[axis]))),
+    );
+    const scales = this.size.map(
+      (pixels, axis) => (pixels - 2 * MARGIN_PX) / Math.max(MIN_SPAN_M, high[axis] - low[axis]),
+    );
     const [centre, scale] = [between(low, high), Math.min(...scales)];
     // The pose wavers by millimetres, and the plan should not.
     const shiftPx = Math.hypot(...plus(centre, this.centre, -1)) * scale;
-    if (shiftPx > 6 || Math.abs(scale / this.pixelsPerMetre - 1) > 0.03) [this.centre, this.pixelsPerMetre] = [centre, scale];
+    if (shiftPx > 6 || Math.abs(scale / this.pixelsPerMetre - 1) > 0.03)
+      [this.centre, this.pixelsPerMetre] = [centre, scale];
   }
 
   #grid() {

@@ -6,7 +6,9 @@ const WINDOW_MS = 5000;
 export function score(taps, counts, now) {
   const unmatched = [...counts];
   const missed = taps.filter((tap) => {
-    const index = unmatched.findIndex((count) => count.direction === tap.direction && Math.abs(count.at - tap.at) <= WINDOW_MS);
+    const index = unmatched.findIndex(
+      (count) => count.direction === tap.direction && Math.abs(count.at - tap.at) <= WINDOW_MS,
+    );
     if (index >= 0) unmatched.splice(index, 1);
     return index < 0;
   });

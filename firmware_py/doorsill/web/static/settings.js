@@ -56,7 +56,10 @@ $("test-broker").onclick = async () => {
   );
 };
 
-show($("timezones"), Intl.supportedValuesOf("timeZone").map((value) => html("option", { value })));
+show(
+  $("timezones"),
+  Intl.supportedValuesOf("timeZone").map((value) => html("option", { value })),
+);
 show($("my-zone"), `Use this browser's: ${myZone}`);
 $("my-zone").onclick = action(() => save({ timezone: myZone }));
 $("clock").onsubmit = action(() => save({ timezone: timezone.value.trim() }));

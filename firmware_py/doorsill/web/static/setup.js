@@ -8,7 +8,6 @@ import { toCentimetre } from "./geometry.js";
 import { handles, listen } from "./gestures.js";
 import * as marks from "./marks.js";
 import * as mount from "./mount.js";
-import * as obstacles from "./obstacles.js";
 import { Plan } from "./plan.js";
 import { MIN_WALKS, suggestLine } from "./suggest.js";
 
@@ -24,7 +23,9 @@ const SELECTION_HINTS = {
   ignore: "Nobody is seen in this area. Drag it or its corners.",
   appliance: "Drag the camera to move it, and its handle to turn it.",
 };
-const FIRST_HINT = "Heads are seen over the green; grey is walls and furniture. Choose Line and drag across the doorway, or tap what you want to change.";
+const FIRST_HINT =
+  "Heads are seen over the green; grey is walls and furniture. Choose Line and drag across the doorway, or tap what you want to change.";
+const EMPTY_HINT = "The plan fills in once a camera has found the floor.";
 
 const plan = new Plan($("setup-plan"));
 const toolButtons = $("tools").querySelectorAll("[data-kind]");
@@ -34,7 +35,11 @@ let warnings = {};
 let checked = { at: -Infinity };
 
 async function checkCoverage() {
-  const subject = JSON.stringify([draft.shapes.line, Math.round(feed.live.view?.pose?.height_m * 20), Math.round(feed.live.view?.pose?.tilt_deg)]);
+  const subject = JSON.stringify([
+    draft.shapes.line,
+    Math.round(feed.live.view?.pose?.height_m * 20),
+    Math.round(feed.live.view?.pose?.tilt_deg),
+  ]);
   if (subject === checked.subject || performance.now() < checked.at + CHECK_MS) return;
   checked = { subject, at: performance.now() };
   warnings = await post("coverage", draft.shapes.line).catch(() => ({}));
@@ -44,11 +49,15 @@ function drawPlan() {
   const cameras = feed.live.site ? draft.appliances() : marks.mounts();
   plan.draw(marks.extent(draft.shapes, cameras), () => [
     marks.coverage(plan, cameras, draft.selected?.id ?? null),
-    svg("g", { class: "obstacles" }, marks.shading(plan, obstacles.standing(), () => 0.6)),
+    marks.obstacles(plan),
     marks.walks(plan, feed.walks.slice(-40)),
     marks.shapes(plan, draft.shapes, warnings),
     marks.people(plan),
-    svg("g", {}, handles(plan).map(({ at, minor }) => marks.disc(plan, at, minor ? 5 : 11, { class: "handle" }))),
+    svg(
+      "g",
+      {},
+      handles(plan).map(({ at, minor }) => marks.disc(plan, at, minor ? 5 : 11, { class: "handle" })),
+    ),
   ]);
 }
 
@@ -60,17 +69,25 @@ function fill(input, value) {
 function showSelection(kind) {
   const all = draft.all();
   const chip = (shape, index) =>
-    html("button", { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index }, shape.name ?? `${marks.numberOf(shape.id)} · ${shape.id}`);
+    html(
+      "button",
+      { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index },
+      shape.name ?? `${marks.numberOf(shape.id)} · ${shape.id}`,
+    );
   show($("shapes"), all.map(chip));
   const others = feed.live.site?.others.filter((other) => !draft.shapes.appliance.some(({ id }) => id === other)) ?? [];
-  show($("others"), others.map((id) => html("button", { class: "clipped", onclick: edit(() => draft.addAppliance(id)) }, `Add ${id}`)));
+  show(
+    $("others"),
+    others.map((id) => html("button", { class: "clipped", onclick: edit(() => draft.addAppliance(id)) }, `Add ${id}`)),
+  );
   $("shapes").parentNode.hidden = !all.length && !others.length;
   $("shape").hidden = !kind || kind === "appliance";
   $("placement").hidden = kind !== "appliance";
   if (kind === "appliance") {
     const { position, heading_deg } = draft.appliances().find(({ entry }) => entry === draft.selected);
     const [x, y] = toCentimetre(position);
-    for (const [name, value] of Object.entries({ x, y, heading: +heading_deg.toFixed(1) })) fill(placement[name], value);
+    for (const [name, value] of Object.entries({ x, y, heading: +heading_deg.toFixed(1) }))
+      fill(placement[name], value);
   } else if (kind) {
     fill($("shape-name"), draft.selected.name);
     $("flip").hidden = kind !== "line";
@@ -89,8 +106,11 @@ export function update() {
   const kind = draft.kindOf(draft.selected);
   for (const button of toolButtons) button.setAttribute("aria-pressed", button.dataset.kind === tool);
   plan.host.classList.toggle("drawing", Boolean(tool));
-  show($("hint"), TOOL_HINTS[tool] ?? SELECTION_HINTS[kind] ?? FIRST_HINT);
-  show($("warnings"), Object.values(warnings).map((warning) => html("li", {}, warning)));
+  show($("hint"), TOOL_HINTS[tool] ?? SELECTION_HINTS[kind] ?? (marks.mounts().length ? FIRST_HINT : EMPTY_HINT));
+  show(
+    $("warnings"),
+    Object.values(warnings).map((warning) => html("li", {}, warning)),
+  );
   $("unsaved").hidden = !draft.changed;
   showSelection(kind);
   drawPlan();

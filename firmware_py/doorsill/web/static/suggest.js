@@ -10,10 +10,13 @@ const STEP_M = 0.05;
 
 /** The main direction of travel. Doubling the angles makes coming and going agree. */
 function mainAxis(walks) {
-  const doubled = walks.reduce((sum, walk) => {
-    const [x, y] = minus(walk.at(-1), walk[0]);
-    return plus(sum, [x * x - y * y, 2 * x * y], 1 / (x * x + y * y));
-  }, [0, 0]);
+  const doubled = walks.reduce(
+    (sum, walk) => {
+      const [x, y] = minus(walk.at(-1), walk[0]);
+      return plus(sum, [x * x - y * y, 2 * x * y], 1 / (x * x + y * y));
+    },
+    [0, 0],
+  );
   const angle = Math.atan2(doubled[1], doubled[0]) / 2;
   return [Math.cos(angle), Math.sin(angle)];
 }
@@ -27,7 +30,9 @@ export function suggestLine(paths) {
   const spans = walks.map((walk) => [dot(walk[0], along), dot(walk.at(-1), along)].sort((a, b) => a - b));
   const candidates = [];
   for (let at = Math.min(...spans.flat()), last = Math.max(...spans.flat()); at < last; at += STEP_M) {
-    const crossing = walks.filter((_, index) => spans[index][0] + CLEARANCE_M <= at && at <= spans[index][1] - CLEARANCE_M);
+    const crossing = walks.filter(
+      (_, index) => spans[index][0] + CLEARANCE_M <= at && at <= spans[index][1] - CLEARANCE_M,
+    );
     candidates.push({ at, crossing });
   }
   const most = Math.max(...candidates.map(({ crossing }) => crossing.length));

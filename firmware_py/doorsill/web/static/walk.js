@@ -22,13 +22,17 @@ export function observe() {
   for (const direction of DIRECTIONS) {
     for (; test.totals[direction] < totals[direction]; test.totals[direction]++) {
       const counts = [...test.counts, { direction, at }];
-      if (!test.finished || score(test.taps, counts, at).matched > score(test.taps, test.counts, at).matched) test.counts = counts;
+      if (!test.finished || score(test.taps, counts, at).matched > score(test.taps, test.counts, at).matched)
+        test.counts = counts;
     }
   }
 }
 
 export function update() {
-  show($("walk-line"), feed.live.lines.map(({ name }) => html("option", { value: name }, name)));
+  show(
+    $("walk-line"),
+    feed.live.lines.map(({ name }) => html("option", { value: name }, name)),
+  );
   const running = Boolean(test && !test.finished);
   $("walk-before").hidden = running;
   $("walk-during").hidden = !running;
