@@ -125,6 +125,16 @@ def test_a_db3_file_plays_every_pixel_of_every_frame_however_slowly_it_is_read(t
             assert [t for _, t, _ in played] == pytest.approx(np.arange(40) / 25, abs=0.01)
 
 
+@pytest.mark.timeout(120, method="thread")
+def test_a_file_can_be_left_while_its_reader_waits(tmp_path):
+    write_file(tmp_path / "a.db3", [(np.full((48, 64), n, np.uint16), n / 30) for n in range(40)])
+    with closing(open_source(str(tmp_path / "a.db3"))) as source:
+        for _ in range(3):
+            with closing(source.frames()) as frames:
+                assert next(frames)[0][0, 0] == 0
+                time.sleep(0.1)  # the queue fills
+
+
 def test_a_real_bag_file_plays(recordings):
     with closing(open_source(str(recordings / "realsense/d435-two-frames.bag"))) as source:
         assert source.camera.fx == pytest.approx(390.43, abs=0.01)

@@ -130,13 +130,13 @@ def _check_speed(camera: Camera) -> Finding:
     scene = build_scene("file", "facing", 0)
     times = np.arange(0, scene.times[-1], 0.1)
     scene = replace(scene, rig=replace(scene.rig, camera=replace(camera, pose=scene.rig.pose)), times=times)
-    counter, frames, busy_ms = PeopleCounter(scene.camera, [scene.line]), scene.frames(), []
+    counter, frames, costs_ms = PeopleCounter(scene.camera, [scene.line]), scene.frames(), []
     while batch := list(islice(frames, 20)):  # so that no frame is still in the cache from being drawn
         for depth, t in batch:
             start_s = time.thread_time()
-            if counter.update(depth, t).people:
-                busy_ms.append((time.thread_time() - start_s) * 1000)
-    cost_ms = float(np.mean(busy_ms))
+            counter.update(depth, t)
+            costs_ms.append((time.thread_time() - start_s) * 1000)
+    cost_ms = float(np.quantile(costs_ms, 0.9))
     load = cost_ms * camera.fps / 1000
     text = (
         f"{cost_ms:.2f} ms from a busy {camera.width}x{camera.height} frame to counts, with {counter.detector.kernels} "

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,13 @@ class _DepthStream:
         return frame if arrived else None
 
     def close(self) -> None:
+        """Stopping waits for a file's reader, which waits for room in the queue; and a stalled camera may never stop."""
+        stopper, deadline = Thread(target=self._stop, daemon=True), time.monotonic() + STALL_S
+        stopper.start()
+        while stopper.is_alive() and time.monotonic() < deadline:
+            self.next(0.005)
+
+    def _stop(self) -> None:
         for step in (self._sensor.stop, self._sensor.close):
             with suppress(RuntimeError):  # unplugged, or at the end of its file
                 step()
