@@ -147,7 +147,7 @@ class _DepthStream:
         return frame if arrived else None
 
     def close(self) -> None:
-        """Stopping waits for a file's reader, which waits for room in the queue; and a stalled camera may never stop."""
+        """Stopping waits for a file's reader, which waits for room in the queue. A stalled camera may never stop."""
         stopper, deadline = Thread(target=self._stop, daemon=True), time.monotonic() + STALL_S
         stopper.start()
         while stopper.is_alive() and time.monotonic() < deadline:
