@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Samples are this many to the radian, or about five across a head at full range. More cost time and add nothing. */
-#define SAMPLED_FOCAL_LENGTH 150.0f
+/* Samples are at least this many to the radian, or about five across a head at full range. More cost time and add nothing. */
+#define SAMPLED_FOCAL_LENGTH 125.0f
 
-enum { ROWS_AHEAD = 2, PIXELS_PER_CACHE_LINE = 32 };
+/* A fresh frame is in no cache. Reading several rows side by side keeps twice as much of it in flight. */
+enum { ROWS_AT_ONCE = 6 };
 
 static const Kernels *kernels_for(DsKernelSet set) {
 #if defined(__x86_64__)
@@ -21,7 +22,7 @@ static const Kernels *kernels_for(DsKernelSet set) {
 bool ds_kernels_available(DsKernelSet set) { return kernels_for(set); }
 
 DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
-    int step = (int)clamp(smaller(camera->fx, camera->fy) / SAMPLED_FOCAL_LENGTH + 0.5f, 1, DS_MAX_STEP);
+    int step = (int)clamp(smaller(camera->fx, camera->fy) / SAMPLED_FOCAL_LENGTH, 1, DS_MAX_STEP);
     int columns = camera->width / step, rows = camera->height / step;
     int stride = (columns / BLOCK + 1) * BLOCK; /* at least one blank sample parts the rows */
     size_t layer = (size_t)(rows + 3) * stride; /* and blank rows part the layers */
@@ -63,10 +64,9 @@ void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m) 
 void ds_sample(DsDetector *detector, const uint16_t *frame) {
     const DsGrid *grid = &detector->grid;
     size_t pitch = (size_t)detector->step * detector->frame_width;
-    for (int row = 0; row < grid->camera.height; row++) {
-        /* The processor's own prefetcher starts afresh at each row that follows a gap. */
-        if (row + ROWS_AHEAD < grid->camera.height)
-            for (int i = 0; i < detector->frame_width; i += PIXELS_PER_CACHE_LINE) __builtin_prefetch(frame + (row + ROWS_AHEAD) * pitch + i);
-        detector->kernels->sample(frame + row * pitch, detector->step, grid->camera.width, grid->samples + row * grid->stride);
+    for (int row = 0; row < grid->camera.height; row += ROWS_AT_ONCE) {
+        int rows = grid->camera.height - row < ROWS_AT_ONCE ? grid->camera.height - row : ROWS_AT_ONCE;
+        detector->kernels->sample((Band){frame + row * pitch, grid->samples + row * grid->stride, pitch, grid->stride, rows, grid->camera.width},
+                                  detector->step);
     }
 }

@@ -31,7 +31,6 @@ typedef struct {
     float bottom_m, area_m2;
     int place;           /* row * PLAN_SIDE + column */
     uint16_t last_point; /* starts the list of its points near the top; 0 ends a list */
-    uint16_t top_point;
     uint8_t state;
 } Cell;
 

@@ -4,7 +4,7 @@
 
 #define CAP_RADIUS_M 0.14f
 #define DIAMETER_AT_M 0.10f   /* below the top */
-#define OUTLINE_STEP_M 0.033f /* just over the spacing of points, so that no column is empty */
+#define OUTLINE_STEP_M 0.034f /* just over the spacing of points, so that no column is empty */
 #define TALLER_M 0.04f        /* a cell that rises this far above the top belongs to something else */
 
 enum { OUTLINE_COLUMNS = 17, MAX_CAP_POINTS = 1024 };

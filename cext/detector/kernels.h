@@ -29,9 +29,17 @@ typedef struct {
     uint16_t *background, *limit, *rival, *evidence;
 } BackgroundRow;
 
+/* Some rows of samples, and the pixels that they come from. */
 typedef struct {
-    /* out[i] = pixels[i * step]; reads no further than pixels[count * step - 1] */
-    void (*sample)(const uint16_t *pixels, int step, int count, uint16_t *out);
+    const uint16_t *pixels;
+    uint16_t *samples;
+    size_t pixel_stride, sample_stride;
+    int rows, columns;
+} Band;
+
+typedef struct {
+    /* Copies every `step`th pixel of each row, and reads none from `columns * step` on. */
+    void (*sample)(Band band, int step);
     /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. */
     void (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
                        Tolerance surface, int blocks, uint16_t *bits);

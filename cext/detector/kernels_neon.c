@@ -17,6 +17,7 @@ static inline Lanes multiply_high(Lanes a, Lanes b) {
 }
 
 static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels, int step) {
+    if (step == 1) return vld1q_u16(pixels);
     if (step == 2) return vld2q_u16(pixels).val[0];
     if (step == 3) return vld3q_u16(pixels).val[0];
     if (step == 4) return vld4q_u16(pixels).val[0];

@@ -3,8 +3,9 @@
 
 #include "kernels.h"
 
-static void sample(const uint16_t *pixels, int step, int count, uint16_t *out) {
-    for (int i = 0; i < count; i++) out[i] = pixels[i * step];
+static void sample(Band band, int step) {
+    for (int row = 0; row < band.rows; row++, band.samples += band.sample_stride, band.pixels += band.pixel_stride)
+        for (int column = 0; column < band.columns; column++) band.samples[column] = band.pixels[column * step];
 }
 
 static void foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,

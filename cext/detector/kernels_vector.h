@@ -18,21 +18,24 @@ static inline Lanes tolerances_at(Tolerance tolerance, Lanes depth) {
     return tolerance.base + multiply_high(depth, all(tolerance.slope));
 }
 
-static inline __attribute__((always_inline)) void sample_by(const uint16_t *pixels, int step, int count, uint16_t *out) {
-    for (int i = 0; i < count - LANES; i += LANES) store(out + i, gather(pixels + i * step, step));
-    store(out + count - LANES, gather(pixels + (count - LANES) * step, step));
+static inline __attribute__((always_inline)) void sample_by(Band band, int step) {
+    for (int next = 0; next < band.columns; next += LANES) {
+        int column = next < band.columns - LANES ? next : band.columns - LANES;
+        for (int row = 0; row < band.rows; row++)
+            store(band.samples + row * band.sample_stride + column, gather(band.pixels + row * band.pixel_stride + column * step, step));
+    }
 }
 
-static void sample(const uint16_t *pixels, int step, int count, uint16_t *out) {
+static void sample(Band band, int step) {
     /* A constant step lets the compiler work out the shuffles. */
-    switch (count < LANES ? 0 : step) {
-    case 1: memcpy(out, pixels, count * sizeof *out); break;
-    case 2: sample_by(pixels, 2, count, out); break;
-    case 3: sample_by(pixels, 3, count, out); break;
-    case 4: sample_by(pixels, 4, count, out); break;
-    case 5: sample_by(pixels, 5, count, out); break;
-    case 6: sample_by(pixels, 6, count, out); break;
-    default: scalar_kernels.sample(pixels, step, count, out);
+    switch (band.columns < LANES ? 0 : step) {
+    case 1: sample_by(band, 1); break;
+    case 2: sample_by(band, 2); break;
+    case 3: sample_by(band, 3); break;
+    case 4: sample_by(band, 4); break;
+    case 5: sample_by(band, 5); break;
+    case 6: sample_by(band, 6); break;
+    default: scalar_kernels.sample(band, step);
     }
 }
 
