@@ -20,11 +20,12 @@ from doorsill.vision.camera import Floats
 from doorsill.vision.native import NativeDetector
 
 WEIGHTS = Path(__file__).parents[1] / "cext/detector/verdict_weights.h"
-SEEDS = range(100, 116)  # `make accuracy` uses others
+SEEDS = range(100, 114)  # `make accuracy` uses others
 LEFT_OUT = {"blips", "knock"}  # the first shows perfect people who are not there; the second has no one pose
+HARD = ["carts", "carts-alone", "child", "outfits", "dark-hair", "traffic"]  # these get three times the seeds
 EVERY_S, LONGEST_S = 0.2, 24
 OWN_TOP_WITHIN_M = 0.33
-HIDDEN, STEPS, BATCH = 32, 30_000, 256
+HIDDEN, STEPS, BATCH = 48, 80_000, 256
 JITTER = 0.15  # of each measure's spread, so that no verdict hangs on a quirk of the simulator
 
 
@@ -101,6 +102,7 @@ def write_weights(rows: Floats) -> None:
 
 def gather() -> Floats:
     trials = list(product([scene for scene in SCENES if scene not in LEFT_OUT], MOUNTS, SEEDS))
+    trials += product(HARD, MOUNTS, range(SEEDS.stop, SEEDS.stop + 2 * len(SEEDS)))
     with ProcessPoolExecutor() as pool:
         found = tqdm(pool.map(examples, trials, chunksize=8), total=len(trials), disable=None)
         return np.vstack([rows for frames in found for rows in frames])

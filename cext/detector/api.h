@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8, DS_MEASURES = 35 };
+enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8, DS_MEASURES = 36 };
 
 typedef enum { DS_SCALAR, DS_AVX2, DS_NEON } DsKernelSet;
 

@@ -24,6 +24,7 @@ enum {
 };
 
 typedef float Vector __attribute__((vector_size(16)));
+typedef int Ints __attribute__((vector_size(16)));
 
 /* An occupied cell of the plan view. Cell 0 stands for every empty one. */
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
     int place;           /* row * PLAN_SIDE + column */
     uint16_t last_point; /* starts the list of its points near the top; 0 ends a list */
     uint8_t state;
+    int highest, lowest; /* while it is being filled: see fill_plan */
 } Cell;
 
 enum { FREE, FLOODED, TAKEN };
@@ -53,7 +55,7 @@ typedef struct {
     float slab_long_m, slab_short_m, whole_long_m, whole_short_m, flat_share, drop_m, spill_share, bottom_m;
     /* verdict.c */
     float depth_m, steepness, unread_share, edge_m;
-    float neighbour_near, neighbour_rise_m, neighbour_score, neighbour_m2;
+    float neighbour_near, neighbour_rise_m, neighbour_score, neighbour_m2, clutter;
 } Measures;
 
 /* A local maximum of the plan view. */
@@ -83,6 +85,7 @@ struct DsDetector {
 
     int cell_count, peak_count, landmark_count;
     Vector points[MAX_POINTS + 2]; /* x, y, z and area */
+    int places[MAX_POINTS + 2];
     uint16_t earlier_point[MAX_POINTS + 2];
     Cell cells[MAX_POINTS + 2];
     uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */

@@ -8,9 +8,7 @@
 #define COVER_M 0.35f  /* a nearer reading is of something held over the lens */
 #define FARTHEST_M 6.0f
 
-typedef int Mask __attribute__((vector_size(16)));
-
-static Vector ones_where(Mask mask) { return (Vector)(mask & (Mask)(Vector){1, 1, 1, 1}); }
+static Vector ones_where(Ints mask) { return (Vector)(mask & (Ints)(Vector){1, 1, 1, 1}); }
 static float total(Vector lanes) { return lanes[0] + lanes[1] + lanes[2] + lanes[3]; }
 
 /* A probe that is of no use gets a depth of 0, which is far above any plane. Returns the share with a reading. */
@@ -23,7 +21,7 @@ static float gather_probes(DsDetector *detector) {
         int row = (2 * i + 1) * camera->height / (2 * PROBE_ROWS);
         const uint16_t *samples = grid->samples + row * grid->stride;
         for (int j = 0; j < PROBE_COLUMNS; j += 4, probes++) {
-            Mask at = (2 * (j + (Mask){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
+            Ints at = (2 * (j + (Ints){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
             Vector depth_m = (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
             readable += ones_where(depth_m > COVER_M);
             *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx, (Vector){0} + (row - camera->cy) / camera->fy,

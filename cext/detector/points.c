@@ -8,7 +8,7 @@
 #define SURFACE_M 0.04f      /* neighbours lie on one surface within this... */
 #define SURFACE_SHARE 0.015f /* ...and this share of their depth */
 
-enum { OCTAVES = 5 };
+enum { OCTAVES = 5, TICKS_PER_M = 8192 };
 
 static int octave_of(int index) { return __builtin_ctz(index | 1 << (OCTAVES - 1)); }
 
@@ -32,34 +32,40 @@ static float with_dropped(float area) {
     return larger(area, doubled.value);
 }
 
-static inline void file_point(DsDetector *detector, Vector point, int *points, int *cells) {
-    const float reach_m = (PLAN_SIDE / 2 - PLAN_RIM - 1) * CELL_M;
-    if (point[2] > HIGHEST_M || larger(fabsf(point[0]), fabsf(point[1])) > reach_m) return;
-    int place = plan_place(point[0], point[1]), index = detector->plan[place];
-    if (!index) {
-        index = detector->plan[place] = ++*cells;
-        detector->cells[index] = (Cell){.top = point, .bottom_m = point[2], .place = place};
+static bool in_plan(int index) { return (unsigned)index - PLAN_RIM < PLAN_SIDE - 2 * PLAN_RIM; }
+
+/* No branch here depends on the scene, for it would be mispredicted; so cells are wiped ahead of their use.
+ * `highest` holds a height above a point's number, and `lowest` a height upside down, so that each is one maximum. */
+static void fill_plan(DsDetector *detector, int points) {
+    for (Cell *cell = detector->cells + 1; cell <= detector->cells + detector->cell_count; cell++)
+        detector->plan[cell->place] = 0, *cell = (Cell){0};
+    int cells = 0;
+    for (int number = 1; number <= points; number++) {
+        int place = detector->places[number], index = detector->plan[place], fresh = !index;
+        cells += fresh, index |= -fresh & cells;
+        detector->plan[place] = index;
+        Cell *cell = detector->cells + index;
+        const float *point = (const float *)(detector->points + number);
+        int z = (int)(point[2] * TICKS_PER_M), highest = z << 16 | number;
+        cell->place = place, cell->area_m2 += point[3];
+        cell->highest = highest = cell->highest > highest ? cell->highest : highest;
+        cell->lowest = cell->lowest > INT16_MAX - z ? cell->lowest : INT16_MAX - z;
+        detector->earlier_point[number] = cell->last_point;
+        cell->last_point ^= (cell->last_point ^ number) & -(z + (int)(CAP_M * TICKS_PER_M) > highest >> 16);
     }
-    Cell *cell = detector->cells + index;
-    cell->area_m2 += point[3];
-    cell->bottom_m = smaller(cell->bottom_m, point[2]);
-    if (point[2] < cell->top[2] - CAP_M) return;
-    if (point[2] > cell->top[2]) cell->top = point;
-    detector->points[++*points] = point;
-    detector->earlier_point[*points] = cell->last_point;
-    cell->last_point = *points;
+    for (Cell *cell = detector->cells + 1; cell <= detector->cells + cells; cell++)
+        cell->top = detector->points[cell->highest & 0xffff], cell->bottom_m = (INT16_MAX - cell->lowest) / (float)TICKS_PER_M;
+    detector->cell_count = cells;
 }
 
 void collect_points(DsDetector *detector) {
     const DsGrid grid = detector->grid;
-    for (int i = 1; i <= detector->cell_count; i++) detector->plan[detector->cells[i].place] = 0;
-
     uint16_t nearest[OCTAVES][BLOCK];
     float full_from_m = FINEST_SPACING_M * sqrtf(grid.camera.fx * grid.camera.fy), per_unit = grid.camera.depth_unit_m / full_from_m;
     plan_thinning(detector, full_from_m, nearest);
     Tolerance surface = {to_units(detector, SURFACE_M), (uint16_t)(SURFACE_SHARE * 65536)};
     const Vector origin = {0, 0, detector->height_m}, *column_rays = detector->column_rays;
-    int points = 0, cells = 0, blocks = grid.stride / BLOCK;
+    int points = 0, blocks = grid.stride / BLOCK;
     for (int row = 0; row < grid.camera.height && points + grid.camera.width < MAX_POINTS; row++) {
         const uint16_t *samples = grid.samples + row * grid.stride;
         detector->kernels->foreground(samples, grid.stride, grid.limit + row * grid.stride, nearest[octave_of(row)],
@@ -73,9 +79,12 @@ void collect_points(DsDetector *detector) {
                 float depth = samples[column];
                 Vector point = origin + (ray + column_rays[column]) * depth;
                 point[3] = with_dropped(square(depth * per_unit)) * square(FINEST_SPACING_M);
-                file_point(detector, point, &points, &cells);
+                detector->points[points + 1] = point;
+                Ints at = __builtin_convertvector(point * (1 / CELL_M) + PLAN_SIDE / 2, Ints);
+                detector->places[points + 1] = at[1] * PLAN_SIDE + at[0];
+                points += (point[2] < HIGHEST_M) & (point[2] > 0) & in_plan(at[0]) & in_plan(at[1]);
             }
         }
     }
-    detector->cell_count = cells;
+    fill_plan(detector, points);
 }

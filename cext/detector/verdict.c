@@ -8,19 +8,21 @@
 _Static_assert(sizeof(Measures) == DS_MEASURES * sizeof(float), "retrain after a change: scripts/train_verdict.py");
 
 #define NEIGHBOURHOOD_M 1.0f
+#define CLUTTER_M 0.7f
 
-/* The nearest top that is big enough to be this one's owner. */
+/* The nearest top that is big enough to be this one's owner, and the headless tops close by, as on a cart. */
 static void measure_neighbour(const DsTop *tops, Measures *all, int count, int index) {
     float least = square(NEIGHBOURHOOD_M);
     int nearest = -1;
     for (int i = 0; i < count; i++) {
         float squared = square(tops[i].x - tops[index].x) + square(tops[i].y - tops[index].y);
         if (squared < least && i != index && all[i].area_m2 > 0.5f * all[index].area_m2) least = squared, nearest = i;
+        if (squared < square(CLUTTER_M) && i != index) all[index].clutter += (1 - all[i].head_score) * (1 - squared / square(CLUTTER_M));
     }
     if (nearest < 0) return;
     Measures *measures = all + index;
     measures->neighbour_near = 1 - sqrtf(least) / NEIGHBOURHOOD_M, measures->neighbour_rise_m = tops[nearest].z - tops[index].z;
-    measures->neighbour_score = tops[nearest].score, measures->neighbour_m2 = all[nearest].area_m2;
+    measures->neighbour_score = all[nearest].head_score, measures->neighbour_m2 = all[nearest].area_m2;
 }
 
 /* From -1 for a thing to 1 for a person. */

@@ -37,7 +37,7 @@ def pair(tracks: list[Track], predictions: list[Prediction], tops: list[Head], t
             cost = 3 * math.log1p(squared_m2 / (4 * total)) + 0.5 * math.log(total / 0.01)
             both_heads = top.score >= 0.5 and last.score >= 0.5 and not (top.cut or last.cut)
             cost += min(abs(top.z - last.z) * 12, 3.0) if both_heads else min(abs(top.z - last.z) * 2, 1.5)
-            cost += 1.25 * (1 - top.body) - 1 if track.is_person else 0.5 * abs(top.body - last.body)
+            cost += 1.25 * abs(top.body - track.belief) - track.is_person
             if cost < NEW_TRACK_COST:
                 pairings.append((number, index, NEW_TRACK_COST - cost))
     return _best(pairings)

@@ -87,6 +87,7 @@ class Track:
         kept = 1 - look_s / MEMORY_S
         self._evidence_s = self._evidence_s * kept + look_s * top.body
         self._observed_s = self._observed_s * kept + look_s
+        self.belief = self._evidence_s / self._observed_s  # -1 for a thing to 1 for a person
         if self.is_person:
             self.is_person = self._evidence_s > 0
         elif self.streak >= (2 if interval_s > 0.15 else 3):  # a blip is never there for several frames running

@@ -29,7 +29,7 @@ class Tracker:
         for track in tracks:
             if track.seen_t < t:
                 track.streak = 0
-                if t - track.seen_t > max(COAST_S, 1.5 * interval_s):
+                if t - track.seen_t > max(COAST_S, 1.5 * interval_s) or track.seen_t == track.born_t:
                     self.lost += [track] * track.is_person
                     continue
             elif track.is_person and not track.id:

@@ -19,7 +19,8 @@ def stereo_camera(rng: Generator, width: int, height: int, fps: float = 15) -> C
 
 
 def _any_stereo_camera(rng: Generator) -> Camera:
-    return stereo_camera(rng, *[(424, 240), (848, 480), (640, 480)][rng.choice(3, p=[0.88, 0.06, 0.06])])
+    sizes = [(424, 240), (480, 270), (320, 240), (848, 480), (640, 480)]
+    return stereo_camera(rng, *sizes[rng.choice(5, p=[0.6, 0.1, 0.15, 0.1, 0.05])])
 
 
 def _tilted(rng: Generator, aside_deg: float) -> Rig:

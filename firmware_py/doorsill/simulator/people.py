@@ -138,28 +138,29 @@ def _arms(
 ) -> None:
     upper_m, fore_m, shoulder_z = body.height_m * 0.175, body.height_m * 0.22, trunk_m * 0.92 - radius_m
     busy_side, swing = rng.choice([-1, 1]), rng.uniform(0.1, 0.45)
+    reach, ball_hands = rng.uniform(0.25, 1.1), rng.random() < 0.25
     for side in (-1, 1):
         shoulder = Joint(TRUNK, (0, side * (wide_m - radius_m), shoulder_z), (side * 0.06, 0, 0), lag=side * np.pi / 2)
         bent = -rng.uniform(0.1, 0.4)
         if "box" in outfit or "pushing" in outfit:
-            shoulder, bent = shoulder._replace(rest=(0, -0.35, 0)), -1.2
+            shoulder, bent = shoulder._replace(rest=(0, -reach, 0)), 1.3 * reach - 1.65
         elif "pulling" in outfit and side == -1:
             shoulder, bent = shoulder._replace(rest=(-0.15, 0.45, 0)), 0.0
         elif "raised hand" in outfit and side == busy_side:
-            # The forearm stands upright on an upper arm that is lifted as far as the headroom allows.
+            # The forearm points up from an upper arm that is lifted as far as the headroom allows.
             room = (HEADROOM_M - hip_m - shoulder_z - fore_m - radius_m) / upper_m
             lift = min(rng.uniform(1.5, 2.9), math.acos(-min(room, 1)))
-            rest = (0, -lift, side * rng.uniform(0.2, 1.3))
+            rest = (0, -lift, side * rng.uniform(0.1, 1.7))
             body.half_width_m += upper_m * math.sin(lift) * abs(math.sin(rest[2]))
             body.front_m = max(body.front_m, upper_m * math.sin(lift) * math.cos(rest[2]) + radius_m)
-            shoulder, bent = shoulder._replace(rest=rest, fidget=(0.15, 0, 0.2)), lift - np.pi + rng.uniform(0, 0.3)
+            shoulder, bent = shoulder._replace(rest=rest, fidget=(0.15, 0, 0.2)), (lift - np.pi) * rng.uniform(0.6, 1)
         else:
             shoulder = shoulder._replace(swing=(0, swing, 0))
         upper = body.joint(shoulder)
         fore = body.joint(Joint(upper, (0, 0, -upper_m), (0, bent, 0), bend=(0, -shoulder.swing[1], 0)))
         body.rod((0, 0, 0), (0, 0, -upper_m), radius_m, upper)
         body.rod((0, 0, 0), (0, 0, 0.08 - fore_m), radius_m * 0.8, fore)
-        body.ellipsoid((0, 0, 0.06 - fore_m), (0.045, 0.028, 0.085), fore)
+        body.ellipsoid((0, 0, 0.06 - fore_m), (0.055,) * 3 if ball_hands else (0.045, 0.028, 0.085), fore)
         if "bag" in outfit and side == busy_side:
             body.pill((0, side * 0.03, -fore_m - 0.14), (rng.uniform(0.12, 0.2), 0.07, 0.17), 0.05, fore)
             body.half_width_m += 0.06
@@ -184,7 +185,8 @@ def _load(body: Figure, rng: Generator, trunk_m: float, deep_m: float, outfit: C
         body.pill(centre, (thick_m, body.half_width_m * 0.72, tall_m), rng.uniform(0.05, 0.12), TRUNK)
         body.back_m += 1.8 * thick_m
     if "box" in outfit:
-        long_m, wide_m, tall_m = rng.uniform((0.13, 0.16, 0.1), (0.21, 0.27, 0.22))
-        body.box((deep_m + long_m + 0.02, 0, trunk_m * 0.3 + tall_m), (long_m, wide_m, tall_m), TRUNK)
+        long_m, wide_m, tall_m = rng.uniform((0.13, 0.16, 0.1), (0.23, 0.3, 0.24))
+        shape = body.ellipsoid if rng.random() < 0.2 else body.box
+        shape((deep_m + long_m + 0.02, 0, trunk_m * rng.uniform(0.1, 0.45) + tall_m), (long_m, wide_m, tall_m), TRUNK)
         body.front_m += 2 * long_m
         body.half_width_m = max(body.half_width_m, wide_m)

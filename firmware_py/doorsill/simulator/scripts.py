@@ -42,7 +42,7 @@ def _pair(stage: Stage, first: Figure, second: Figure, opposed: bool = False) ->
 
 
 def _two_adults(stage: Stage, opposed: bool = False) -> list[Actor]:
-    return _pair(stage, person(stage.rng), person(stage.rng), opposed)
+    return _pair(stage, _anyone(stage), _anyone(stage), opposed)
 
 
 def _family(stage: Stage, child_m: float) -> list[Actor]:
@@ -59,7 +59,7 @@ def _with_cart(stage: Stage, make: Callable[[np.random.Generator], Figure], alon
     if pulled:
         beside = track.beside(-body.back_m - cart.front_m - 0.2, -0.2 if cart.kind == "suitcase" else 0)
     else:
-        beside = track.beside(body.front_m + cart.back_m + stage.rng.uniform(0.15, 0.35))
+        beside = track.beside(body.front_m + cart.back_m + stage.rng.uniform(0.15, 0.5))
     return [Actor(body, track), Actor(cart, beside)]
 
 
@@ -312,7 +312,7 @@ def traffic(stage: Stage, parties: int = 10, gaps_s: tuple[float, float] = (0.4,
         single,
         lambda: _two_adults(stage, opposed=rng.random() < 0.4),
         lambda: _family(stage, rng.uniform(1.05, 1.45)),
-        lambda: _with_cart(stage, things.trolley if rng.random() < 0.5 else things.suitcase),
+        lambda: _with_cart(stage, (things.trolley, things.suitcase, things.roll_cage)[rng.integers(3)]),
     ]
     for _ in range(parties):
         stage.send(kinds[rng.choice(4, p=[0.68, 0.16, 0.08, 0.08])], gap_s=rng.uniform(*gaps_s))

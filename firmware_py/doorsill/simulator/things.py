@@ -35,20 +35,39 @@ def _parcels(thing: Figure, rng: Generator, bottom_m: float, top_m: float) -> No
     for x, y in product((-0.5, 0.5), repeat=2):
         tall_m = (top_m - bottom_m) / 2 * rng.uniform(0.4, 1)
         half = (thing.front_m * rng.uniform(0.35, 0.49), thing.half_width_m * rng.uniform(0.35, 0.49), tall_m)
-        thing.box((x * thing.front_m, y * thing.half_width_m, bottom_m + tall_m), half)
+        shape = (thing.box, thing.box, thing.cylinder, thing.ellipsoid)[rng.integers(4)]
+        shape((x * thing.front_m, y * thing.half_width_m, bottom_m + tall_m), half)
+
+
+def _round_goods(thing: Figure, rng: Generator, top_m: float) -> None:
+    """Bags, balls and melons, some just the size of a head."""
+    for _ in range(rng.integers(1, 4)):
+        half = rng.uniform(0.08, 0.18) * rng.uniform(0.85, 1.15, 3)
+        x, y = rng.uniform(-1, 1, 2) * (thing.front_m - half[0], thing.half_width_m - half[1])
+        thing.ellipsoid((x, y, top_m + rng.uniform(-0.25, 0.2) - half[2]), tuple(half))
 
 
 def trolley(rng: Generator) -> Figure:
-    long_m, wide_m, top_m = rng.uniform((0.35, 0.24, 0.9), (0.5, 0.3, 1.08))
-    if rng.random() < 0.3:
-        return block("trolley", long_m, wide_m, top_m, 0.12)
-    thing = _frame("trolley", long_m, wide_m, top_m)
-    _rails(thing, top_m)
-    thing.box((0, 0, 0.55), (long_m, wide_m, 0.02))
-    for side in (-1, 1):  # wire mesh reads in patches
-        thing.box((0, side * wide_m, (top_m + 0.55) / 2), (long_m, 0.005, (top_m - 0.55) / 2), dark=0.4)
-    if rng.random() < 0.7:
-        _parcels(thing, rng, 0.55, top_m + rng.uniform(-0.1, 0.2))
+    """A closed box or a basket, with or without goods."""
+    long_m, wide_m, top_m = rng.uniform((0.3, 0.22, 0.75), (0.5, 0.32, 1.08))
+    if rng.random() < 0.25:
+        thing = block("trolley", long_m, wide_m, top_m, 0.12)
+    else:
+        thing = _frame("trolley", long_m, wide_m, top_m)
+        _rails(thing, top_m)
+        deck_m, mesh = rng.uniform(0.4, 0.65), rng.choice([0, 0.4])  # wire mesh reads in patches
+        thing.box((0, 0, deck_m), (long_m, wide_m, 0.02))
+        middle_m, tall_m = (top_m + deck_m) / 2, (top_m - deck_m) / 2
+        for side in (-1, 1):
+            thing.box((0, side * wide_m, middle_m), (long_m, 0.01, tall_m), dark=mesh)
+            thing.box((side * long_m, 0, middle_m), (0.01, wide_m, tall_m), dark=mesh)
+        if rng.random() < 0.5:
+            _parcels(thing, rng, deck_m, top_m + rng.uniform(-0.1, 0.2))
+    if rng.random() < 0.5:
+        handle_m = rng.uniform(1.0, 1.12)
+        thing.rod((-long_m, -wide_m, handle_m), (-long_m, wide_m, handle_m), 0.02)
+    if rng.random() < 0.55:
+        _round_goods(thing, rng, top_m + 0.05)
     return thing
 
 
@@ -60,8 +79,18 @@ def roll_cage(rng: Generator) -> Figure:
     thing = _frame("roll cage", long_m, wide_m, CAGE_M)
     for z in np.linspace(CAGE_M, 0.15, rng.integers(3, 7), endpoint=False):
         _rails(thing, z)
-    if style == 1:
-        _parcels(thing, rng, 0.18, rng.uniform(0.9, CAGE_M))
+    for along, side in product(np.linspace(-1, 1, rng.choice([0, 5, 8])), (-1, 1)):
+        thing.box((along * long_m, side * wide_m, CAGE_M / 2), (0.008, 0.008, CAGE_M / 2))
+    if style == 1 or rng.random() < 0.3:
+        load_m = rng.uniform(0.9, CAGE_M)
+        if rng.random() < 0.7:
+            _parcels(thing, rng, 0.18, load_m)
+        else:
+            thing.box(
+                (0, 0, load_m / 2), (long_m * rng.uniform(0.5, 0.95), wide_m * rng.uniform(0.6, 0.95), load_m / 2)
+            )
+        if rng.random() < 0.3:
+            _round_goods(thing, rng, load_m)
     return thing
 
 

@@ -120,7 +120,9 @@ class FloorWatch:
 
     def _agrees(self, floor: Plane) -> bool:
         """A pose that the owner gave yields only to a clear difference."""
-        return coincide(floor, self._plane, 2.5, 0.12) if self.pose == self._camera.pose else coincide(floor, self._plane)
+        return (
+            coincide(floor, self._plane, 2.5, 0.12) if self.pose == self._camera.pose else coincide(floor, self._plane)
+        )
 
     def _knock(self, pose: Pose, turn_deg: float) -> None:
         if not self._settling:
