@@ -89,7 +89,7 @@ def time_aggregator(folder: Path, scene: Film, halls: int, url: str) -> None:
         heard[name], counts[name] = payload, counts[name] + 1
 
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _, __, message: hear(message.topic, message.payload)
+    client.on_message = lambda _, __, message: hear(message.topic, bytes(message.payload))
     client.connect(urlsplit(url).hostname or "", urlsplit(url).port or 0)
     client.subscribe(topic("site") + "/#")
     client.loop_start()

@@ -12,7 +12,7 @@ from doorsill.fusion.placement import Placement
 from doorsill.vision.grid import CELL_M, Grid
 from grids import grid_of
 
-BIRTH, STAY = 0.011, 0.4
+BIRTH, STAY = Model().birth, Model().stay
 HERE = {"a": Placement((0, 0), 0)}
 
 

@@ -8,7 +8,7 @@
 static const float CELL_M = FUSION_CELL_MM / 1000.f;
 static const float HOPELESS_NATS = -9, EXCLUSION_NATS = 200, SETTLED = 1e-4f;
 static const float TOP_SPREAD_M = 0.075f, TOP_PULL_M = 0.13f, TOP_REACH_M = 0.35f;
-static const float ARM_M = 0.8f, SLIGHT_NATS = 7, BULKY_NATS = 10, HEAD_BULK_NATS = 3;
+static const float ARM_M = 0.7f, SLIGHT_NATS = 6, BULKY_NATS = 9, HEAD_BULK_NATS = 5;
 enum { MARGIN = 5, TOP_CELLS = 2, EXCLUSION_CELLS = 4, MOST_SWEEPS = 20, SLICES = 3 };
 
 typedef struct {
@@ -144,8 +144,9 @@ static void add_tops(fusion_field *field, fusion_place place, const fusion_top *
             float x = place.x + (place.cos * top->x_mm - place.sin * top->y_mm) / 1000;
             float y = place.y + (place.sin * top->x_mm + place.cos * top->y_mm) / 1000;
             float score = fminf(fmaxf(top->score_percent / 100.f, 0), 1);
-            float body = fminf(fmaxf(top->body_percent / 100.f, -1), 1), belief = fmaxf(score, 0.6f * body);
-            float trust = (0.05f + belief * belief) * (top->cut ? 0.2f : 1);
+            float body = fminf(fmaxf(top->body_percent / 100.f, -1), 1);
+            float belief = fmaxf(body, 0) * (0.6f + 0.4f * score);
+            float trust = (0.005f + belief * belief) * (top->cut ? 0.4f : 1);
             int column0 = (int)lrintf(x / CELL_M), row0 = (int)lrintf(y / CELL_M);
             for (int row = row0 - TOP_CELLS; row <= row0 + TOP_CELLS; row++)
                 for (int column = column0 - TOP_CELLS; column <= column0 + TOP_CELLS; column++) {
@@ -172,7 +173,7 @@ void fusion_add(fusion_field *field, fusion_place place, fusion_window window, c
 
 /* Turn a candidate's sums into where its person would stand: by the tops near it, or else on the cell. */
 static void locate(const fusion_field *field, candidate *c) {
-    float weight = c->weight + 1e-3f;
+    float weight = c->weight + 1e-4f;
     c->x = c->cell % field->columns * CELL_M + c->x / weight;
     c->y = c->cell / field->columns * CELL_M + c->y / weight;
     c->z = c->whole_weight > 0 ? c->whole_z / c->whole_weight : c->weight > 0 ? c->z / c->weight : 0;
@@ -245,7 +246,7 @@ static void settle(fusion_field *field, const slice *previous, slice *now, const
 
 /* Something slight within arm's reach of someone bulkier is their hand, or what they carry. */
 static float body_of(const fusion_field *field, const slice *now, const candidate *c) {
-    float most = (c->bulk + HEAD_BULK_NATS * c->score - SLIGHT_NATS) / (BULKY_NATS - SLIGHT_NATS);
+    float most = fmaxf((c->bulk + HEAD_BULK_NATS * c->score - SLIGHT_NATS) / (BULKY_NATS - SLIGHT_NATS), 0);
     if (most >= c->body) return c->body;
     for (int dy = -MARGIN; dy <= MARGIN; dy++)
         for (int dx = -MARGIN; dx <= MARGIN; dx++) {
@@ -253,7 +254,7 @@ static float body_of(const fusion_field *field, const slice *now, const candidat
             if (now->q[cell] <= 0.5f) continue;
             const candidate *other = now->candidates + field->slots[cell] - 1;
             if (other->bulk > c->bulk && other->body > 0 && hypotf(other->x - c->x, other->y - c->y) < ARM_M)
-                return fminf(c->body, fmaxf(most, -0.5f));
+                return most;
         }
     return c->body;
 }

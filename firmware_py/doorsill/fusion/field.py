@@ -22,11 +22,11 @@ class Model(Struct, frozen=True):
     """As fusion_options in cext/fusion/api.h."""
 
     birth: float = 0.011
-    stay: float = 0.4
+    stay: float = 0.25
     past_weight: float = 1.0
     future_weight: float = 0.0
-    head_radius_m: float = 0.17
-    body_radius_m: float = 0.28
+    head_radius_m: float = 0.185
+    body_radius_m: float = 0.3
 
 
 def _bounds(placements: Iterable[Placement]) -> tuple[Floats, Floats]:
