@@ -99,6 +99,7 @@ def test_an_edit_keeps_comments_and_a_refused_one_changes_nothing(path):
     with pytest.raises(DoorsillError, match="zero length"):
         edit(path, {"line": [{"name": "main", "points": [(1, 2), (1, 2)]}]})
     assert path.read_text() == text and list(path.parent.iterdir()) == [path]
+    assert edit(path, {"line": lines[1:]}).line == config.line[1:] and "the mat's edge" not in path.read_text()
 
 
 def test_the_default_id_and_state_are_the_same_from_any_folder(tmp_path, monkeypatch):

@@ -1,6 +1,10 @@
 """A station against a real mosquitto."""
 
+import select
+import signal
+import socket
 import subprocess
+import threading
 import time
 
 import pytest
@@ -139,7 +143,7 @@ def test_commands_are_obeyed_and_malformed_or_retained_ones_refused(tmp_path, br
 
 
 def test_any_name_stays_one_level_and_a_removed_line_leaves_the_broker(tmp_path, broker):
-    names = {"a/b": "a%2Fb", "a%2Fb": "a%252Fb", "#": "%23", "+ Tür": "%2B%20Tür"}
+    names = {"a/b": "a%2Fb", "a%2Fb": "a%252Fb", "#": "%23", "+ Tür": "%2B%20Tür", "👩\u200d🔧\xa0": "👩\u200d🔧%C2%A0"}
     path = write_config(tmp_path, broker.url, "".join(LINE.replace("main", name) for name in names), id="shop #1")
     heard = broker.listen("doorsill/+/line/+")
     with running(path) as station:
@@ -183,6 +187,40 @@ def test_a_new_broker_gets_the_state_and_the_old_one_a_goodbye(tmp_path, broker)
         new.wait("doorsill/door/line/main", lambda line: line["in"] == 2)
         new.wait("homeassistant/device/door/config")
         wait_for(lambda: {*seqs(old), *seqs(new)} == {1, 2})
+
+
+def test_a_broker_that_refuses_mqtt_5_is_spoken_to_in_3(tmp_path, broker):
+    def refuse_5_then_relay(front):
+        with front.accept()[0] as first:
+            assert b"MQTT\x05" in first.recv(999)
+            first.sendall(b"\x20\x02\x00\x01")
+        with front.accept()[0] as near, socket.create_connection(("127.0.0.1", broker.port)) as far:
+            while data := (ready := select.select([near, far], [], [])[0][0]).recv(9999):
+                (far if ready is near else near).sendall(data)
+
+    heard = broker.listen()
+    with socket.create_server(("127.0.0.1", 0)) as front:
+        threading.Thread(target=refuse_5_then_relay, args=[front], daemon=True).start()
+        with running(write_config(tmp_path, f"mqtt://127.0.0.1:{front.getsockname()[1]}")) as station:
+            cross(station, "in")
+            wait_for(lambda: seqs(heard) == [1] and station.health()["backlog"] == 0)
+    assert "as doorsill-door (p2" in (broker.folder / "log").read_text()
+
+
+def test_a_frozen_broker_holds_up_neither_counting_nor_stopping(tmp_path, broker):
+    path, heard = write_config(tmp_path, broker.url), broker.listen()
+    try:
+        with running(path) as station:
+            heard.wait("doorsill/door/status")
+            broker.process.send_signal(signal.SIGSTOP)
+            for _ in range(150):
+                cross(station, "in")
+                station.publish_grid(bytes(100_000))
+            assert station.health()["backlog"] == 150
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    with running(path):
+        wait_for(lambda: set(seqs(heard)) == set(range(1, 151)))
 
 
 def test_a_buildings_occupancy_is_exact_across_repeats_and_restarts(tmp_path, broker):

@@ -22,6 +22,7 @@ from broker import Broker, wait_for
 from doorsill.sources.recording import Recording
 from doorsill.station import Station
 from doorsill.supervisor import Supervisor, read_status
+from maixsense_emulator import Emulator
 from walkers import walkers
 
 CROSSING, TOTALS, HEALTH, STATUS = (f"doorsill/door/{name}" for name in ("crossing", "line/main", "health", "status"))
@@ -138,6 +139,23 @@ def test_no_floor_is_reported_and_a_typed_pose_mends_it(tmp_path, broker, heard)
 def test_a_mistake_ends_it_with_one_line(tmp_path, broker, doorsill, source, settings, named):
     done = doorsill("run", "--config", Appliance(tmp_path, broker, source, settings).config, timeout=60)
     assert done.returncode == 1 and named in done.stderr and done.stderr.count("\n") == 1, done.stderr
+
+
+def test_a_cameras_pose_is_kept_for_the_next_run(tmp_path, broker):
+    floor_mm = np.random.default_rng(1).normal(2200, 5, (100, 100))
+    with Emulator(tmp_path / "tty", lambda _: floor_mm) as sensor:
+        appliance = Appliance(tmp_path, broker, f"serial:{sensor.path}")
+        for yaw_deg in (0, 7):
+            with appliance:
+                pose = wait_for(lambda: (status := read_status(appliance.state)) and status.sight.pose)
+                appliance.stop()
+            assert pose.yaw_deg == yaw_deg
+            (appliance.state / "status.json").unlink()
+            with Station(appliance.config, "appliance") as station:
+                mount = station.recall("mount", dict)
+                assert mount["pose"]["height_m"] == pytest.approx(2.2, abs=0.03)
+                mount["pose"]["yaw_deg"] = 7  # as a knock would leave it
+                station.remember("mount", mount)
 
 
 def test_preview_clip_and_new_lines_need_no_restart(tmp_path, broker):

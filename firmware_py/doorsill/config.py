@@ -6,6 +6,7 @@ import datetime
 import math
 import os
 import re
+import unicodedata
 import zoneinfo
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -209,10 +210,16 @@ class Config(_Table, frozen=True):
         return [x.shape() for x in self.line], [x.shape() for x in self.zone], [x.shape() for x in self.ignore]
 
 
+def _is_barred_from_topics(character: str) -> bool:
+    """A broker hangs up on control characters and on Unicode's noncharacters."""
+    code = ord(character)
+    return unicodedata.category(character) in ("Cc", "Cs") or 0xFDD0 <= code <= 0xFDEF or code & 0xFFFE == 0xFFFE
+
+
 def _check_names(what: str, names: Iterable[str]) -> None:
     seen = set()
     for name in names:
-        if not (name.strip() and len(name) <= MAX_NAME and name.isprintable()):
+        if not name.strip() or len(name) > MAX_NAME or any(map(_is_barred_from_topics, name)):
             raise DoorsillError(f"{what} {name[:MAX_NAME]!r} needs a name of 1 to {MAX_NAME} printable characters")
         if name in seen:
             raise DoorsillError(f"{what} {name!r} is given twice; give each a name of its own")
@@ -331,8 +338,10 @@ def _merge(table: Any, changes: Mapping[str, Any]) -> None:
 
 def _replace_entries(entries: Any, wanted: list[dict[str, Any]]) -> None:
     """Entries are edited where they stand, so that the comments in and after them stay."""
+    names = [keys.get("name", keys.get("id")) for keys in wanted]
     while len(entries) > len(wanted):
-        del entries[len(entries) - 1]
+        gone = (index for index, entry in enumerate(entries) if entry.get("name", entry.get("id")) not in names)
+        del entries[next(gone, len(entries) - 1)]
     while len(entries) < len(wanted):
         entries.append(tomlkit.table())
     for entry, keys in zip(entries, wanted, strict=True):

@@ -32,6 +32,7 @@ OPEN_S = 45.0
 HUNG_S = 6.0
 LONGEST_RETRY_S = 5.0
 STEADY_S = 30.0
+RECORDING_TRIES = 6
 FLOOR_GRACE_S = 3.0
 WATCHED_S = 2.0
 LONGEST_CLIP_S = 300.0
@@ -117,7 +118,7 @@ class Supervisor(Producer):
         self._sight, self._update = Sight(), Update(NOTHING, 0, 0, 0, [], "", "", None)
         self._preview: Preview | None = None
         self._failure, self._watching = "", False
-        self._failures = self._restarts = self._relearn = self._frames = self._dropped = 0
+        self._failures = self._fruitless = self._restarts = self._relearn = self._frames = self._dropped = 0
         self._watched_s = self._floor_s = self._clip_s = self._status_s = -math.inf
         self._status_every_s, self._status_gist = 1.0, object()
         self._rates: deque[tuple[float, int]] = deque(maxlen=20)
@@ -173,6 +174,8 @@ class Supervisor(Producer):
             if self._failure or not self._sight.camera:
                 raise DoorsillError("the camera gives no picture to record; see its health")
             clips = self._state_dir / "clips"
+            with contextlib.suppress(OSError):  # the writer says why
+                clips.mkdir(mode=0o700)
             numbers = sorted(int(path.name) for path in clips.glob("*") if path.name.isdecimal())
             for number in numbers[: 1 - KEPT_CLIPS]:
                 shutil.rmtree(clips / str(number), ignore_errors=True)
@@ -198,7 +201,6 @@ class Supervisor(Producer):
     def _follow(self, child: _Child, source: SourceConfig) -> Ended | str | None:
         """What the child said at its end, or what went wrong with it, or None if it was no longer wanted."""
         station, leave_by_s = self._station, math.inf
-        patience = 2 ** min(self._failures, 3)  # a slow board must get through in the end
         while (now_s := time.monotonic()) < leave_by_s:
             replaced = _identity(station.config.source) != _identity(source)
             if leave_by_s == math.inf and (not station.tick() or replaced):
@@ -209,6 +211,7 @@ class Supervisor(Producer):
             clip = str(self._clip) if now_s - self._clip_s < LONGEST_CLIP_S else ""
             leaving = leave_by_s < math.inf
             child.tell(config=station.config, relearn=self._relearn, preview=watched, clip=clip, stop=leaving)
+            patience = 1 if child.frames else 2 ** min(self._fruitless, 3)  # a slow board must get through in the end
             try:
                 message = child.hear(0.2)
             except (EOFError, OSError):
@@ -267,6 +270,9 @@ class Supervisor(Producer):
         self._failure, self._preview, self._watching, self._clip_s = failure, None, False, -math.inf
         self._failures += 1
         self._restarts += child.has_spoken
+        self._fruitless = 0 if child.frames else self._fruitless + 1
+        if self._fruitless >= RECORDING_TRIES and not is_device(source.uri):
+            raise DoorsillError(f"{source.uri} crashes or hangs the counter every time; try `doorsill count` on it")
         station.take(NOTHING, 0.0, watching=False)
         until_s = time.monotonic() + min(0.5 * self._failures, LONGEST_RETRY_S)
         while station.tick() and time.monotonic() < until_s and station.config.source == source:
