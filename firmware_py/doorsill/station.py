@@ -176,7 +176,7 @@ class Station:
 
     def deliver_pending(self) -> None:
         """Wait until the broker has everything, or has taken nothing for a while."""
-        backlog, progress_s = self._ledger.backlog, time.monotonic()
+        backlog, progress_s, self._ticked_s = self._ledger.backlog, time.monotonic(), -math.inf
         while self.tick() and self.config.mqtt.url and not (self._link.settled and self._ledger.saved.carried is None):
             if self._ledger.backlog != backlog:
                 backlog, progress_s = self._ledger.backlog, time.monotonic()
