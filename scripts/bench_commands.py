@@ -1,4 +1,4 @@
-"""`doorsill count`, `record` and `--help` as whole processes, start-up included."""
+"""Saving frames; `doorsill count` and `--help` as whole processes, start-up included."""
 
 import re
 import subprocess
@@ -18,10 +18,10 @@ DOORSILL = Path(sys.executable).with_name("doorsill")
 OPENCV = """
 import glob, sys, time, cv2, workloads
 workloads.use_one_core()
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 for path in sorted(glob.glob(sys.argv[1] + "/depth/*.png")):
     cv2.imread(path, cv2.IMREAD_UNCHANGED)
-print(time.perf_counter() - start)
+print(time.perf_counter() - start, time.process_time() - cpu)
 """
 
 
@@ -50,16 +50,13 @@ def main() -> None:
                     writer.add(depth, number / FPS, wait=True)
         print(f"saving 848x480: {(time.process_time() - cpu_before_s) * 1000 / frames:.1f} ms of CPU a frame")
         decode = [sys.executable, "-c", OPENCV, f"{folder}/900"]
-        rounds = [
-            (
-                float(subprocess.check_output(decode, cwd=Path(__file__).parent)),
-                measure(DOORSILL, "count", f"{folder}/900", line),
-            )
-            for _ in range(2)
-        ]
-        opencv_s, (wall_s, cpu_s, peak_mb) = min(pair[0] for pair in rounds), min(pair[1] for pair in rounds)
+        theirs, ours = [], []
+        for _ in range(2):
+            theirs.append(list(map(float, subprocess.check_output(decode, cwd=Path(__file__).parent).split())))
+            ours.append(measure(DOORSILL, "count", f"{folder}/900", line))
+        (opencv_s, opencv_cpu_s), (wall_s, cpu_s, peak_mb) = min(theirs), min(ours)
         *_, short_peak_mb = measure(DOORSILL, "count", f"{folder}/90", line)
-    print(f"OpenCV decodes 900 frames of 848x480 on one core in {opencv_s:.2f} s")
-    print(f"count: {wall_s:.2f} s ({wall_s / opencv_s:.2f}x); {cpu_s:.2f} s of CPU ({cpu_s / opencv_s:.2f}x)")
+    print(f"OpenCV decodes 900 frames of 848x480 on one core in {opencv_s:.2f} s; {opencv_cpu_s:.2f} s of CPU")
+    print(f"count: {wall_s:.2f} s ({wall_s / opencv_s:.2f}x); {cpu_s:.2f} s of CPU ({cpu_s / opencv_cpu_s:.2f}x)")
     print(f"count's peak memory: {peak_mb:.0f} MB, and {short_peak_mb:.0f} MB on a tenth of the frames")
     print(f"--help: {min(measure(DOORSILL, '--help')[0] for _ in range(5)) * 1000:.0f} ms")

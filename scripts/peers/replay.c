@@ -19,6 +19,7 @@ int main(int argc, char **argv) {
     DsDetector *detector = ds_detector_new(&(DsCamera){s.w, s.h, s.fx, s.fy, s.cx, s.cy, .001f}, DS_NEON);
     ds_set_pose(detector, s.rot, s.height / 1000);
     for (int n = 0; n < frames; n++) {
+        if (n == warm_up && ours) ds_remember_landmarks(detector);
         if (n == warm_up) start_counting(), heads = 0;
         const uint16_t *frame = background + (1 + n) * pixels;
         float found[5 * DS_MAX_TOPS];
@@ -26,18 +27,17 @@ int main(int argc, char **argv) {
             heads += detect(&s, frame, background, scratch, found, DS_MAX_TOPS);
             continue;
         }
-        /* The calls that Detector.detect makes, with its check of the floor four times a second. */
+        /* The calls that Detector.detect makes, with its check of the floor twice a second. */
         DsTop tops[DS_MAX_TOPS];
         ds_sample(detector, frame);
-        if (n % 8 == 0) {
+        if (n % 15 == 0) {
             DsPlane plane = {.down = {-s.rot[6], -s.rot[7], -s.rot[8]}, .height_m = s.height / 1000};
-            ds_fit_plane(detector, &plane, 0), ds_fit_plane(detector, &plane, .2f);
+            ds_fit_plane(detector, &plane, 0), ds_match_landmarks(detector, 0);
         }
         int count = ds_find_tops(detector, tops), held = 0;
-        for (DsTop *top = tops; top < tops + count; top++) {
-            heads += top->score >= .5f;
-            if (top->body > .5f) memcpy(found + 3 * held++, &top->x, 3 * sizeof(float));
-        }
+        for (DsTop *top = tops; top < tops + count; top++)
+            if (top->score >= .5f) memcpy(found + 3 * held++, (float[]){top->x, top->y, top->z}, 3 * sizeof(float));
+        heads += held;
         ds_learn_background(detector, 1.f / 30, found, held);
     }
     printf("%d\n", heads);
