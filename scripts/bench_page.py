@@ -4,7 +4,6 @@ import json
 import re
 import sqlite3
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,11 +13,18 @@ from contextlib import closing, contextmanager
 from datetime import date, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
 
-from doorsill.ledger import QUARTER_S, Ledger
+from doorsill.database import QUARTER_S
+from doorsill.ledger import Ledger
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from appliance import Appliance  # type: ignore[import-not-found]
+from broker import wait_for  # type: ignore[import-not-found]
+from test_live_sensors import with_realsense  # type: ignore[import-not-found]
 
 LINES = ("main", "side")
 VIEWERS = 5
@@ -43,21 +49,17 @@ def fill_history(state: Path, days: int) -> None:
 
 @contextmanager
 def appliance(days: int) -> Iterator[tuple[str, psutil.Process]]:
+    """On the SDK's software camera, since only a live source can drop frames."""
+    lines = "".join(f'[[line]]\nname = "{name}"\npoints = [[-1, 2], [1, 2]]\n' for name in LINES)
     with tempfile.TemporaryDirectory() as folder:
-        fill_history(Path(folder, "state"), days)
-        config = Path(folder, "doorsill.toml")
-        config.write_text(
-            'state_dir = "state"\nsource.uri = "simulator:door"\nmqtt.url = ""\nweb.listen = "127.0.0.1:0"\n'
-            + "".join(f'[[line]]\nname = "{name}"\npoints = [[-1, 2], [1, 2]]\n' for name in LINES)
-        )
-        command = [sys.executable, "-m", "doorsill", "run", "--config", str(config)]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                assert process.stderr
-                address = next(match[1] for line in process.stderr if (match := re.search(r"http://(\S+)/", line)))
-                yield address, psutil.Process(process.pid)
-            finally:
-                process.terminate()
+        running = Appliance(folder, "", "realsense", lines, page=True)
+        fill_history(running.state, days)
+        Path(folder, "walk").touch()
+        running.start(**with_realsense(Path(folder)))
+        try:
+            yield urlsplit(running.page_url).netloc, psutil.Process(running.process.pid)
+        finally:
+            running.stop()
 
 
 def fetch(connection: HTTPConnection, path: str) -> bytes:
@@ -75,7 +77,7 @@ def watch(address: str, viewer: int) -> None:
         start_s = time.monotonic()
         for poll in range(round(WATCH_S / POLL_S)):
             time.sleep(max(0, start_s + (poll + viewer / VIEWERS) * POLL_S - time.monotonic()))
-            for path in ("live", "picture.png"):
+            for path in ("live", "picture.png", "obstacles")[: 2 if poll % 10 else 3]:
                 fetch(connection, f"/api/{path}?viewer={viewer}")
 
 
@@ -86,8 +88,7 @@ def report_viewers(address: str, process: psutil.Process) -> None:
         frames = (float(metrics.get(f"doorsill_{name}_total", 0)) for name in ("frames", "dropped_frames"))
         return time.monotonic(), sum(process.cpu_times()[:2]), *frames
 
-    while reading()[2] < 60:
-        time.sleep(POLL_S)
+    wait_for(lambda: reading()[2] > 90, what="frames")
     print(f"{'viewers':>7} {'frames/s':>9} {'dropped':>8} {'CPU of the serving process':>27} {'its PSS':>8}")
     for viewers in (0, 1, VIEWERS):
         before = reading()

@@ -7,10 +7,9 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import urlsplit
 
-from stations import running
-
 from appliance import LINE
 from doorsill.web.credentials import Credentials
+from stations import running
 
 PASSWORD = "correct hörse"
 

@@ -7,10 +7,10 @@ from datetime import date
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from stations import cross
 
 from broker import Broker, free_port, wait_for
 from pages import served
+from stations import cross
 
 AWKWARD = '=1+1,"<b>"\\'
 LINE = {"name": AWKWARD, "points": [[0, 1], [1, 1]], "min_height_m": 1.2, "occupancy": False}

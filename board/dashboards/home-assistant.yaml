@@ -39,5 +39,5 @@ views:
         title: Controls
         show_header_toggle: false
         entities:
-          - { entity: number.front_door_set_occupancy, name: Correct the number inside }
+          - { entity: number.front_door_set_occupancy, name: Really inside }
           - { entity: switch.front_door_pause, name: Pause }
