@@ -64,7 +64,7 @@ def test_draw_a_line_see_it_count_flip_it_and_restart(tmp_path, browser, device)
         return load(tmp_path / "demo-door.toml").line[1]
 
     with demo(tmp_path) as url, visit(browser, url, **device) as page:
-        page.wait_for_function("() => document.querySelector('#live-picture img').naturalWidth > 0")
+        expect(page.locator("#live-picture .head").first).to_be_visible()
         go_to(page, "Set-up")
         expect(page.locator("#pose")).to_contain_text("m high")
         x, y = middle(page.locator("#setup .line path"))

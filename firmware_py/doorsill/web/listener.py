@@ -6,6 +6,7 @@ import ssl
 import threading
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from http import HTTPStatus
 from http.client import LineTooLong
 from http.server import BaseHTTPRequestHandler
@@ -82,7 +83,7 @@ class _Connection(BaseHTTPRequestHandler):
         request = Request(method, path, dict(parse_qsl(query)), self.headers, client, self.rfile, int(length))
         response = self._answer(request)
         if request.unread_bytes:
-            response.headers["Connection"] = "close"
+            response = replace(response, headers=response.headers | {"Connection": "close"})
         self._send(response)
         # Closing on unread data resets the connection, and the client would never see why it was refused.
         deadline = time.monotonic() + LINGER_S

@@ -9,14 +9,13 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.coverage import HEAD_HEIGHT_M
 from doorsill.web import preview
 from doorsill.web.health import describe_health
-from doorsill.web.messages import Refusal, Request, Response, Route, Routes
+from doorsill.web.messages import Refusal, Request, Response, Route, Routes, json_response
 from doorsill.web.settings import revision
 
 if TYPE_CHECKING:
@@ -44,23 +43,23 @@ class _Viewers:
             self._last_seen[viewer] = now
 
 
-def _shared(viewers: _Viewers, make: Callable[[], bytes], content_type: str) -> Route:
+def _shared(viewers: _Viewers, make: Callable[[], Response]) -> Route:
     lock = threading.Lock()
-    body, stale_at = b"", 0.0
+    response, stale_at = Response(), 0.0
 
     def route(request: Request) -> Response:
-        nonlocal body, stale_at
+        nonlocal response, stale_at
         viewers.admit(request)
         with lock:
             if time.monotonic() >= stale_at:
-                body, stale_at = make(), time.monotonic() + FRESH_S
-            return Response(body, content_type, HTTPStatus.OK if body else HTTPStatus.NO_CONTENT)
+                response, stale_at = make(), time.monotonic() + FRESH_S
+            return response
 
     return route
 
 
 def _describe_view(camera: Camera, pose: Pose | None) -> dict[str, Any]:
-    view = {"width": camera.width, "height": camera.height, "fx": camera.fx, "pose": pose}
+    view = {"width": camera.width, "height": camera.height, "pose": pose}
     if pose is None:
         return view
     optics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ pose.rotation().T
@@ -71,7 +70,7 @@ def _describe_view(camera: Camera, pose: Pose | None) -> dict[str, Any]:
     }
 
 
-def _state(station: Station) -> bytes:
+def _state(station: Station) -> Response:
     now = station.snapshot()
     view: Any = now.view
     state = {
@@ -91,13 +90,13 @@ def _state(station: Station) -> bytes:
         state["site"] = view
     elif view and view.camera:
         state["view"] = _describe_view(view.camera, view.pose)
-    return msgspec.json.encode(state)
+    return json_response(state)
 
 
 def routes(station: Station) -> Routes:
     viewers = _Viewers()
     return {
-        "GET /api/live": _shared(viewers, lambda: _state(station), "application/json"),
-        "GET /api/picture.png": _shared(viewers, lambda: preview.picture(station), "image/png"),
-        "GET /api/obstacles": _shared(viewers, lambda: preview.obstacles(station), "application/json"),
+        "GET /api/live": _shared(viewers, lambda: _state(station)),
+        "GET /api/picture.png": _shared(viewers, lambda: preview.picture(station)),
+        "GET /api/obstacles": _shared(viewers, lambda: preview.obstacles(station)),
     }

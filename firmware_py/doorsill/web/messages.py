@@ -67,7 +67,7 @@ class Request:
             raise DoorsillError(f"The address is malformed: {error}") from None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Response:
     body: bytes | Generator[bytes, None, None] = b""
     content_type: str = "text/plain; charset=utf-8"

@@ -5,7 +5,7 @@ import { feed, viewer } from "./feed.js";
 import { between } from "./geometry.js";
 import { trail } from "./marks.js";
 
-const HEAD_RADIUS_M = 0.13;
+const TIMEOUT_MS = 8000;
 const NEAREST_M = 0.1;
 const LINE_STEPS = 16;
 
@@ -25,36 +25,46 @@ function overlay(view, shapes) {
   // In steps, since part of a line may lie behind the camera.
   const steps = ([start, end]) =>
     Array.from({ length: LINE_STEPS + 1 }, (_, step) => between(start, end, step / LINE_STEPS));
-  const head = ({ x, y, z }) => {
-    const [cx, cy, depth] = project(view, [x, y, z - 0.08]);
-    return svg("circle", { class: "head", cx, cy, r: (view.fx * HEAD_RADIUS_M) / Math.max(depth, NEAREST_M) });
-  };
   return [
     ...shapes.line.map((line) => outline("polyline", "shape", steps(line.points), 0)),
     ...[...shapes.zone, ...shapes.ignore].map((area) => outline("polygon", "shape", area.points, 0)),
-    ...feed.live.people.flatMap((person) => [outline("polyline", "trail", trail(person), person.z), head(person)]),
+    ...feed.live.people.map((person) => outline("polyline", "trail", trail(person), person.z - 0.1)),
   ];
 }
 
 export class Picture {
-  #image = html("img", { alt: "Depth picture" });
+  #canvas = html("canvas", { role: "img", "aria-label": "Depth picture" });
+  #heads = svg("svg");
   #overlay = svg("svg");
   #absent = html("p", {}, "No picture from the camera");
+  #loading = null;
 
   constructor(host) {
     this.host = host;
-    host.append(this.#image, this.#overlay, this.#absent);
-    this.#image.onload = () => (this.#absent.hidden = true);
-    this.#image.onerror = () => (this.#absent.hidden = false);
+    host.append(this.#canvas, this.#overlay, this.#heads, this.#absent);
   }
 
   update(shapes) {
     const { view } = feed.live;
     if (!view) this.#absent.hidden = false;
     if (!view) return;
-    if (this.#image.complete) this.#image.src = `api/picture.png?viewer=${viewer}&at=${Date.now()}`;
+    this.#loading ??= this.#load()
+      .catch(() => (this.#absent.hidden = false))
+      .finally(() => (this.#loading = null));
     this.host.style.aspectRatio = Math.max(4 / 3, view.width / view.height);
     this.#overlay.setAttribute("viewBox", `0 0 ${view.width} ${view.height}`);
     this.#overlay.replaceChildren(...(view.pose ? overlay(view, shapes) : []));
+  }
+
+  async #load() {
+    const response = await fetch(`api/picture.png?viewer=${viewer}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const bitmap = await createImageBitmap(await response.blob());
+    const { width, height } = bitmap;
+    Object.assign(this.#canvas, { width, height }).getContext("2d").drawImage(bitmap, 0, 0);
+    bitmap.close();
+    const rings = JSON.parse(response.headers.get("Heads"));
+    this.#heads.setAttribute("viewBox", `0 0 ${width} ${height}`);
+    this.#heads.replaceChildren(...rings.map(([cx, cy, r]) => svg("circle", { class: "head", cx, cy, r })));
+    this.#absent.hidden = true;
   }
 }
