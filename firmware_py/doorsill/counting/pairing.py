@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections import Counter
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from doorsill.counting.assignment import linear_sum_assignment
 from doorsill.counting.track import Prediction, Track, variance_of
 from doorsill.results import Head
 
