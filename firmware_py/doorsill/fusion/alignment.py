@@ -14,6 +14,7 @@ from doorsill.vision.grid import Grid, top_table
 MEMORY_TICKS = 3000  # with someone in view: five minutes of walking
 PATIENCE_S = 120  # of people in view, before an appliance is said to overlap nothing
 CLEAR_PERCENT = 50
+CUT_WEIGHT = 0.2  # a head at the picture's edge is roughly placed, but a thin overlap has no others
 MOST_SUITORS = 8  # the neighbours tried for each appliance, so that a large site is not tried pair by pair
 NEARBY_M = 10.0
 ORIGIN = Placement((0.0, 0.0), 0.0)
@@ -53,7 +54,8 @@ class _Log:
                 np.repeat(seconds, counts),
                 x / 1000 + 1j * (y / 1000),
                 z / 1000,
-                (score >= CLEAR_PERCENT) & (cut == 0),
+                score >= CLEAR_PERCENT,
+                np.where(cut, CUT_WEIGHT, 1.0),
                 as_points(self._latest.corners()),
             )
         return self._sightings

@@ -15,7 +15,7 @@ from doorsill.vision.grid import CELL_M, MAX_SIDE, MAX_TOPS, Grid
 
 MAX_AREA_M2 = 250_000
 REACH_M = (MAX_SIDE / 2 * math.sqrt(2) + 6) * CELL_M  # of any grid from its origin, with the field's own margin
-CANDIDATES_PER_GRID = 2048
+CANDIDATES_PER_GRID, SPARE_CANDIDATES = 512, 8192  # a person takes about 25 cells
 
 
 class Model(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Field:
             )
             for name, p in placements.items()
         }
-        self._capacity = CANDIDATES_PER_GRID * max(len(placements), 1)
+        self._capacity = CANDIDATES_PER_GRID * len(placements) + SPARE_CANDIDATES
         options = [getattr(model, name) for name in model.__struct_fields__]
         field = lib.fusion_new(*(math.ceil(side_m / CELL_M) for side_m in size_m), self._capacity, options)
         if not field:

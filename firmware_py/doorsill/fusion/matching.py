@@ -20,7 +20,7 @@ MATCH_M = 0.25
 SPOT_M = 0.2  # matches count once for each spot of this size, so that someone standing still cannot outvote the rest
 MAX_VOTERS = 4000
 HEADING_STEP_DEG = 4
-GUESSES = 4
+GUESSES = 8
 MIN_SPOTS = 10
 MIN_SECONDS = 8  # two strangers can keep in step for a while
 MIN_AGREEMENT = 0.6
@@ -35,7 +35,8 @@ class Sightings:
     seconds: Indices
     points: Points
     heights_m: NDArray[np.float64]
-    clear: NDArray[np.bool_]  # a whole head, and so well placed
+    clear: NDArray[np.bool_]  # a head, and not shoulders or a thing
+    weights: NDArray[np.float64]
     footprint: Points  # convex, anticlockwise
 
     def moved(self, to: Placement) -> "Sightings":
@@ -63,13 +64,14 @@ class Pairs:
     """The clear heads of one appliance, each with every head of like height that placed ones saw just then."""
 
     def __init__(self, own: Sightings, others: list[Sightings]) -> None:
-        indices, targets = [], []
+        indices, targets, weights = [], [], []
         for other in others:
             i, j = _simultaneous(own, other)
             alike = own.clear[i] & other.clear[j] & (abs(own.heights_m[i] - other.heights_m[j]) < SAME_HEIGHT_M)
             indices.append(i[alike])
             targets.append(other.points[j[alike]])
-        index = np.concatenate(indices)
+            weights.append((own.weights[i] * other.weights[j])[alike])
+        index, self._weights = np.concatenate(indices), np.concatenate(weights)
         self._own, self._seconds, self._target = own.points[index], own.seconds[index], np.concatenate(targets)
 
     def guesses(self) -> list[Placement]:
@@ -92,7 +94,8 @@ class Pairs:
             column, row = divmod(int(votes.argmax()), side - 1)
             origin = low + complex(column + 1, row + 1) * SPOT_M - turn * centre
             peaks.append((votes.max(), heading_deg, Placement.of(origin, turn)))
-        return [placement for _, _, placement in sorted(peaks, reverse=True)[:GUESSES]]
+        summits = [peak for n, peak in enumerate(peaks) if peak > max(peaks[n - 1], peaks[(n + 1) % len(peaks)])]
+        return [placement for _, _, placement in sorted(summits, reverse=True)[:GUESSES]]
 
     def refine(self, placement: Placement) -> Fit | None:
         """Least squares over the pairs that a placement nearly joins, again and again."""
@@ -104,7 +107,7 @@ class Pairs:
             if len(visits) < MIN_SPOTS:
                 return None
             misses_m = abs(origin + turn * own - target)
-            weights = 1 / np.sqrt(visits[spot]) / (1 + (misses_m / (2 * np.median(misses_m) + 0.01)) ** 2)
+            weights = self._weights[near] / np.sqrt(visits[spot]) / (1 + (misses_m / (2 * np.median(misses_m) + 0.01)) ** 2)
             own_centre, target_centre = np.average(own, weights=weights), np.average(target, weights=weights)
             turn = cmath.rect(1, np.angle(np.sum(weights * (target - target_centre) * (own - own_centre).conj())))
             origin = target_centre - turn * own_centre
@@ -117,12 +120,13 @@ def match(own: Sightings, other: Sightings) -> Fit | None:
     """Where `own` lies in the frame of `other`, or None unless the heads leave no doubt."""
     pairs = Pairs(own, [other])
     fits = [fit for guess in pairs.guesses() if (fit := pairs.refine(guess))]
-    best = max(fits, key=lambda fit: fit.spots, default=None)
-    if not best or best.seconds < MIN_SECONDS or best.doubt_deg > MAX_DOUBT_DEG:
-        return None
-    placed = own.moved(best.placement)
-    confirmed = np.concatenate([_confirmed(placed, other), _confirmed(other, placed)])
-    return best if len(confirmed) >= MIN_SPOTS and confirmed.mean() >= MIN_AGREEMENT else None
+    for fit in sorted(fits, key=lambda fit: -fit.spots):
+        if fit.seconds >= MIN_SECONDS and fit.doubt_deg <= MAX_DOUBT_DEG:
+            placed = own.moved(fit.placement)
+            confirmed = np.concatenate([_confirmed(placed, other), _confirmed(other, placed)])
+            if len(confirmed) >= MIN_SPOTS and confirmed.mean() >= MIN_AGREEMENT:
+                return fit
+    return None
 
 
 def _spots(points: Points) -> Indices:
