@@ -37,7 +37,8 @@ def test_metrics_and_csv_hold_the_hour_in_progress_and_no_false_zero(tmp_path):
 def test_the_chart_tells_a_gap_from_the_future_and_follows_the_zone(tmp_path):
     with served(tmp_path) as (_, client):
         client.post("/api/settings", {"timezone": "Europe/Berlin"})
-        rows = client.json("/api/history?from=2024-10-27&to=2024-10-27")["rows"]
+        clocks_go_back = max(day for n in range(1, 32) if (day := date(date.today().year - 1, 10, n)).weekday() == 6)
+        rows = client.json(f"/api/history?from={clocks_go_back}&to={clocks_go_back}")["rows"]
         assert [row["start"][11:13] for row in rows[:5]] == ["00", "01", "02", "02", "03"]
         assert [row["observed"] for row in rows] == [0] * 25
         later = date.today().year + 2

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from doorsill.history import Period
     from doorsill.station import Station
 
+MAX_YEARS_AWAY = 10
+
 
 class _Query(Struct, forbid_unknown_fields=True):
     """Local days, both included."""
@@ -26,8 +28,8 @@ class _Query(Struct, forbid_unknown_fields=True):
 
     def span(self, zone: tzinfo | None) -> tuple[float | None, float | None]:
         days = [day for day in (self.first, self.last) if day]
-        if days != sorted(days) or not all(1971 <= day.year <= 2200 for day in days):
-            raise DoorsillError("give `from` and `to` in order, in the years 1971 to 2200")
+        if days != sorted(days) or any(abs(day.year - date.today().year) > MAX_YEARS_AWAY for day in days):
+            raise DoorsillError(f"give `from` and `to` in order, and within {MAX_YEARS_AWAY} years of today")
 
         def midnight(day: date) -> float:
             return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()

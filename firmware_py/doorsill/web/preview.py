@@ -35,7 +35,7 @@ def picture(station: Station) -> Response:
     view: Any = station.producer.view()
     file, camera, heads = BytesIO(), preview.camera, preview.heads[:MAX_HEADS] if view.pose else []
     colourise(_depth(preview), camera.depth_unit_m).save(file, "PNG", compress_level=1)
-    depths_m = camera.project(view.pose, [(x.x, x.y, x.z) for x in heads])[:, 2] if heads else []
+    depths_m = [camera.project(view.pose, (x.x, x.y, x.z))[2] for x in heads]
     rings = [(x.u, x.v, camera.fx * RING_M / max(m, RING_M)) for x, m in zip(heads, depths_m, strict=True)]
     return Response(file.getvalue(), "image/png", headers={"Heads": str(np.round(rings, 1).tolist())})
 
