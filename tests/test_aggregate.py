@@ -1,14 +1,20 @@
 """`doorsill aggregate` against a real mosquitto."""
 
 import contextlib
+import os
+import signal
 import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
+from appliance import Appliance
 from broker import Broker, wait_for
 from doorsill.fusion.placement import Placement
+from doorsill.simulator.hall import build_hall, facing_rigs
+from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.grid import encode
 from grids import grid_of, wander
 
@@ -52,6 +58,7 @@ def aggregator(folder, broker, settings):
     command = [sys.executable, "-m", "doorsill", "aggregate", "--config", path]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
+            heard.pid = process.pid
             heard.wait("doorsill/hall/status", lambda status: status == b"online")
             heard.wait("doorsill/hall/health", lambda health: health["broker"])
             yield heard
@@ -133,6 +140,38 @@ def test_it_aligns_an_appliance_and_remembers_the_place(tmp_path, broker):
         heard.wait("doorsill/hall/line/main", lambda line: line["in"] > before)
 
 
-def test_a_site_with_no_appliances_starts_and_says_so(tmp_path, broker):
-    with aggregator(tmp_path, broker, "") as heard:
+@pytest.mark.slow
+def test_real_appliances_that_replay_a_hall_from_its_first_frame(tmp_path, broker):
+    hall = build_hall(facing_rigs(np.random.default_rng(9)), 9, 20, people=3)
+    site, appliances = "[[line]]\npoints = [[0.6, 2], [0.6, -2]]\n", []
+    for index, rig in enumerate(hall.rigs):
+        with RecordingWriter(tmp_path / f"{index}", rig.camera) as writer:
+            for depth, t in hall.frames(index):
+                writer.add(depth, t, wait=True)
+        appliances.append(Appliance(tmp_path, broker, tmp_path / f"{index}", "", id=f"camera-{index}", speed=3))
+        site += f'[[appliance]]\nid = "camera-{index}"\nposition = {list(rig.position)}\n'
+        site += f"heading_deg = {rig.heading_deg}\n"
+    with aggregator(tmp_path, broker, site) as heard, appliances[0], appliances[1]:
+        for appliance in appliances:
+            appliance.finish()
+        heard.wait("doorsill/hall/health", lambda health: len(health["silent"]) == 2)
+    counted = [crossing["direction"] for crossing in heard.payloads("doorsill/hall/crossing")]
+    assert sorted(counted) == sorted(crossing.direction for crossing in hall.crossings)
+    assert len(counted) > 3
+
+
+def test_a_changed_file_applies_live_and_an_impossible_one_changes_nothing(tmp_path, broker):
+    with aggregator(tmp_path, broker, SHAPES) as heard:
+
+        def reload(settings):
+            (tmp_path / "site.toml").write_text(text + settings)
+            os.kill(heard.pid, signal.SIGHUP)
+
+        text = (tmp_path / "site.toml").read_text()
         heard.wait("doorsill/hall/health", lambda health: "no appliances" in str(health["problems"]))
+        reload(PLACED)
+        keep_alive(heard, PLACES, lambda: heard.last("doorsill/hall/health")["state"] == "ok")
+        reload(PLACED.replace("[3, 0.2]", "[3000, 200]"))
+        heard.wait("doorsill/hall/health", lambda health: "old places stay" in str(health["problems"]))
+        replay(heard, crossing_walk(), run=2)
+        heard.wait("doorsill/hall/line/main", lambda line: line["in"] == 1)

@@ -38,6 +38,7 @@ def test_a_chain_is_placed_from_its_one_known_end(people):
         assert_near(alignment.placements[name], true)
 
 
+@pytest.mark.slow
 def test_a_hall_of_twenty_is_placed():
     hall = {f"{x}/{y}": Placement((3 * x, 3 * y), 90 * (x + y) + 5 * x) for x in range(5) for y in range(4)}
     alignment = solved(hall, wander(2, 30, 16, 13, 60))

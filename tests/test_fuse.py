@@ -68,7 +68,7 @@ def test_one_is_aligned_and_one_that_overlaps_nothing_is_reported(doorsill, reco
     folder, hall = recorded
     done, _ = fuse(doorsill, folder, LINE + entry("a", "a", hall.rigs[0]) + entry("b", "b") + entry("c", "c"))
     x, y, heading_deg = map(float, re.search(r"b: position = \[(.*), (.*)\], heading_deg = (.*)", done.stdout).groups())
-    assert math.dist((x, y), hall.rigs[1].position) < 0.15
+    assert math.dist((x, y), hall.rigs[1].position) < 0.1
     assert heading_deg == pytest.approx(hall.rigs[1].heading_deg, abs=2)
     assert totals(hall) in done.stdout
     assert "'c' is left out" in done.stderr
@@ -105,6 +105,6 @@ def test_the_real_corridor_aligns_itself_and_holds_one_person(doorsill, recordin
 def test_a_busy_hall(layout):
     scene, score = accuracy.film(layout, 2000), accuracy.Score()
     score.add(scene, accuracy.fused(scene, accuracy.first_only(scene)))
-    assert score.f1 >= 0.97
-    assert score.false_crossings + score.missed_crossings <= 0.05 * score.crossings
+    assert score.f1 >= 0.98
+    assert score.false_crossings + score.missed_crossings <= 0.02 * score.crossings
     assert (np.max(accuracy.alignment_errors(scene), axis=0) < (0.1, 2)).all()

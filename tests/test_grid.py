@@ -1,8 +1,10 @@
 """The grid message: whatever arrives is either a grid that the field can take, or is refused."""
 
 import struct
+import subprocess
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,3 +78,12 @@ def test_fuzzed_messages_are_refused_or_harmless():
         taken += 1
         assert np.isfinite([(p.x, p.y, p.z, p.score, p.body) for p in field.update([("a", grid)])]).all()
     assert 500 < taken < 2000
+
+
+def test_the_c_is_clean_under_the_sanitizers(tmp_path):
+    here = Path(__file__).parent
+    fusion, program = here.parent / "cext" / "fusion", tmp_path / "check"
+    sanitize = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+    sources = [here / "fusion_check.c", *fusion.glob("*.c")]
+    subprocess.run(["gcc", "-O1", *sanitize, f"-I{fusion}", *sources, "-lm", "-o", program], check=True)
+    assert int(subprocess.check_output(program)) > 500

@@ -11,16 +11,26 @@ from doorsill.config import ApplianceConfig, load
 from doorsill.errors import DoorsillError
 from doorsill.fusion.replay import grids_of, ticks_of
 from doorsill.fusion.site import Site
+from doorsill.fusion.timeline import MAX_LEAP_S
 from doorsill.report import Report
 from doorsill.sources import is_device, open_source
 
 
-def _read(appliance: ApplianceConfig) -> list[bytes]:
+def _start_of(appliance: ApplianceConfig) -> float:
     with closing(open_source(appliance.recording)) as source:
         if source.live:
             raise DoorsillError(f"{appliance.recording} never ends; save a clip with `doorsill record` first")
-        with tqdm(source.frames(), appliance.id, source.frame_count, unit="frame", leave=False, disable=None) as frames:
-            payloads = grids_of(source.camera, frames)
+        return next((t for _, t in source.frames()), 0.0)
+
+
+def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
+    """One whose clock is far from the first recording's is taken to have started with it."""
+    shift_s = lead_s if abs(lead_s) > MAX_LEAP_S else 0
+    with (
+        closing(open_source(appliance.recording)) as source,
+        tqdm(source.frames(), appliance.id, source.frame_count, unit="frame", leave=False, disable=None) as frames,
+    ):
+        payloads = grids_of(source.camera, ((depth, t - shift_s) for depth, t in frames))
     if not payloads:
         raise DoorsillError(
             f"{appliance.recording}: no floor is in view; give height_m, tilt_deg and roll_deg in its camera.json"
@@ -40,11 +50,14 @@ def command(path: Path, jsonl: Path | None) -> None:
     for appliance in appliances:
         if not appliance.recording or is_device(appliance.recording):
             raise DoorsillError(f"{path}: appliance {appliance.id!r} has no `recording`; give the path of one")
-        open_source(appliance.recording).close()  # so that a slip in the last one is not found minutes later
-    site = Site(config)
+    starts = [*map(_start_of, appliances)]
+    try:
+        site = Site(config)
+    except DoorsillError as error:
+        raise DoorsillError(f"{path}: {error}") from None
 
     with Report((line.name for line in config.line), jsonl, with_heads=False) as report:
-        payloads = {appliance.id: _read(appliance) for appliance in appliances}
+        payloads = {one.id: _read(one, start - starts[0]) for one, start in zip(appliances, starts, strict=True)}
         site.alignment.solve(ticks_of(payloads))
         for name in payloads:
             if place := site.alignment.placements.get(name):

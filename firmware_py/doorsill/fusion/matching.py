@@ -107,7 +107,9 @@ class Pairs:
             if len(visits) < MIN_SPOTS:
                 return None
             misses_m = abs(origin + turn * own - target)
-            weights = self._weights[near] / np.sqrt(visits[spot]) / (1 + (misses_m / (2 * np.median(misses_m) + 0.01)) ** 2)
+            weights = (
+                self._weights[near] / np.sqrt(visits[spot]) / (1 + (misses_m / (2 * np.median(misses_m) + 0.01)) ** 2)
+            )
             own_centre, target_centre = np.average(own, weights=weights), np.average(target, weights=weights)
             turn = cmath.rect(1, np.angle(np.sum(weights * (target - target_centre) * (own - own_centre).conj())))
             origin = target_centre - turn * own_centre

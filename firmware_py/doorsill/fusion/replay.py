@@ -3,12 +3,13 @@
 import heapq
 import math
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
-from doorsill.fusion.timeline import MAX_LEAP_S, Tick, Timeline
+from doorsill.fusion.timeline import Tick, Timeline
 from doorsill.people_counter import PeopleCounter
 from doorsill.vision.camera import Camera, Depth
 from doorsill.vision.evidence import GridEncoder
-from doorsill.vision.grid import Grid, decode
+from doorsill.vision.grid import decode
 
 
 def grids_of(camera: Camera, frames: Iterable[tuple[Depth, float]]) -> list[bytes]:
@@ -24,16 +25,10 @@ def grids_of(camera: Camera, frames: Iterable[tuple[Depth, float]]) -> list[byte
 
 
 def ticks_of(payloads: dict[str, list[bytes]]) -> Iterator[Tick]:
-    """On the first recording's clock. One whose clock is far from it is taken to have started with it."""
-    starts = [decode(messages[0]).t for messages in payloads.values()]
-
-    def timed(name: str, start: float) -> Iterator[tuple[str, Grid]]:
-        for grid in map(decode, payloads[name]):
-            grid.t += starts[0] - start if abs(start - starts[0]) > MAX_LEAP_S else 0
-            yield name, grid
-
+    """The appliances' grids must share a clock."""
+    streams = (zip(repeat(name), map(decode, messages)) for name, messages in payloads.items())
     timeline = Timeline([*payloads])
-    for name, grid in heapq.merge(*map(timed, payloads, starts), key=lambda named: named[1].t):
+    for name, grid in heapq.merge(*streams, key=lambda named: named[1].t):
         timeline.add(name, grid, grid.t)
         yield from timeline.ticks(grid.t)
     yield from timeline.ticks(math.inf)
