@@ -48,7 +48,7 @@ def report_peaks(work: Workload) -> None:
     peaks_us = {"slowest in a thousand": np.quantile(ordinary, 0.999, axis=1)}
     for name, burst in bursts.items():
         costs_us = [frame_costs_us(work, make, burst) for make in makers]
-        peaks_us[name], peaks_us[f"{name}, slowest (seeks the floor)"] = np.median(costs_us, 1), np.max(costs_us, 1)
+        peaks_us[name], peaks_us[f"{name}, the slowest of 30"] = np.median(costs_us, 1), np.max(costs_us, 1)
     print(f"{work.camera.width}x{work.camera.height}, times the usual {usual_us[0]:.0f} and {usual_us[1]:.0f} us")
     for name, (detect, update) in peaks_us.items():
         print(f"  {name:44}{detect / usual_us[0]:9.1f}x{update / usual_us[1]:9.1f}x")
