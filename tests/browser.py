@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from broker import wait_for
+
 PATIENCE_MS = 90_000
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
@@ -46,10 +48,9 @@ def go_to(page, view):
 
 
 def middle(locator):
-    """The plan is redrawn all the time, so an element is found and measured in one step."""
-    measure = "found => found.map(element => element.getBoundingClientRect().toJSON())[0]"
-    expect(locator.first).to_be_attached()
-    box = locator.evaluate_all(measure)
+    """The plan is redrawn all the time, so an element may be gone between being found and being measured."""
+    measure = "([element]) => element?.isConnected && element.getBoundingClientRect().toJSON()"
+    box = wait_for(lambda: (box := locator.evaluate_all(measure)) and box["width"] and box, what=str(locator))
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
