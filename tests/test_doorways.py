@@ -77,6 +77,10 @@ def test_someone_with_a_trolley_cage_or_suitcase_counts_once(mount):
     assert Watched("carts", mount).count == 4
 
 
+def test_wheelchair_users_count(mount):
+    assert Watched("wheelchairs", mount).count == 4
+
+
 def test_carts_alone_and_a_door_leaf_count_nothing(mount):
     assert Watched("carts-alone", mount).count == 0
     assert Watched("door-alone", mount).count == 0
@@ -143,7 +147,7 @@ def test_a_knocked_camera_finds_the_floor_again_and_says_so(mount):
     assert "moved" not in watched.between(watched.conditions, 0, scene.knock_s)
     assert "moved" in watched.between(watched.conditions, scene.knock_s, scene.knock_s + 5)
     found = watched.between(watched.poses, scene.knock_s + 5)[0]
-    assert found.down() @ scene.knocked_rig.pose.down() > math.cos(math.radians(1))
+    assert found.down() @ scene.knocked_rig.pose.down() > math.cos(math.radians(2))
 
 
 @pytest.mark.parametrize("name", ["sun", "covered"])

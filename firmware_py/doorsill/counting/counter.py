@@ -13,6 +13,7 @@ from doorsill.results import Crossing, Head, Person, Result, ZoneCount
 WALKED_OFF_S = 0.7  # someone who vanishes in mid-stride has been last seen; someone standing is only hidden
 BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised
 JUMP_S = 3600.0  # and a longer one still is a clock that was set
+CLEARLY_A_THING = -0.4
 NEVER_MOVED_S = 12.0  # then it is a coat stand
 STANDS_STILL_S = 3600.0
 
@@ -56,6 +57,8 @@ class Counter:
                     result.crossings += self._take_crossings(track)
                 x, y = (track.x, track.y) if track.seen_t == t else track.predict(t)[:2]
                 result.people.append(Person(track.id, x, y, track.height_m))
+            elif track.belief < CLEARLY_A_THING:
+                track.passage.settled.clear()  # or it would count if its track later slid onto a person
         for track in self._tracker.lost:
             if t - step_s <= track.seen_t + WALKED_OFF_S < t and track.speed_m_s > 0.5:
                 last_seen.append(track)
@@ -79,7 +82,7 @@ class Counter:
             track.top
             for track in self._tracker.tracks
             if (track.is_person or (self._t - track.born_t < 0.5 and track.top.body > 0.5))
-            and self._t - track.rested_t < (STANDS_STILL_S if track.has_moved else NEVER_MOVED_S)
+            and self._t - track.rested_t < (STANDS_STILL_S if track.has_moved and track.belief > 0.5 else NEVER_MOVED_S)
         ]
 
     def _settle(self, last_seen: list[Track]) -> list[Crossing]:

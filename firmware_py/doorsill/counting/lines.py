@@ -71,4 +71,4 @@ class Passage:
         approach.home = -approach.home
         if approach.crossed_t is not None:
             self.settled.append((approach.line, approach.home, approach.crossed_t))
-            del self.settled[: -4 * len(self._lines)]  # a door leaf may swing all day
+            del self.settled[: -4 * len(self._lines)]  # something doubtful may swing all day

@@ -10,7 +10,7 @@ ACCELERATION_NOISE = 1.2  # m²/s³ of the constant-velocity Kalman filter
 FIRST_SPEED_VARIANCE = 1.5**2
 HEAD_VARIANCE, BODY_VARIANCE, CUT_VARIANCE = 0.05**2, 0.09**2, 0.12**2
 HEAD_ABOVE_SHOULDERS_M = 0.25
-MEMORY_S = 3.0  # of the evidence on what it is
+MEMORY_S, THING_MEMORY_S, LATELY_S = 3.0, 1.5, 0.2  # of the evidence on what it is
 TRAIL_STEP_M, TRAIL_POINTS = 0.15, 24
 MOVED_M = 0.4
 
@@ -29,6 +29,7 @@ class Track:
         self.first_top = self.top = top
         self.born_t = self.seen_t = self.rested_t = t
         self.streak = 0  # of frames in which it was seen
+        self.belief = self.lately = top.body  # -1 for a thing to 1 for a person, over seconds and just now
         self.height_m = top.z
         self.trail = deque([(top.x, top.y)], TRAIL_POINTS)
         self.passage = Passage(top.x, top.y, t)
@@ -66,11 +67,11 @@ class Track:
                 self._rest, self.rested_t, self.has_moved = place, t, True
 
     def detour_m(self, later: "Track") -> float:
-        """How far from this one's way `later` began, if this one walked on unseen or stopped anywhere along it."""
+        """How far `later` began from where this one could have got to unseen, walking on or stopping."""
         dx, dy = later.first_top.x - self.x, later.first_top.y - self.y
-        walked_s = (dx * self.vx + dy * self.vy) / (self.speed_m_s**2 + 1e-6)
-        walked_s = max(min(walked_s, 1.2 * (later.born_t - self.seen_t)), 0)
-        return math.hypot(dx - self.vx * walked_s, dy - self.vy * walked_s)
+        vx, vy = (self.vx + later.vx) / 2, (self.vy + later.vy) / 2
+        walked_s = max(min((dx * vx + dy * vy) / (vx * vx + vy * vy + 1e-6), 1.8 * (later.born_t - self.seen_t)), 0)
+        return math.hypot(dx - vx * walked_s, dy - vy * walked_s)
 
     def carry_on_from(self, earlier: "Track") -> None:
         self.id, self.passage = earlier.id, earlier.passage
@@ -80,24 +81,31 @@ class Track:
         else:
             self.has_moved = True
 
+    def disown(self) -> None:
+        """It was following a person, and has slid onto their hand or bag."""
+        self.id, self.is_person, self._evidence_s = 0, False, self.lately * self._observed_s
+
     def _weigh(self, top: Head, interval_s: float) -> None:
         self.streak += 1
+        self.lately += (top.body - self.lately) * interval_s / (interval_s + LATELY_S)
         # Another look at someone who stands still is the same look again.
         look_s = interval_s / 4 if self.is_person and self.vx**2 + self.vy**2 < 0.1 else interval_s
-        kept = 1 - look_s / MEMORY_S
+        kept = 1 - look_s / (MEMORY_S if self.is_person else THING_MEMORY_S)
         self._evidence_s = self._evidence_s * kept + look_s * top.body
         self._observed_s = self._observed_s * kept + look_s
-        self.belief = self._evidence_s / self._observed_s  # -1 for a thing to 1 for a person
+        self.belief = self._evidence_s / self._observed_s
         if self.is_person:
-            self.is_person = self._evidence_s > 0
+            self.is_person = self.belief > 0
         elif self.streak >= (2 if interval_s > 0.15 else 3):  # a blip is never there for several frames running
-            self.is_person = self._evidence_s > 0.08 + 0.2 * self._observed_s
+            self.is_person = self._evidence_s > 0.05 + 0.1 * self._observed_s
 
         if top.cut:
-            height_m, weight = max(top.z, self.height_m), 0.01
-        elif top.score >= 0.5:
-            height_m, weight = top.z, top.score
+            if self._height_weight < 0.5 and top.z > self.height_m:
+                self.height_m = top.z
         else:
-            height_m, weight = top.z + HEAD_ABOVE_SHOULDERS_M * (top.score < 0.1), 0.05
-        self._height_weight = self._height_weight * kept + weight
-        self.height_m += (height_m - self.height_m) * weight / self._height_weight
+            is_head = top.score >= 0.5
+            height_m, weight = (
+                (top.z, top.score) if is_head else (top.z + HEAD_ABOVE_SHOULDERS_M * (top.score < 0.1), 0.05)
+            )
+            self._height_weight = self._height_weight * kept + weight
+            self.height_m += (height_m - self.height_m) * weight / self._height_weight

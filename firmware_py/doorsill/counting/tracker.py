@@ -9,6 +9,8 @@ from doorsill.results import Head
 
 COAST_S = 0.35  # a track unseen for longer is lost: it takes no more tops, since it would take anyone's
 HIDDEN_FOR_S = 2.5  # how long a lost person may be found again, as a new track that fits
+REACH_M = 0.55  # from a head to its owner's hand or bag
+ON_A_THING = -0.6
 
 
 class Tracker:
@@ -34,6 +36,8 @@ class Tracker:
                     continue
             elif track.is_person and not track.id:
                 newcomers.append(track)
+            elif track.is_person and track.lately < ON_A_THING and any(_owns(other, track) for other in tracks):
+                track.disown()
             self.tracks.append(track)
         for track in newcomers:
             self._identify(track, t)
@@ -48,7 +52,7 @@ class Tracker:
 
     def _identify(self, track: Track, t: float) -> None:
         """A track that has just proved to be a person is someone lost, or someone new."""
-        missing = self.lost + [other for other in self.tracks if other.is_person and other.seen_t < t]
+        missing = self.lost + [other for other in self.tracks if other.id and (other.seen_t < t or other.lately < 0)]
         earlier = min(missing, key=lambda other: _misfit(other, track), default=None)
         if earlier and _misfit(earlier, track) < 1:
             (self.lost if earlier in self.lost else self.tracks).remove(earlier)
@@ -57,8 +61,14 @@ class Tracker:
             track.id = next(self._ids)
 
 
+def _owns(person: Track, other: Track) -> bool:
+    return bool(person.id) and person.lately > 0.5 and math.hypot(person.x - other.x, person.y - other.y) < REACH_M
+
+
 def _misfit(earlier: Track, later: Track) -> float:
     """Under 1 where both can be one person's."""
+    if earlier.seen_t == later.seen_t:  # it slid onto a hand or a bag, and the head got a new track
+        return math.hypot(earlier.x - later.x, earlier.y - later.y) / REACH_M
     unseen_s = later.born_t - earlier.seen_t
     turned_back = earlier.vx * later.vx + earlier.vy * later.vy < -0.2
     if unseen_s < -0.15 or turned_back:

@@ -30,7 +30,8 @@ def person(
 ) -> Figure:
     """Someone whose bare head tops out at `height_m` over the figure's origin.
 
-    `outfit` takes OUTFITS, "dark hair", "bag", "pushing" and "pulling". `sway` is 0 for a statue and 1 for a fidget.
+    `outfit` takes OUTFITS, "dark hair", "bag", "pushing", "pulling" and "wheelchair", which lowers the head.
+    `sway` is 0 for a statue and 1 for a fidget.
     """
     height_m = height_m or adult_height(rng)
     sway = rng.uniform(0.1, 0.7) if sway is None else sway
@@ -66,11 +67,14 @@ def person(
         _trunk(body, rng, trunk_m, wide_m, deep_m)
     if not crude or rng.random() < 0.5 or {"raised hand", "box", "bag", "pushing", "pulling"} & set(outfit):
         _arms(body, rng, hip_m, trunk_m, wide_m, 0.046 * size * girth**0.5, outfit)
-    _legs(body, rng, hip_m, 0.075 * size * girth**0.6)
+    if "wheelchair" in outfit:
+        _seat(body, rng, hip_m, wide_m)
+    else:
+        _legs(body, rng, hip_m, 0.075 * size * girth**0.6)
     _load(body, rng, trunk_m, deep_m, outfit)
 
     at_rest = body.skeleton(np.zeros(1), np.zeros((1, 5)))[0, HEAD] @ (*head_centre, 1)
-    body.joints[ROOT] = body.joints[ROOT]._replace(offset=(-at_rest[0], 0, height_m - at_rest[2] - skull[2]))
+    body.joints[ROOT] = body.joints[ROOT]._replace(offset=(-at_rest[0], 0, body.height_m - at_rest[2] - skull[2]))
     body.back_m += max(at_rest[0], 0) / 2
     return body
 
@@ -176,6 +180,21 @@ def _legs(body: Figure, rng: Generator, hip_m: float, radius_m: float) -> None:
         body.rod((0, 0, -0.03), (0, 0, -hip_m / 2), radius_m, thigh)
         body.rod((0, 0, 0), (0, 0, 0.08 - hip_m / 2), radius_m * 0.72, shin)
         body.ellipsoid((0.05, 0, 0.04 - hip_m / 2), (hip_m * 0.15, 0.05, 0.045), shin)
+
+
+def _seat(body: Figure, rng: Generator, hip_m: float, wide_m: float) -> None:
+    """A wheelchair, and the legs of someone who sits in it."""
+    seat_m = rng.uniform(0.52, 0.62)
+    floor_z = hip_m - seat_m
+    body.height_m, body.bob_m = body.height_m - floor_z, 0.0
+    body.back_m, body.front_m, body.half_width_m = max(body.back_m, 0.35), 0.6, wide_m + 0.1
+    body.box((-0.18, 0, hip_m + 0.12), (0.02, wide_m, rng.uniform(0.15, 0.3)))
+    for side in (-1, 1):
+        knee = (hip_m / 2, side * 0.1, hip_m + 0.03)
+        body.rod((0, side * 0.1, hip_m), knee, 0.08)
+        body.rod(knee, (hip_m / 2 + 0.08, side * 0.1, floor_z + 0.15), 0.055)
+        body.ellipsoid((0, side * (wide_m + 0.06), floor_z + 0.3), (0.3, 0.025, 0.3))
+        body.box((0.08, side * (wide_m + 0.03), hip_m + 0.16), (0.2, 0.025, 0.015))
 
 
 def _load(body: Figure, rng: Generator, trunk_m: float, deep_m: float, outfit: Collection[str]) -> None:

@@ -95,7 +95,7 @@ def outfits(stage: Stage) -> None:
 
 
 def dark_hair(stage: Stage) -> None:
-    for more in ("", "", "long hair", "backpack"):
+    for more in ("", "long hair", "backpack", stage.rng.choice(["box", "bag", "raised hand"])):
         stage.send_one(person(stage.rng, outfit=["dark hair", more]))
 
 
@@ -113,6 +113,18 @@ def bodies_only(stage: Stage) -> None:
 def carts(stage: Stage, alone: bool = False) -> None:
     for make in (things.trolley, things.roll_cage, things.roll_cage, things.trolley if alone else things.suitcase):
         stage.send(partial(_with_cart, stage, make, alone), gap_s=stage.rng.uniform(3, 4))
+
+
+def wheelchairs(stage: Stage) -> None:
+    def make(pushed: bool) -> list[Actor]:
+        sitter = person(stage.rng, outfit=["wheelchair", stage.rng.choice(["", "", "hat", "long hair"])])
+        track = stage.walk(stage.side(), stage.lane() * 0.7, stage.rng.uniform(0.6, 1.3), margin_m=1.8)
+        helper = person(stage.rng, outfit=["pushing"])
+        behind = track.beside(-sitter.back_m - helper.front_m - stage.rng.uniform(0.1, 0.3))
+        return [Actor(sitter, track), Actor(helper, behind)][: 1 + pushed]
+
+    for pushed in (False, True, False):
+        stage.send(partial(make, pushed))
 
 
 def _hang_leaf(stage: Stage, opens: int, knots: list[tuple[float, float]]) -> None:
@@ -403,6 +415,7 @@ SCRIPTS = {
     "bodies-only": Script(bodies_only, "wide"),
     "carts": Script(carts, "wide"),
     "carts-alone": Script(partial(carts, alone=True), "wide"),
+    "wheelchairs": Script(wheelchairs, "wide"),
     "door-alone": Script(partial(door_alone, swings=100), "leaf", (8,)),
     "through-door": Script(through_door, "leaf"),
     "lamp": Script(lamp, "wide"),
