@@ -217,7 +217,10 @@ def main() -> None:
     # Even hung in a driver, it must not outlive the supervisor and keep the camera.
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    channel = _Channel(int(sys.argv[1]))
+    try:
+        channel = _Channel(int(sys.argv[1]))
+    except (EOFError, OSError):  # the supervisor has died already
+        return
     ended = Ended()
     try:
         source = open_source(channel.orders.config.source.uri, channel.orders.reset_device)
