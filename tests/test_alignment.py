@@ -78,3 +78,15 @@ def test_aligned_appliances_follow_their_neighbour_and_can_be_forgotten():
     assert_near(alignment.placements["c"], moved @ ROW["c"])
     alignment.forget("c")
     assert [*alignment.placements] == ["a", "b"]
+
+
+def test_a_given_place_that_people_contradict_is_disputed_until_it_is_corrected():
+    given = ROW | {"c": Placement((6, 0.4), -170)}
+    alignment = Alignment(given, {})
+    for places, disputes in ((given, 1), (ROW, 0)):
+        alignment.configure(places)
+        observe(alignment, ROW, wander(6, 10, 10, 4, 90))
+        for _ in ROW:
+            alignment.step()
+        assert ["'b'" in said and "'c'" in said for said in alignment.disputes.values()] == [True] * disputes
+        assert alignment.placements == places

@@ -75,7 +75,11 @@ class Aggregator(Producer):
                 blind = [self._outlook(name) for name, state in states.items() if state != "ok"]
                 self._unwatched = [unwatched(spots, working, blind) for spots in self._spots]
             lines, zones = self._unwatched
-            problems = [self._config_fault, *problems_of(self._members.values(), states, now)]
+            problems = [
+                self._config_fault,
+                *problems_of(self._members.values(), states, now),
+                *alignment.disputes.values(),
+            ]
             if not self._config.appliance:
                 problems.append("This site has no appliances; add one on the page, or as an [[appliance]].")
             elif lines and set(states.values()) == {"ok"}:
@@ -154,7 +158,7 @@ class Aggregator(Producer):
 
     def _align(self, now: float) -> None:
         alignment = self._site.alignment
-        if alignment.learning and now >= self._align_at:
+        if self._members and now >= self._align_at:
             started = time.thread_time()
             alignment.step()
             self._align_at = now + max((time.thread_time() - started) / ALIGNING_SHARE, 1 / len(self._members))

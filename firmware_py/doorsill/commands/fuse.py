@@ -68,6 +68,8 @@ def command(path: Path, jsonl: Path | None) -> None:
                     "give its position and heading_deg, or record more people walking through both views",
                     err=True,
                 )
+        for dispute in site.alignment.disputes.values():
+            click.echo(f"doorsill: {dispute}", err=True)
         for moment in filter(None, map(site.update, ticks_of(payloads))):
             report.add(*moment)
         report.amend(site.finish())

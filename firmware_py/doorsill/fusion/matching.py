@@ -123,12 +123,15 @@ def match(own: Sightings, other: Sightings) -> Fit | None:
     pairs = Pairs(own, [other])
     fits = [fit for guess in pairs.guesses() if (fit := pairs.refine(guess))]
     for fit in sorted(fits, key=lambda fit: -fit.spots):
-        if fit.seconds >= MIN_SECONDS and fit.doubt_deg <= MAX_DOUBT_DEG:
-            placed = own.moved(fit.placement)
-            confirmed = np.concatenate([_confirmed(placed, other), _confirmed(other, placed)])
-            if len(confirmed) >= MIN_SPOTS and confirmed.mean() >= MIN_AGREEMENT:
-                return fit
+        if fit.seconds >= MIN_SECONDS and fit.doubt_deg <= MAX_DOUBT_DEG and agree(own.moved(fit.placement), other):
+            return fit
     return None
+
+
+def agree(one: Sightings, other: Sightings) -> bool | None:
+    """Whether both saw most of the heads that both should have; None if those are too few to say."""
+    confirmed = np.concatenate([_confirmed(one, other), _confirmed(other, one)])
+    return bool(confirmed.mean() >= MIN_AGREEMENT) if len(confirmed) >= MIN_SPOTS else None
 
 
 def _spots(points: Points) -> Indices:
