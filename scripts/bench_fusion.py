@@ -94,7 +94,7 @@ def time_aggregator(folder: Path, scene: Film, halls: int, url: str) -> None:
     client.subscribe(topic("site") + "/#")
     client.loop_start()
     command = [sys.executable, "-m", "doorsill", "aggregate", "--config", str(path)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         while heard.get(topic("site", "status")) != b"online" and child.poll() is None:
             time.sleep(0.1)
         process = psutil.Process(child.pid)

@@ -111,9 +111,9 @@ static void add_cells(fusion_field *field, fusion_place place, fusion_window win
             int i = (int)u, j = (int)v, cell = row * field->columns + column;
             u -= i;
             v -= j;
-            float near = cell_or_zero(window, cells, i - 1, j - 1) * (1 - u) + cell_or_zero(window, cells, i, j - 1) * u;
-            float far = cell_or_zero(window, cells, i - 1, j) * (1 - u) + cell_or_zero(window, cells, i, j) * u;
-            float nats = (near * (1 - v) + far * v) / FUSION_STEPS_PER_NAT;
+            float low = cell_or_zero(window, cells, i - 1, j - 1) * (1 - u) + cell_or_zero(window, cells, i, j - 1) * u;
+            float high = cell_or_zero(window, cells, i - 1, j) * (1 - u) + cell_or_zero(window, cells, i, j) * u;
+            float nats = (low * (1 - v) + high * v) / FUSION_STEPS_PER_NAT;
             if (nats == 0) continue;
             if (field->data[cell] == 0) field->touched[field->touched_count++] = cell;
             field->data[cell] += nats;
