@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import json
 import os
 import random
 import shutil
@@ -48,9 +49,23 @@ def restart_with(pi, settings):
     pi.wait_until("systemctl is-active doorsill")
 
 
-def request(pi, path, password=None, port=443, method="GET", body=None):
+def connect(pi, port):
     trusting = ssl._create_unverified_context()
-    page = http.client.HTTPSConnection("127.0.0.1", pi.ports[port], context=trusting, timeout=PATIENCE_S)
+    return http.client.HTTPSConnection("127.0.0.1", pi.ports[port], context=trusting, timeout=PATIENCE_S)
+
+
+def open_page(pi, password, port=443):
+    """The status of the page, after a browser's login."""
+    page, headers = connect(pi, port), {"X-Doorsill": "1", "Content-Type": "application/json"}
+    page.request("POST", "/api/login", json.dumps({"password": password}), headers)
+    cookie = page.getresponse().getheader("Set-Cookie", "").partition(";")[0]
+    page = connect(pi, port)
+    page.request("GET", "/", headers={"Cookie": cookie})
+    return page.getresponse().status
+
+
+def request(pi, path, password=None, method="GET", body=None):
+    page = connect(pi, 443)
     login = {"Authorization": "Basic " + base64.b64encode(f"any:{password}".encode()).decode()} if password else {}
     page.request(method, path, body, login)
     with page.getresponse() as answer:
@@ -157,9 +172,8 @@ def test_takes_the_first_boot_file(pi, heard):
 def test_page_needs_its_password(pi):
     for path in ("/", "/metrics", "/counts.csv"):
         assert request(pi, path)[0] == 401
-    assert request(pi, "/", BROKER_PASSWORD)[0] == 401
-    status, page = request(pi, "/", PASSWORD)
-    assert status == 200 and "<html" in page
+    assert open_page(pi, BROKER_PASSWORD) == 401
+    assert open_page(pi, PASSWORD) == 200
 
 
 def test_delivers_the_counts_of_a_recording(pi, heard, tmp_path):
@@ -278,5 +292,5 @@ def test_serves_its_own_broker_and_both_roles(pi):
     for name in ("gate", "gate-site"):
         own.wait(f"doorsill/{name}/status", lambda status: status == b"online", PATIENCE_S)
     own.close()
-    assert request(pi, "/", PASSWORD, port=8443)[0] == 200
-    assert request(pi, "/", "for the dashboard", port=8443)[0] == 401
+    assert open_page(pi, PASSWORD, port=8443) == 200
+    assert open_page(pi, "for the dashboard", port=8443) == 401

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import threading
+import time
 
 from broker import free_port, wait_for
 
@@ -88,8 +89,9 @@ class Pi:
         forwards = "".join(f",hostfwd=tcp:127.0.0.1:{outer}-:{inner}" for inner, outer in self.ports.items())
         # A command, since a plain forward would serve one connection only.
         broker = f"guestfwd=tcp:{HOST_BROKER.removeprefix('mqtt://')}-cmd:nc 127.0.0.1 {self.broker_port}"
+        # With no random seed and this processor, the kernel skips the mitigations that are slowest to emulate.
         machine = [
-            *["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72", "-smp", "2", "-m", "1024"],
+            *["qemu-system-aarch64", "-M", "virt,dtb-randomness=off", "-cpu", "cortex-a53", "-smp", "2", "-m", "1024"],
             *["-nodefaults", "-display", "none", "-no-reboot", "-device", "i6300esb", "-device", "virtio-rng-pci"],
             *["-drive", f"file={self.card},format=raw,if=virtio"],
             *[
@@ -123,9 +125,9 @@ class Pi:
 
     def wait_until(self, command):
         """Through any restarts, until a shell command succeeds in the guest."""
-        loop = f"for _ in $(seq 20); do {command} && exit; sleep 2; done; false"
+        loop = f"for _ in $(seq 20); do {command} && exit; sleep 3; done; false"
         wait_for(
-            lambda: self.try_ssh(loop).returncode == 0,
+            lambda: self.try_ssh(loop).returncode == 0 or time.sleep(2),
             PATIENCE_S,
             lambda: f"`{command}`; the console ends:\n{self.console.read_text(errors='replace')[-2000:]}",
         )
