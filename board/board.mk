@@ -40,7 +40,7 @@ test-deb: build deb image-tools
 test-image: build image update
 	@scripts/apt-install qemu-system-arm mosquitto openssh-client netcat-openbsd squashfs-tools-ng
 	IMAGE=$(IMAGE) BUNDLE=$(BUNDLE) UPDATE_KEY=$(UPDATE_KEY) PATH="$$PATH:/usr/sbin" \
-		$(BIN)/pytest -v --exitfirst --durations=0 tests/emulated/image.py
+		$(BIN)/pytest -v --durations=0 tests/emulated/image.py
 
 pins: .venv/ready
 	$(BIN)/pip install --quiet uv

@@ -20,6 +20,12 @@ def test_pins_meet_the_dependencies(pins):
         assert wanted.name in pinned and pinned[wanted.name] in wanted.specifier, f"{wanted}: run `make pins`"
 
 
+def test_nothing_needs_the_parts_of_scipy_that_the_packages_leave_out():
+    sources = PROJECT.glob("firmware_py/**/*.py")
+    importers = {path.name for path in sources if re.search(r"(import|from) scipy", path.read_text())}
+    assert importers <= {"assignment.py"}, "keep what it needs in board/package/build-python"
+
+
 @pytest.mark.slow
 def test_wheel_counts_as_on_x86(recordings, doorsill, tmp_path):
     subprocess.run(["make", "cross-tools", "build/board/package3.10/DEBIAN/control"], cwd=PROJECT, check=True)
