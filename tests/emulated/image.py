@@ -204,6 +204,7 @@ def test_no_total_falls_through_five_power_cuts(pi, heard):
             pi.cut_power()
             pi.power_on()
 
+    pi.wait_until("true")
     configure(pi, {"source": {"uri": "realsense"}})
     pi.ssh("systemctl restart doorsill")
 

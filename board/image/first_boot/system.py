@@ -29,7 +29,6 @@ def configure_system(root: Path, settings: Mapping[str, str]) -> None:
         services.append("ssh.service")
     if settings["wifi_name"]:
         write_atomically(etc / "wpa_supplicant/wpa_supplicant-wlan0.conf", _wifi(settings).encode())
-        services.append("wpa_supplicant@wlan0.service")
     if not settings["broker"]:
         _own_broker(etc / "mosquitto", settings)
         services.append("mosquitto.service")
