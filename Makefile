@@ -35,6 +35,7 @@ lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 bench: test-tools
 	$(BIN)/python scripts/bench.py $(SECTIONS)

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from doorsill import history
 from doorsill.config import load
-from doorsill.database import QUARTER_S
-from doorsill.ledger import Ledger
 from doorsill.people_counter import PeopleCounter
+from doorsill.records import history
+from doorsill.records.database import QUARTER_S
+from doorsill.records.ledger import Ledger
 from doorsill.sources.recording import Recording
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 
-from doorsill.database import QUARTER_S
-from doorsill.ledger import Ledger
+from doorsill.records.database import QUARTER_S
+from doorsill.records.ledger import Ledger
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from appliance import Appliance  # type: ignore[import-not-found]

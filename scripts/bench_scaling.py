@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from workloads import Step, Workload, crowd, race, use_one_core, walkers
 
 from doorsill import Detector, Line, PeopleCounter, Zone
 from doorsill.vision.camera import Depth, Floats
+from workloads import Step, Workload, crowd, race, use_one_core, walkers
 
 
 def report(title: str, work: Workload, shapes: int = 0) -> None:

@@ -103,6 +103,7 @@ def write_weights(rows: Floats) -> None:
 def gather() -> Floats:
     trials = list(product([scene for scene in SCENES if scene not in LEFT_OUT], MOUNTS, SEEDS))
     trials += product(HARD, MOUNTS, range(SEEDS.stop, SEEDS.stop + 2 * len(SEEDS)))
+    trials += product(["dark-hair"], MOUNTS, range(200, 260))
     with ProcessPoolExecutor() as pool:
         found = tqdm(pool.map(examples, trials, chunksize=8), total=len(trials), disable=None)
         return np.vstack([rows for frames in found for rows in frames])

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.optimize import least_squares
-
 from doorsill._native import lib
+from scipy.optimize import least_squares
 
 DETECTOR = Path(__file__).parents[1] / "cext" / "detector"
 SOURCES = [Path(__file__).with_name("kernel_check.c"), *DETECTOR.glob("*.c")]

@@ -40,6 +40,11 @@ static void refit(DsPlane *plane, const Probes *all, float band_m) {
     for (const Probes *probes = all; probes < all + PROBES / 4; probes++) {
         Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
         Vector inside = ones_where((height_m * height_m <= square(band_m)) | (height_m * height_m <= tolerance_m * tolerance_m));
+        /* The foot of a wall is within the band too, and would tip the plane. */
+        if (probes - all >= PROBE_COLUMNS / 4) {
+            const Probes *above = probes - PROBE_COLUMNS / 4;
+            inside *= ones_where((heights_of(plane, above) < band_m + 0.1f) | (above->depth_m == 0));
+        }
         Vector x = probes->x * inside, y = probes->y * inside, w = probes->inverse * inside;
         count += inside, sx += x, sy += y, sw += w, sxx += x * x, sxy += x * y, syy += y * y, sxw += x * w, syw += y * w;
     }

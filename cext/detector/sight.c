@@ -29,7 +29,7 @@ float hidden_share(const DsDetector *detector, const DsTop *top) {
         for (int level = 0; level < 2; level++) {
             Vector at = project(detector, top->x + side * scale * top->y, top->y - side * scale * top->x, top->z - 0.35f - 0.2f * level);
             int sample = sample_at(detector, at);
-            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - 0.35f);
+            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - 0.26f);
         }
     return hidden / 6.0f;
 }

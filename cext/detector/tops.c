@@ -6,6 +6,7 @@
 #define TRUNK_RADIUS_M 0.27f
 #define APART_M 0.28f
 #define FACE_TO_CENTRE_M 0.065f /* only the near side is seen */
+#define SHOULDERS_M 0.4f
 #define ARM_M 0.8f
 #define LEAST_AREA_M2 0.012f
 
@@ -17,6 +18,13 @@ typedef struct {
 static bool any_within(const Found *found, const DsTop *top, float distance_m) {
     for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
         if (square(other->x - top->x) + square(other->y - top->y) < square(distance_m)) return true;
+    return false;
+}
+
+/* Unseen hair parts two shoulders, and either may be a peak. */
+static bool is_other_shoulder(const Found *found, const DsTop *top) {
+    for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
+        if (fabsf(other->z - top->z) < 0.1f && square(other->x - top->x) + square(other->y - top->y) < square(SHOULDERS_M)) return true;
     return false;
 }
 
@@ -33,6 +41,7 @@ static void accept(DsDetector *detector, Peak *peak, Found *found) {
     float stretch = 1 + FACE_TO_CENTRE_M / sqrtf(square(top->x) + square(top->y) + square(detector->height_m - top->z) + 0.01f);
     top->x *= stretch, top->y *= stretch;
     if (at[2] > RANGE_M || found->count == DS_MAX_TOPS || any_within(found, top, APART_M)) return;
+    if (top->score < SURE_SCORE && is_other_shoulder(found, top)) return;
     detector->measures[found->count] = peak->measures;
     found->tops[found->count++] = *top;
 }

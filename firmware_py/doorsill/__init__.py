@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from doorsill.counting.shapes import Line, Zone
     from doorsill.errors import DoorsillError
     from doorsill.people_counter import PeopleCounter
+    from doorsill.shapes import Line, Zone
     from doorsill.vision.camera import Camera, Pose
     from doorsill.vision.detector import Detector
 
@@ -16,10 +16,10 @@ _HOMES = {
     "Camera": "vision.camera",
     "Detector": "vision.detector",
     "DoorsillError": "errors",
-    "Line": "counting.shapes",
+    "Line": "shapes",
     "PeopleCounter": "people_counter",
     "Pose": "vision.camera",
-    "Zone": "counting.shapes",
+    "Zone": "shapes",
 }
 
 

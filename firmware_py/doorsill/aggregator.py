@@ -16,7 +16,7 @@ from doorsill.fusion.site import Site
 from doorsill.fusion.timeline import HOLD_S, Timeline
 from doorsill.fusion.watch import Outlook, spots_of, unwatched
 from doorsill.outputs.topics import topic
-from doorsill.producer import Producer, Report
+from doorsill.producer import Findings, Producer
 from doorsill.station import Station
 from doorsill.vision import grid
 
@@ -65,7 +65,7 @@ class Aggregator(Producer):
         with self._lock:
             self._site.alignment.forget(name)
 
-    def health(self) -> Report:
+    def health(self) -> Findings:
         with self._lock:
             now, alignment = self._now, self._site.alignment
             states = {name: member.state(alignment, now) for name, member in self._members.items()}
@@ -94,7 +94,7 @@ class Aggregator(Producer):
                 },
                 "unwatched": {"lines": sorted(lines), "zones": sorted(zones)},
             }
-            return Report([*filter(None, problems)], details, unwatched_zones=zones, unwatched_lines=lines)
+            return Findings([*filter(None, problems)], details, unwatched_zones=zones, unwatched_lines=lines)
 
     def view(self) -> SiteView:
         with self._lock:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 
-from doorsill.counting.shapes import Line, Zone
 from doorsill.errors import DoorsillError
 from doorsill.pictures import PALETTE, SHADES, colourise
 from doorsill.results import Crossing, Result
+from doorsill.shapes import Line, Zone
 from doorsill.vision.camera import Camera, Depth, Pose
 
 LONG_SIDE = 640

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from doorsill.config import Config
-from doorsill.ledger import Ledger
 from doorsill.outputs.mqtt import Link, Subscription
 from doorsill.outputs.topics import topic
+from doorsill.records.ledger import Ledger
 from doorsill.results import Direction
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]

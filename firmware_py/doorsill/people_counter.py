@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from doorsill.counting.counter import Counter
-from doorsill.counting.shapes import Line, Zone
 from doorsill.results import Result
+from doorsill.shapes import Line, Zone
 from doorsill.vision.camera import Camera, Depth, Pose
 from doorsill.vision.detector import Detector
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from doorsill.vision.camera import Camera
 
 
-class Report(Struct):
+class Findings(Struct):
     problems: list[str] = []  # sentences, each with its remedy
     details: dict[str, Any] = {}  # further fields of `health`
     unwatched_lines: set[str] = set()
@@ -30,8 +30,8 @@ class Preview(Struct):
 class Producer:
     """`health` is called in the thread that calls the station's `tick`; the others in any thread."""
 
-    def health(self) -> Report:
-        return Report()
+    def health(self) -> Findings:
+        return Findings()
 
     def view(self) -> object:
         return None

@@ -15,19 +15,19 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from doorsill import history
 from doorsill.config import Config, Role, edit, load
 from doorsill.doors import Doors
 from doorsill.errors import DoorsillError
-from doorsill.heat import Cells, Heat, HeatMap
-from doorsill.ledger import Ledger, StoredCrossing, Totals
-from doorsill.local_time import Span, period_start
-from doorsill.occupancy import Occupancy
 from doorsill.outputs.broker import try_broker
 from doorsill.outputs.mqtt import Link, Subscription
 from doorsill.outputs.publisher import Publisher, now_ms
 from doorsill.outputs.topics import topic
-from doorsill.producer import Producer, Report
+from doorsill.producer import Findings, Producer
+from doorsill.records import history
+from doorsill.records.heat import Cells, Heat, HeatMap
+from doorsill.records.ledger import Ledger, StoredCrossing, Totals
+from doorsill.records.local_time import Span, period_start
+from doorsill.records.occupancy import Occupancy
 from doorsill.remote import obey
 from doorsill.results import Result, ZoneCount
 from doorsill.service import claim, default_id, notify_systemd, start_log
@@ -68,7 +68,7 @@ class Station:
         self._occupancy = Occupancy(self._ledger, self.config)
         self._doors = Doors(self._link, self._ledger, self._step_occupancy)
         self._heat = Heat(self._ledger.recall("heat", Cells) or [])
-        self._latest, self._report = NOTHING, Report()
+        self._latest, self._report = NOTHING, Findings()
         self._problems: list[str] = []
         self._today: tuple[object, Totals] = (None, {})
         self._started_s = self._saved_s = self._tidied_s = time.monotonic()

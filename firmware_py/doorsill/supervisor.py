@@ -22,7 +22,7 @@ from doorsill.config import SourceConfig
 from doorsill.errors import DoorsillError
 from doorsill.files import overwrite_json
 from doorsill.orders import Ended, Orders, Sight, Update
-from doorsill.producer import Preview, Producer, Report
+from doorsill.producer import Findings, Preview, Producer
 from doorsill.service import is_claimed
 from doorsill.sources import is_device
 from doorsill.station import NOTHING, SILENCE_S, Station
@@ -146,7 +146,7 @@ class Supervisor(Producer):
                 return
             self._rest(child, ended.failure if isinstance(ended, Ended) else ended, source)
 
-    def health(self) -> Report:
+    def health(self) -> Findings:
         now_s, condition = time.monotonic(), self._sight.condition
         self._rates.append((now_s, self._frames))
         then_s, frames_then = self._rates[0]
@@ -157,7 +157,7 @@ class Supervisor(Producer):
             problems = [*([CONDITIONS[condition]] if shown else []), *self._update.warnings]
         fps = round((self._frames - frames_then) / max(now_s - then_s, 1.0), 1)
         details = {"fps": fps, "frames": self._frames, "dropped": self._dropped, "restarts": self._restarts}
-        return Report(problems, details | {"condition": condition})
+        return Findings(problems, details | {"condition": condition})
 
     def view(self) -> Sight:
         return self._sight

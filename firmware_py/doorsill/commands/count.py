@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from doorsill.counting.shapes import Line, Zone
 from doorsill.errors import DoorsillError
 from doorsill.report import Report
+from doorsill.shapes import Line, Zone
 from doorsill.sources import open_source
 
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import click
 
 from doorsill.config import load
-from doorsill.database import FILE_NAME
-from doorsill.history import corrections_csv, counts_csv
-from doorsill.local_time import Span
+from doorsill.records.database import FILE_NAME
+from doorsill.records.history import corrections_csv, counts_csv
+from doorsill.records.local_time import Span
 
 DAY = click.DateTime(["%Y-%m-%d"])
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 
-from doorsill.counting.shapes import Line, Zone
 from doorsill.counting.track import Track
 from doorsill.counting.tracker import Tracker
 from doorsill.counting.zones import ZoneWatch
 from doorsill.errors import DoorsillError
 from doorsill.results import Crossing, Head, Person, Result, ZoneCount
+from doorsill.shapes import Line, Zone
 
 WALKED_OFF_S = 0.7  # someone who vanishes in mid-stride has been last seen; someone standing is only hidden
 BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised

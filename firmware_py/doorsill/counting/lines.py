@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from doorsill.counting.shapes import Line
+from doorsill.shapes import Line
 
 PAST_M = 0.5
 LAST_SEEN_PAST_M = 0.15

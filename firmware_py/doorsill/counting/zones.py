@@ -1,7 +1,7 @@
 """Who is in each zone, and for how long."""
 
-from doorsill.counting.shapes import Zone
 from doorsill.results import Person, Visit, ZoneCount
+from doorsill.shapes import Zone
 
 LEFT_AFTER_S = 1.0  # someone who sways on the edge makes one visit, not many
 

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from doorsill.counting.shapes import Point
+from doorsill.shapes import Point
 
 Points = NDArray[np.complex128]  # x + iy
 

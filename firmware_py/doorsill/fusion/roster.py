@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from doorsill.counting.shapes import Point
 from doorsill.fusion.alignment import Alignment
+from doorsill.shapes import Point
 from doorsill.vision.grid import Grid
 
 SILENT_S = 3.0

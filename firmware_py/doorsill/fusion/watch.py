@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from doorsill.counting.shapes import Line, Zone
 from doorsill.fusion.placement import Placement, Points, as_points, covers
+from doorsill.shapes import Line, Zone
 from doorsill.vision.camera import RANGE_M
 
 Outlook = tuple[Placement | None, Points]  # an appliance's place, and its footprint: empty until it has been heard

@@ -5,8 +5,8 @@ from importlib.metadata import version
 from typing import Any
 
 from doorsill.config import Config, Role
-from doorsill.occupancy import MAX_OCCUPANCY
 from doorsill.outputs.topics import topic
+from doorsill.records.occupancy import MAX_OCCUPANCY
 
 Components = dict[str, dict[str, Any]]
 

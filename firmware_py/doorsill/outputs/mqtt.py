@@ -13,9 +13,9 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from doorsill.config import MqttConfig
 from doorsill.errors import DoorsillError
-from doorsill.ledger import Ledger
 from doorsill.outputs.broker import Connection
 from doorsill.outputs.topics import topic
+from doorsill.records.ledger import Ledger
 
 # mosquitto drops what a subscriber has not taken beyond 1,000 messages, and tells nobody.
 CROSSINGS_PER_S = 250

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 
 from doorsill.config import Config, Role
-from doorsill.ledger import Ledger, Totals
 from doorsill.outputs import home_assistant
 from doorsill.outputs.mqtt import Link, Subscription
 from doorsill.outputs.topics import topic
+from doorsill.records.ledger import Ledger, Totals
 from doorsill.results import Person, Visit, ZoneCount
 
 HEADS_EVERY_S = 0.08  # lets ten a second through when they come unevenly

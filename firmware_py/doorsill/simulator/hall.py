@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from doorsill.counting.shapes import Line, Point
+from doorsill.shapes import Line, Point
 from doorsill.simulator import things
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import any_outfit, person

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from doorsill._native import ffi, lib
-from doorsill.counting.shapes import Line, Point
+from doorsill.shapes import Line, Point
 from doorsill.simulator.figure import MARK, Solids, turn
 from doorsill.simulator.people import HEAD, TRUNK
 from doorsill.simulator.world import Actor, World

@@ -12,7 +12,7 @@ from itertools import chain
 
 import numpy as np
 
-from doorsill.counting.shapes import Line
+from doorsill.shapes import Line
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.rig import Rig, textures
 from doorsill.simulator.scripts import SCRIPTS, traffic

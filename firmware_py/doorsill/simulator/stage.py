@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from doorsill.counting.shapes import Line, Point
+from doorsill.shapes import Line, Point
 from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.people import HEADROOM_M

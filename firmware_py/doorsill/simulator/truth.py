@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorsill.counting.shapes import Line
 from doorsill.results import Crossing, Direction
+from doorsill.shapes import Line
 from doorsill.simulator.world import Track, World
 from doorsill.vision.camera import Floats
 

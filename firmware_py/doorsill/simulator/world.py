@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from doorsill.counting.shapes import Point
+from doorsill.shapes import Point
 from doorsill.simulator.figure import MARK, SHOWN, Figure, Solids
 from doorsill.vision.camera import Floats
 

@@ -45,7 +45,7 @@ class Recording:
         """Nothing stays open between frames."""
 
     def _decode(self, name: str) -> Depth:
-        path, size = self._depth_folder / name, (self.camera.width, self.camera.height)
+        path, size = os.path.join(self._depth_folder, name), (self.camera.width, self.camera.height)
         try:
             with Image.open(path, formats=["PNG"]) as picture:
                 if picture.mode != "I;16":

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 import msgspec
 import numpy as np
 
-from doorsill.counting.shapes import Line
 from doorsill.errors import DoorsillError
+from doorsill.shapes import Line
 from doorsill.simulator import hall
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.rig import Rig

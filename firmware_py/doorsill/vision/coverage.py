@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from doorsill.counting.shapes import Line, Polygon, Zone
+from doorsill.shapes import Line, Polygon, Zone
 from doorsill.vision.camera import Camera, Pose
 
 HEAD_HEIGHT_M = 1.75

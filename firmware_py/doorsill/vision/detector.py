@@ -30,7 +30,9 @@ class Detector:
         # The subsampled picture of the last frame; 0 < samples < limit is foreground.
         self.sample_camera, self.samples, self.limit = self._native.camera, self._native.samples, self._native.limit
         self._shape = (camera.height, camera.width)
-        self._start(remembered)
+        self._floor = FloorWatch(self._native, camera, remembered)
+        self._last_t = math.inf
+        self._elapsed_s = self._unchecked_s = self._check_after_s = 0.0
 
     @property
     def pose(self) -> Pose | None:
@@ -43,7 +45,8 @@ class Detector:
 
     def relearn(self) -> None:
         """Find the floor and the background afresh."""
-        self._start(self.pose)
+        self._floor = FloorWatch(self._native, self.camera, self.pose)
+        self._unchecked_s = self._check_after_s = 0.0
 
     def detect(self, depth: Depth, t: float) -> list[Head]:
         """The heads in a frame taken at `t` seconds. There are none while `pose` is None."""
@@ -59,13 +62,13 @@ class Detector:
         if not math.isfinite(t):
             raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
         if not depth.flags.carray:
-            depth = np.require(depth, requirements="CA")
+            depth = depth.copy()
         self._native.sample(depth)
         self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)
         self._last_t = t
-        self._age_s += self._elapsed_s
-        if self._age_s >= self._next_check_s:
-            self._next_check_s = self._age_s + self._floor.check(self._age_s, depth, self.tops)
+        self._unchecked_s += self._elapsed_s
+        if self._unchecked_s >= self._check_after_s:
+            self._check_after_s, self._unchecked_s = self._floor.check(self._unchecked_s, depth, self.tops), 0.0
         self.tops = self._native.find_tops() if self._floor.pose else []
         return [top for top in self.tops if top.score >= HEAD_SCORE]
 
@@ -73,8 +76,3 @@ class Detector:
         """The second half: update the background from that frame, but not where these people stand."""
         if self._floor.pose and not self._floor.is_covered:
             self._native.learn_background(self._elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])
-
-    def _start(self, remembered: Pose | None) -> None:
-        self._floor = FloorWatch(self._native, self.camera, remembered)
-        self._last_t = math.inf
-        self._age_s = self._elapsed_s = self._next_check_s = 0.0

@@ -18,6 +18,7 @@ _LOST_FOR_S = 20.0  # longer than a crowd hides the whole floor
 _BLIND_FOR_S = 1.0
 _USUAL_VIEW_S = 3600.0
 _SMALL_TOF_WIDTH = 160
+_SEES_THE_ROOM_DEG = 65.0  # any steeper, and the only landmark may be a door leaf, which turns by itself
 _TURNS_DEG = [step / 2 for step in range(-24, 25)]
 
 
@@ -38,9 +39,9 @@ class FloorWatch:
         if camera.pose:
             self._adopt(camera.pose)
 
-    def check(self, now_s: float, depth: Depth, tops: list[Head]) -> float:
+    def check(self, elapsed_s: float, depth: Depth, tops: list[Head]) -> float:
         """Look at the frame taken in, and say how soon to look again. A new pose clears the background."""
-        elapsed_s, self._now_s = now_s - self._now_s, now_s
+        now_s = self._now_s = self._now_s + elapsed_s
         if self.pose is None:
             self._find_first(depth)
         if self.pose is None:
@@ -48,6 +49,7 @@ class FloorWatch:
         if self._poll and (winner := self._poll.winner(depth, tops, elapsed_s)):
             self._poll = None
             if not coincide(winner, self._plane, 8, 0.15):
+                self._poll = Poll(self._camera, [winner, self._plane], depth)  # it must prove itself in turn
                 self._adopt(winner.pose())
 
         plane = self._native.fit_plane(self._plane, 0)
@@ -94,7 +96,7 @@ class FloorWatch:
         if better and suspect and coincide(better, suspect):
             pose = better.pose(pose.yaw_deg)
             self._native.set_pose(pose)
-            self._knock(pose, self._turn_deg())
+            self._knock(pose, self._turn_deg(least_fit=0.4))
         elif not better:
             self._watch_landmarks(pose)
 
@@ -135,12 +137,14 @@ class FloorWatch:
         if self._now_s >= self._landmarks_due_s:
             self._native.remember_landmarks()
             self._landmarks_due_s = self._now_s + (_CHECK_EVERY_S if self._settling else _LANDMARKS_EVERY_S)
-        elif self._now_s - self._turn_tried_s >= 2 * _SEARCH_EVERY_S and self._native.match_landmarks(0)[1] > 0.2:
+        elif pose.tilt_deg > _SEES_THE_ROOM_DEG or self._now_s - self._turn_tried_s < 2 * _SEARCH_EVERY_S:
+            return
+        elif self._native.match_landmarks(0)[1] > 0.2:
             self._turn_tried_s = self._now_s
-            if abs(turn_deg := self._turn_deg()) > 1.5:
+            if abs(turn_deg := self._turn_deg(least_fit=0.6)) > 1.5:
                 self._knock(pose, turn_deg)
 
-    def _turn_deg(self) -> float:
+    def _turn_deg(self, least_fit: float) -> float:
         """The yaw that puts the landmarks back, or 0 if none is clearly better."""
         fit, turn_deg = max((self._native.match_landmarks(turn)[0], turn) for turn in _TURNS_DEG)
-        return turn_deg if fit > max(0.4, 1.25 * self._native.match_landmarks(0)[0]) else 0.0
+        return turn_deg if fit > max(least_fit, 1.25 * self._native.match_landmarks(0)[0]) else 0.0

@@ -9,9 +9,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from doorsill._native import lib
-from doorsill.counting.shapes import Point
 from doorsill.errors import DoorsillError
 from doorsill.results import Head
+from doorsill.shapes import Point
 
 CELL_M: float = lib.FUSION_CELL_MM / 1000
 TICK_S = 0.1

@@ -12,7 +12,7 @@ LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 1.6, 6.0
 LEAST_SHARE = 0.04  # of the picture
 _TRIALS = 400
 _MOST_PLANES = 5
-_VOTES_NEEDED = 3
+_VOTES_NEEDED, _PLACE_M = 4, 0.15
 
 
 def angle_deg(a: Plane, b: Plane) -> float:
@@ -27,7 +27,7 @@ def could_be_floor(plane: Plane) -> bool:
     """Large, well beneath the camera, and with next to nothing beneath itself."""
     return (
         LOWEST_MOUNT_M <= plane.height_m <= HIGHEST_MOUNT_M
-        and plane.down[2] > -0.1
+        and plane.down[2] > (-0.1 if abs(plane.down[1]) > 0.7 else 0.2)  # not level and on its side: that is a wall
         and plane.on >= LEAST_SHARE
         and plane.below <= 0.03 + 0.3 * plane.on
     )
@@ -40,12 +40,12 @@ def _plausibility(plane: Plane) -> float:
 
 
 class Poll:
-    """Where a wall could pass for the floor, the floor is the one that people stand on. The first is in use."""
+    """Where a wall could pass for the floor, the floor is the one that people walk on. The first is in use."""
 
     def __init__(self, camera: Camera, floors: list[Plane], depth: Depth) -> None:
         self._floors = floors
         self._trials = [NativeDetector(camera) for _ in floors[1:]]
-        self._votes = [0] * len(floors)
+        self._places: list[set[tuple[int, int]]] = [set() for _ in floors]  # where each has had a head over it
         for floor, trial in zip(floors[1:], self._trials, strict=True):
             trial.set_pose(floor.pose())
             trial.sample(depth)
@@ -58,12 +58,13 @@ class Poll:
             trial.sample(depth)
             found.append(trial.find_tops())
             trial.learn_background(elapsed_s, [])
-        for index, seen in enumerate(found):
-            self._votes[index] += any(min(top.score, top.body) > 0.85 and top.z > 1.4 and not top.cut for top in seen)
-        most = max(self._votes)
-        if self._votes[0] >= _VOTES_NEEDED:
+        for places, seen in zip(self._places, found, strict=True):
+            heads = (top for top in seen if min(top.score, top.body) > 0.8 and top.z > 1.4 and not top.cut)
+            places.update((round(top.x / _PLACE_M), round(top.y / _PLACE_M)) for top in heads)
+        votes = [len(places) for places in self._places]
+        if votes[0] >= _VOTES_NEEDED:
             return self._floors[0]
-        return self._floors[self._votes.index(most)] if most >= _VOTES_NEEDED * (1 + self._votes[0]) else None
+        return self._floors[votes.index(max(votes))] if max(votes) >= _VOTES_NEEDED * (1 + votes[0]) else None
 
 
 def find_floors(native: NativeDetector) -> list[Plane]:

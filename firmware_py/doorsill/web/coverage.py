@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from doorsill.config import MAX_SHAPES, LineConfig
-from doorsill.counting.shapes import Polygon
+from doorsill.shapes import Polygon
 from doorsill.vision.coverage import line_problem, site_line_problem
 from doorsill.web.health import sentence
 from doorsill.web.messages import Request, Response, Routes, json_response

@@ -13,7 +13,7 @@ from doorsill.errors import DoorsillError
 from doorsill.web.messages import Request, Response, Routes, download, json_response
 
 if TYPE_CHECKING:
-    from doorsill.history import Period
+    from doorsill.records.history import Period
     from doorsill.station import Station
 
 MAX_YEARS_AWAY = 10

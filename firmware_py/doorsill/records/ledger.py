@@ -16,12 +16,12 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from doorsill import database
-from doorsill.counting.shapes import Point
-from doorsill.database import FILE_NAME, QUARTER_S, RESERVE_BYTES, VERSION, transaction
 from doorsill.errors import DoorsillError
 from doorsill.files import overwrite_json
+from doorsill.records import database
+from doorsill.records.database import FILE_NAME, QUARTER_S, RESERVE_BYTES, VERSION, transaction
 from doorsill.results import Crossing, Direction
+from doorsill.shapes import Point
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from doorsill.database import QUARTER_S, reading, transaction
 from doorsill.errors import DoorsillError
-from doorsill.local_time import Span, TimeZone, iso_time, period_end, period_start
+from doorsill.records.database import QUARTER_S, reading, transaction
+from doorsill.records.local_time import Span, TimeZone, iso_time, period_end, period_start
 
 MAX_PERIODS = 30_000
 LAST_TIME_S = 2**33

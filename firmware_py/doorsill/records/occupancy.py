@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
-from doorsill.ledger import Ledger
-from doorsill.local_time import next_occurrence
+from doorsill.records.ledger import Ledger
+from doorsill.records.local_time import next_occurrence
 from doorsill.results import Crossing
 
 MAX_OCCUPANCY = 1_000_000
