@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -74,6 +75,8 @@ def test_prometheus_scrapes_with_the_token_and_answers_every_grafana_query(tmp_p
 
 def test_node_red_shows_the_totals_and_passes_each_crossing_once(tmp_path, request):
     red = NODE_RED / "node_modules" / "node-red" / "red.js"
+    if not shutil.which("npm"):
+        subprocess.run([ROOT / "scripts" / "apt-install", "nodejs", "npm"], check=True)
     if not red.exists():
         subprocess.run(["npm", "install", "--no-audit", "--no-fund", "--prefix", NODE_RED, "node-red@4"], check=True)
     if ran_isolated(request):
