@@ -35,8 +35,9 @@ static Vector heights_of(const DsPlane *plane, const Probes *probes) {
     return plane->height_m - (plane->down[0] * probes->x + plane->down[1] * probes->y + plane->down[2]) * probes->depth_m;
 }
 
-static void refit(DsPlane *plane, const Probes *all, float band_m) {
-    Vector count = {0}, sx = {0}, sy = {0}, sw = {0}, sxx = {0}, sxy = {0}, syy = {0}, sxw = {0}, syw = {0};
+/* Returns the root mean square height of the probes within the band, over the plane as it was. */
+static float refit(DsPlane *plane, const Probes *all, float band_m) {
+    Vector count = {0}, sx = {0}, sy = {0}, sw = {0}, sxx = {0}, sxy = {0}, syy = {0}, sxw = {0}, syw = {0}, squares = {0};
     for (const Probes *probes = all; probes < all + PROBES / 4; probes++) {
         Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
         Vector inside = ones_where((height_m * height_m <= square(band_m)) | (height_m * height_m <= tolerance_m * tolerance_m));
@@ -46,22 +47,25 @@ static void refit(DsPlane *plane, const Probes *all, float band_m) {
             inside *= ones_where((heights_of(plane, above) < band_m + 0.1f) | (above->depth_m == 0));
         }
         Vector x = probes->x * inside, y = probes->y * inside, w = probes->inverse * inside;
+        squares += inside * height_m * height_m;
         count += inside, sx += x, sy += y, sw += w, sxx += x * x, sxy += x * y, syy += y * y, sxw += x * w, syw += y * w;
     }
     float n = total(count);
-    if (n < 12) return;
+    if (n < 12) return 0;
     float x = total(sx) / n, y = total(sy) / n, w = total(sw) / n;
     float xx = total(sxx) / n - x * x, xy = total(sxy) / n - x * y, yy = total(syy) / n - y * y;
     float xw = total(sxw) / n - x * w, yw = total(syw) / n - y * w, determinant = xx * yy - xy * xy;
-    if (determinant < 1e-6f) return;
+    if (determinant < 1e-6f) return 0;
     float a = (xw * yy - yw * xy) / determinant, b = (yw * xx - xw * xy) / determinant;
     float c = w - a * x - b * y, height_m = 1 / sqrtf(a * a + b * b + c * c);
     plane->down[0] = a * height_m, plane->down[1] = b * height_m, plane->down[2] = c * height_m, plane->height_m = height_m;
+    return sqrtf(total(squares) / n);
 }
 
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m) {
     plane->readable = gather_probes(detector);
-    for (float band_m = reach_m; band_m > ON_M / 2; band_m /= 2) refit(plane, detector->probes, band_m);
+    /* The band settles at what the noise needs. */
+    for (int round = 0; round < 6 && reach_m > 0; round++) reach_m = clamp(2 * refit(plane, detector->probes, reach_m), ON_M, BELOW_M);
     Vector on = {0}, below = {0};
     for (const Probes *probes = detector->probes; probes < detector->probes + PROBES / 4; probes++) {
         Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;

@@ -11,6 +11,7 @@ from doorsill.counting.track import Prediction, Track, variance_of
 from doorsill.results import Head
 
 FASTEST_M_S = 4.5
+DOUBTFUL_REACH_M = 0.35  # a person follows what does not look like one only where they were expected
 NEW_TRACK_COST = 6.0  # what a pairing must beat, as a negative log-likelihood
 
 Pairing = tuple[int, int, float]  # track, top, gain
@@ -31,7 +32,7 @@ def pair(tracks: list[Track], predictions: list[Prediction], tops: list[Head], t
             at += 1
             top = tops[index]
             squared_m2 = (top.x - x) ** 2 + (top.y - y) ** 2
-            if squared_m2 > reach_m * reach_m:
+            if squared_m2 > (reach_m if top.body > 0.3 or not track.is_person else DOUBTFUL_REACH_M) ** 2:
                 continue
             total = variance + variance_of(top)
             cost = 3 * math.log1p(squared_m2 / (4 * total)) + 0.5 * math.log(total / 0.01)

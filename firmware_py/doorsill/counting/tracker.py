@@ -10,7 +10,7 @@ from doorsill.results import Head
 COAST_S = 0.35  # a track unseen for longer is lost: it takes no more tops, since it would take anyone's
 HIDDEN_FOR_S = 2.5  # how long a lost person may be found again, as a new track that fits
 REACH_M = 0.55  # from a head to its owner's hand or bag
-ON_A_THING = -0.6
+ON_A_THING = -0.3
 
 
 class Tracker:

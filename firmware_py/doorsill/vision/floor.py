@@ -45,7 +45,7 @@ class FloorWatch:
         if self.pose is None:
             self._find_first(depth)
         if self.pose is None:
-            return _RECHECK_AFTER_S if now_s < _SETTLING_S else _CHECK_EVERY_S
+            return _RECHECK_AFTER_S if now_s < _SETTLING_S or self._suspect else _CHECK_EVERY_S
         if self._poll and (winner := self._poll.winner(depth, tops, elapsed_s)):
             self._poll = None
             if not coincide(winner, self._plane, 8, 0.15):
@@ -76,7 +76,10 @@ class FloorWatch:
         return self._now_s - self._found_s < _SETTLING_S
 
     def _find_first(self, depth: Depth) -> None:
-        if not (floors := find_floors(self._native)):
+        floors, suspect = find_floors(self._native), self._suspect
+        self._suspect = floors[0] if floors else None
+        # A small plane may be someone's back, so it must be there twice.
+        if not floors or (floors[0].on < 3 * LEAST_SHARE and not (suspect and coincide(floors[0], suspect, 3, 0.1))):
             return
         self._found_s, before = self._now_s, self._remembered
         if before and (known := [floor for floor in floors if coincide(floor, Plane.of(before), 3, 0.1)]):
@@ -95,6 +98,9 @@ class FloorWatch:
         self._suspect = better
         if better and suspect and coincide(better, suspect):
             pose = better.pose(pose.yaw_deg)
+            is_rough = better.below > 0.02  # as with passive stereo, whose fits wander
+            if coincide(better, plane, 10 if is_rough else 2.5, 0.1):  # no knock: the last fit was poor
+                return self._adopt(pose)
             self._native.set_pose(pose)
             self._knock(pose, self._turn_deg(least_fit=0.4))
         elif not better:
@@ -103,10 +109,10 @@ class FloorWatch:
     def _better_floor(self, plane: Plane) -> Plane | None:
         if plane.on > 0.3 * self._most_on:
             self._floor_seen_s = self._now_s
-        if plane.on < 0.85 * self._most_on or self._settling or self._suspect:
+        if plane.on < 0.9 * self._most_on or self._settling or self._suspect:
             nearby = self._native.fit_plane(plane, 0.2)
-            if nearby.on > max(1.3 * plane.on, 0.5 * self._most_on) and could_be_floor(nearby):
-                return None if self._agrees(nearby) else self._native.fit_plane(nearby, 0.05)
+            if nearby.on > max(1.2 * plane.on, 0.5 * self._most_on) and could_be_floor(nearby):
+                return None if self._agrees(nearby) else self._native.fit_plane(nearby, 0.1)
         disproved = plane.below > 0.05 + 0.4 * self._most_on or self._now_s - self._floor_seen_s > _LOST_FOR_S
         rested = self._settling or self._suspect or self._now_s - self._searched_s >= _SEARCH_EVERY_S
         hidden_s = self._now_s - self._floor_seen_s

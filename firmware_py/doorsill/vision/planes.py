@@ -95,8 +95,8 @@ def find_floors(native: NativeDetector) -> list[Plane]:
         best = on.sum(axis=1).argmax()
         if on[best].sum() < LEAST_SHARE / 2 * readable.size:
             break
-        plane = native.fit_plane(Plane(tuple(downs[best]), heights_m[best]), 0.1)
-        plane = native.fit_plane(plane, 0.05)
+        plane = native.fit_plane(Plane(tuple(downs[best]), heights_m[best]), 0.07)
+        plane = native.fit_plane(plane, 0.1)
         on &= ~on[best] & (np.abs(points @ np.array(plane.down) - plane.height_m) > 0.03 + 0.01 * points[:, 2])
         if could_be_floor(plane) and not any(coincide(plane, other, 8, 0.15) for other in floors):
             floors.append(plane)
