@@ -34,10 +34,12 @@ def frame_costs_us(work: Workload, make: Callable[[], Step], frames: list[Depth]
 
 def report_peaks(work: Workload) -> None:
     rng, shape = np.random.default_rng(1), work.busy[0].shape
+    clutter = rng.integers(500, 4000, (30, shape[0] // 16, shape[1] // 16), np.uint16)
     # Short bursts, so that they are met with a good background and not learnt as one.
     bursts = {
         "all noise": list(rng.integers(0, 6000, (30, *shape), np.uint16)),
-        "all foreground": list(rng.integers(1000, 1020, (30, *shape), np.uint16)),
+        "all foreground": list(rng.integers(2000, 2040, (30, *shape), np.uint16)),
+        "all clutter": [np.kron(tiles, np.ones((16, 16), np.uint16)) for tiles in clutter],
     }
     makers: list[Callable[[], Step]] = [
         lambda: Detector(work.camera).detect,

@@ -4,6 +4,8 @@
 #define SLAB_M 0.25f
 #define CORE_RADIUS_M 0.33f
 
+enum { MOST_FLOODED = 500 }; /* cells: more than a cage */
+
 static bool in_core(const Cell *cell, const DsTop *top) {
     return square(cell->top[0] - top->x) + square(cell->top[1] - top->y) < square(CORE_RADIUS_M);
 }
@@ -33,7 +35,7 @@ static void sides(const Moments *moments, float *long_m, float *short_m) {
 }
 
 /* Returns the way from the top to the middle of the slab. */
-static Vector measure_core(const DsDetector *detector, const DsTop *top, Measures *shape) {
+static Vector measure_core(DsDetector *detector, const DsTop *top, Measures *shape) {
     Region region;
     gather_region(detector, top, &region);
     Vector origin = {top->x, top->y, top->z};
@@ -57,7 +59,7 @@ static int flood(DsDetector *detector, const Peak *peak) {
     uint16_t *queue = detector->queue;
     int count = 0;
     queue[count++] = peak->cell, detector->cells[peak->cell].state = FLOODED;
-    for (int next = 0; next < count; next++) {
+    for (int next = 0; next < count && count < MOST_FLOODED; next++) {
         const uint16_t *centre = detector->plan + detector->cells[queue[next]].place;
         for (int row = -2; row <= 2; row++)
             for (int column = -2; column <= 2; column++) {
@@ -81,6 +83,7 @@ void measure_body(DsDetector *detector, Peak *peak) {
     }
     int count = flood(detector, peak), spilt = 0;
     for (int i = 0; i < count; i++) spilt += !in_core(detector->cells + detector->queue[i], top);
+    detector->effort += 3 * count;
     shape->spill_share = (float)spilt / count;
     bool one_thing = shape->spill_share > 0.2f && shape->flat_share > 0.6f;
     for (int i = 0; i < count; i++) detector->cells[detector->queue[i]].state = one_thing ? TAKEN : FREE;

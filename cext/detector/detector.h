@@ -83,6 +83,7 @@ struct DsDetector {
     float rows_due;
     int next_row;
 
+    int effort; /* roughly, the cells and points looked at for this frame's peaks */
     int cell_count, peak_count, landmark_count;
     Vector points[MAX_POINTS + 2]; /* x, y, z and area */
     int places[MAX_POINTS + 2];
@@ -102,7 +103,7 @@ void find_peaks(DsDetector *detector);
 void judge_head(DsDetector *detector, Peak *peak);
 void measure_body(DsDetector *detector, Peak *peak);
 void give_verdicts(DsDetector *detector, DsTop *tops, int count);
-void gather_region(const DsDetector *detector, const DsTop *round, Region *region);
+void gather_region(DsDetector *detector, const DsTop *round, Region *region);
 void take_region(DsDetector *detector, const DsTop *round, float radius_m);
 bool is_cut_off(const DsDetector *detector, Vector point);
 float hidden_share(const DsDetector *detector, const DsTop *top);

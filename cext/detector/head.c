@@ -118,6 +118,7 @@ void judge_head(DsDetector *detector, Peak *peak) {
     Cap cap;
     gather_region(detector, top, &region);
     gather_cap(detector, &region, top, &cap);
+    detector->effort += 2 * cap.count;
     Vector centre = cap_centre(&cap);
     top->x += centre[0], top->y += centre[1];
     measure_cap(&cap, centre, top, shape);

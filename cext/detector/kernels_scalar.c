@@ -8,8 +8,9 @@ static void sample(Band band, int step) {
         for (int column = 0; column < band.columns; column++) band.samples[column] = band.pixels[column * step];
 }
 
-static void foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
-                       Tolerance surface, int blocks, uint16_t *bits) {
+static int foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
+                      Tolerance surface, int blocks, uint16_t *bits) {
+    int count = 0;
     for (int block = 0; block < blocks; block++) {
         bits[block] = 0;
         for (int lane = 0, i = block * BLOCK; lane < BLOCK; lane++, i++) {
@@ -19,8 +20,10 @@ static void foreground(const uint16_t *samples, int stride, const uint16_t *limi
                 for (int j = i + row - 1; j <= i + row + 1; j++)
                     support += samples[j] < limit[j] && abs(samples[j] - depth) <= tolerance_at(surface, depth);
             bits[block] |= (support >= MIN_SUPPORT) << lane;
+            count += support >= MIN_SUPPORT;
         }
     }
+    return count;
 }
 
 static int reduce(int value, int by) { return value > by ? value - by : 0; }

@@ -39,8 +39,9 @@ static void sample(Band band, int step) {
     }
 }
 
-static void foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
-                       Tolerance surface, int blocks, uint16_t *bits) {
+static int foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
+                      Tolerance surface, int blocks, uint16_t *bits) {
+    int count = 0;
     for (int block = 0; block < blocks; block++) {
         unsigned found = 0;
         for (int lane = 0, i = block * BLOCK; lane < BLOCK; lane += LANES, i += LANES) {
@@ -57,7 +58,9 @@ static void foreground(const uint16_t *samples, int stride, const uint16_t *limi
             found |= lane_bits(wanted & at_most(all(MIN_SUPPORT), support)) << lane;
         }
         bits[block] = found;
+        if (found) count += __builtin_popcount(found);
     }
+    return count;
 }
 
 static void learn(BackgroundRow row, Learning learning, int count) {

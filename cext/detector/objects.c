@@ -33,7 +33,7 @@ void find_peaks(DsDetector *detector) {
     detector->peak_count = count;
 }
 
-void gather_region(const DsDetector *detector, const DsTop *round, Region *region) {
+void gather_region(DsDetector *detector, const DsTop *round, Region *region) {
     const uint16_t *centre = detector->plan + plan_place(round->x, round->y);
     int occupied = 0;
     for (int row = -REGION_CELLS; row <= REGION_CELLS; row++)
@@ -47,6 +47,7 @@ void gather_region(const DsDetector *detector, const DsTop *round, Region *regio
         count += detector->cells[index].state != TAKEN;
     }
     region->count = count;
+    detector->effort += 60 + occupied;
 }
 
 void take_region(DsDetector *detector, const DsTop *round, float radius_m) {

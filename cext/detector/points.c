@@ -8,7 +8,7 @@
 #define SURFACE_M 0.04f      /* neighbours lie on one surface within this... */
 #define SURFACE_SHARE 0.015f /* ...and this share of their depth */
 
-enum { OCTAVES = 5, TICKS_PER_M = 8192 };
+enum { OCTAVES = 5, TICKS_PER_M = 8192, USUAL_MOST_POINTS = 10000 };
 
 static int octave_of(int index) { return __builtin_ctz(index | 1 << (OCTAVES - 1)); }
 
@@ -58,27 +58,44 @@ static void fill_plan(DsDetector *detector, int points) {
     detector->cell_count = cells;
 }
 
-void collect_points(DsDetector *detector) {
-    const DsGrid grid = detector->grid;
+/* Each row is followed by blanks, so that it can be read 64 bits at a time. */
+static uint16_t *bits_of(const DsDetector *detector, int row) {
+    return detector->foreground_bits + row * (detector->grid.stride / BLOCK + 3);
+}
+
+/* Marks the samples that become points, and returns how many. */
+static int mark_foreground(DsDetector *detector, float full_from_m) {
+    const DsGrid *grid = &detector->grid;
     uint16_t nearest[OCTAVES][BLOCK];
-    float full_from_m = FINEST_SPACING_M * sqrtf(grid.camera.fx * grid.camera.fy), per_unit = grid.camera.depth_unit_m / full_from_m;
     plan_thinning(detector, full_from_m, nearest);
     Tolerance surface = {to_units(detector, SURFACE_M), (uint16_t)(SURFACE_SHARE * 65536)};
+    int marked = 0;
+    for (int row = 0, start = 0; row < grid->camera.height; row++, start += grid->stride)
+        marked += detector->kernels->foreground(grid->samples + start, grid->stride, grid->limit + start, nearest[octave_of(row)],
+                                                surface, grid->stride / BLOCK, bits_of(detector, row));
+    return marked;
+}
+
+void collect_points(DsDetector *detector) {
+    const DsGrid grid = detector->grid;
+    float focal = sqrtf(grid.camera.fx * grid.camera.fy), spacing_m = FINEST_SPACING_M;
+    for (int marked; (marked = mark_foreground(detector, spacing_m * focal)) > USUAL_MOST_POINTS && spacing_m < 1;)
+        spacing_m *= 1.5f * sqrtf((float)marked / USUAL_MOST_POINTS); /* more foreground than a crowd makes */
+
     const Vector origin = {0, 0, detector->height_m}, *column_rays = detector->column_rays;
-    int points = 0, blocks = grid.stride / BLOCK;
-    for (int row = 0; row < grid.camera.height && points + grid.camera.width < MAX_POINTS; row++) {
+    float per_unit = grid.camera.depth_unit_m / (spacing_m * focal);
+    int points = 0;
+    for (int row = 0; row < grid.camera.height && points + grid.camera.width <= MAX_POINTS; row++) {
         const uint16_t *samples = grid.samples + row * grid.stride;
-        detector->kernels->foreground(samples, grid.stride, grid.limit + row * grid.stride, nearest[octave_of(row)],
-                                      surface, blocks, detector->foreground_bits);
         Vector ray = row_ray(detector, row);
-        for (int block = 0; block < blocks; block += 4) {
+        for (int block = 0; block < grid.stride / BLOCK; block += 4) {
             uint64_t bits;
-            memcpy(&bits, detector->foreground_bits + block, sizeof bits);
+            memcpy(&bits, bits_of(detector, row) + block, sizeof bits);
             for (; bits; bits &= bits - 1) {
                 int column = block * BLOCK + __builtin_ctzll(bits);
                 float depth = samples[column];
                 Vector point = origin + (ray + column_rays[column]) * depth;
-                point[3] = with_dropped(square(depth * per_unit)) * square(FINEST_SPACING_M);
+                point[3] = with_dropped(square(depth * per_unit)) * square(spacing_m);
                 detector->points[points + 1] = point;
                 Ints at = __builtin_convertvector(point * (1 / CELL_M) + PLAN_SIDE / 2, Ints);
                 detector->places[points + 1] = at[1] * PLAN_SIDE + at[0];

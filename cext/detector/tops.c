@@ -10,6 +10,10 @@
 #define ARM_M 0.8f
 #define LEAST_AREA_M2 0.012f
 
+/* A frame that is all clutter must cost little more than any other, so each pass stops at a limit of effort, which is
+ * several times what carts and doors need. Every head earns more, so that a crowd is never cut short. */
+enum { EFFORT_PER_PASS = 7000, EFFORT_PER_HEAD = 1200, MOST_THINGS = 12 };
+
 typedef struct {
     DsTop *tops;
     int count;
@@ -46,6 +50,16 @@ static void accept(DsDetector *detector, Peak *peak, Found *found) {
     found->tops[found->count++] = *top;
 }
 
+/* The flat top of a cabinet has dozens of peaks, and one look at it will do. */
+static bool is_on_known_surface(const DsDetector *detector, const Peak *peak) {
+    Vector summit = detector->cells[peak->cell].top;
+    for (const Peak *other = detector->peaks; other < peak; other++)
+        if (other->measures.ring_m2 > 0.6f * other->measures.cap_m2 && other->top.z - summit[2] < 0.08f &&
+            square(other->top.x - summit[0]) + square(other->top.y - summit[1]) < square(APART_M))
+            return true;
+    return false;
+}
+
 static Peak *best_free_head(DsDetector *detector) {
     Peak *best = NULL;
     for (Peak *peak = detector->peaks; peak < detector->peaks + detector->peak_count; peak++)
@@ -53,12 +67,14 @@ static Peak *best_free_head(DsDetector *detector) {
     return best;
 }
 
-/* With no background yet, furniture is foreground too. */
-static int keep_certain(DsDetector *detector, DsTop *tops, int count) {
-    int kept = 0;
-    for (int i = 0; i < count; i++)
-        if (tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut && tops[i].body >= 0)
+/* Each top costs the tracker time. And with no background yet, furniture is foreground too, so only sure heads stay. */
+static int keep_useful(DsDetector *detector, DsTop *tops, int count) {
+    int kept = 0, things = 0;
+    for (int i = 0; i < count; i++) {
+        bool is_sure = tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut && tops[i].body >= 0;
+        if (detector->age_s < 0 ? is_sure : tops[i].body > -0.5f || things++ < MOST_THINGS)
             detector->measures[kept] = detector->measures[i], tops[kept++] = tops[i];
+    }
     return kept;
 }
 
@@ -67,20 +83,25 @@ int ds_find_tops(DsDetector *detector, DsTop tops[]) {
     find_peaks(detector);
     Peak *peaks = detector->peaks, *end = peaks + detector->peak_count;
     Found found = {tops, 0};
-    for (Peak *peak = peaks; peak < end; peak++) {
-        if (!is_free(detector, peak)) continue;
+    detector->effort = 0;
+    for (Peak *peak = peaks; peak < end && detector->effort < EFFORT_PER_PASS + EFFORT_PER_HEAD * found.count; peak++) {
+        if (!is_free(detector, peak) || is_on_known_surface(detector, peak)) continue;
         judge_head(detector, peak);
         if (peak->top.score >= SURE_SCORE) accept(detector, peak, &found);
     }
-    for (Peak *peak; (peak = best_free_head(detector));) {
+    int enough = detector->effort + EFFORT_PER_PASS + EFFORT_PER_HEAD * found.count / 2;
+    for (Peak *peak; detector->effort < enough && (peak = best_free_head(detector));) {
         if (any_within(&found, &peak->top, ARM_M)) {
             judge_head(detector, peak);
             peak->top.score = square(peak->top.score);
         }
         if (peak->top.score >= HEAD_SCORE) accept(detector, peak, &found);
     }
-    for (Peak *peak = peaks; peak < end; peak++)
-        if (is_free(detector, peak)) accept(detector, peak, &found);
+    for (Peak *peak = peaks; peak < end && detector->effort < enough; peak++) {
+        if (!is_free(detector, peak)) continue;
+        if (!peak->top.z) judge_head(detector, peak); /* it was passed over */
+        accept(detector, peak, &found);
+    }
     give_verdicts(detector, tops, found.count);
-    return detector->age_s < 0 ? keep_certain(detector, tops, found.count) : found.count;
+    return keep_useful(detector, tops, found.count);
 }
