@@ -38,7 +38,7 @@ test-deb: build deb image-tools
 	board/with-arm64 $(BIN)/pytest -v -p no:cacheprovider tests/emulated/packages.py
 
 test-image: build image update
-	@scripts/apt-install qemu-system-arm mosquitto openssh-client netcat-openbsd squashfs-tools-ng
+	@scripts/apt-install qemu-system-arm mosquitto openssh-client netcat-openbsd
 	IMAGE=$(IMAGE) BUNDLE=$(BUNDLE) UPDATE_KEY=$(UPDATE_KEY) PATH="$$PATH:/usr/sbin" \
 		$(BIN)/pytest -v --durations=0 tests/emulated/image.py
 

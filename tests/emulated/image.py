@@ -7,7 +7,6 @@ import os
 import random
 import shutil
 import ssl
-import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -257,20 +256,12 @@ def test_falls_back_from_a_system_that_cannot_count(pi, heard, tmp_path):
     shutil.copy(PROJECT / "build/board/slot.img", slot)
     root.write_bytes(pi.read(3, "root.squashfs"))
     # The same system without its C extension: the page still comes up.
-    archive = subprocess.Popen(["sqfs2tar", root], stdout=subprocess.PIPE)
-    run(
-        "sqfstar",
-        "-quiet",
-        "-comp",
-        "zstd",
-        "-Xcompression-level",
-        "3",
-        files,
-        "... _native.abi3.so",
-        stdin=archive.stdout,
-    )
+    run("unsquashfs", "-no-xattrs", "-dest", files, root)
+    next(files.glob("opt/doorsill/lib/*/site-packages/doorsill/_native*")).unlink()
+    run("mksquashfs", files, root, "-noappend", "-all-root", "-comp", "zstd", "-Xcompression-level", "6")
+    shutil.rmtree(files)
     run("mdel", "-i", slot, "::root.squashfs")
-    run("mcopy", "-i", slot, files, "::root.squashfs")
+    run("mcopy", "-i", slot, root, "::root.squashfs")
 
     before, starts = totals(heard), len(pi.starts)
     upload(pi, bundle_of(slot))
