@@ -8,7 +8,7 @@
 #define SAMPLED_FOCAL_LENGTH 125.0f
 
 /* A fresh frame is in no cache. Reading several rows side by side keeps twice as much of it in flight. */
-enum { ROWS_AT_ONCE = 6 };
+enum { ROWS_AT_ONCE = 9 };
 
 static const Kernels *kernels_for(DsKernelSet set) {
 #if defined(__x86_64__)

@@ -1,4 +1,6 @@
 /* The tops of objects: cells of the plan view with nothing higher within 100 mm, tallest first. */
+#include <string.h>
+
 #include "detector.h"
 
 #define LOWEST_PEAK_M 0.7f
@@ -17,11 +19,22 @@ static bool is_peak(const DsDetector *detector, int index) {
 }
 
 void find_peaks(DsDetector *detector) {
-    uint16_t *tallest = detector->queue;
-    int count = 0;
+    /* Most cells have a higher one right beside them, which is quicker to find without branches. */
+    const Cell *cells = detector->cells;
+    uint16_t *likely = detector->queue, tallest[MAX_PEAKS + 1];
+    int likely_count = 0, count = 0;
     for (int index = 1; index <= detector->cell_count; index++) {
-        float top_m = detector->cells[index].top[2];
-        if (top_m < LOWEST_PEAK_M || !is_peak(detector, index)) continue;
+        const uint16_t *at = detector->plan + cells[index].place;
+        float beside_m = LOWEST_PEAK_M;
+        for (int row = -PLAN_SIDE; row <= PLAN_SIDE; row += PLAN_SIDE)
+            beside_m = larger(beside_m, larger(larger(cells[at[row - 1]].top[2], cells[at[row]].top[2]), cells[at[row + 1]].top[2]));
+        likely[likely_count] = index;
+        likely_count += cells[index].top[2] >= beside_m;
+    }
+    for (int i = 0; i < likely_count; i++) {
+        int index = likely[i];
+        float top_m = cells[index].top[2];
+        if (!is_peak(detector, index)) continue;
         int at = count;
         for (; at && detector->cells[tallest[at - 1]].top[2] < top_m; at--) tallest[at] = tallest[at - 1];
         tallest[at] = index;
@@ -36,11 +49,16 @@ void find_peaks(DsDetector *detector) {
 void gather_region(DsDetector *detector, const DsTop *round, Region *region) {
     const uint16_t *centre = detector->plan + plan_place(round->x, round->y);
     int occupied = 0;
-    for (int row = -REGION_CELLS; row <= REGION_CELLS; row++)
-        for (int column = -REGION_CELLS; column <= REGION_CELLS; column++) {
-            int index = region->cells[occupied] = centre[row * PLAN_SIDE + column];
+    for (int row = -REGION_CELLS; row <= REGION_CELLS; row++) {
+        const uint16_t *cells = centre + row * PLAN_SIDE - REGION_CELLS;
+        uint64_t words[5];
+        memcpy(words, cells, sizeof words);
+        if (!(words[0] | words[1] | words[2] | words[3] | words[4])) continue;
+        for (int column = 0; column <= 2 * REGION_CELLS; column++) {
+            int index = region->cells[occupied] = cells[column];
             occupied += index != 0;
         }
+    }
     int count = 0;
     for (int i = 0; i < occupied; i++) {
         int index = region->cells[count] = region->cells[i];

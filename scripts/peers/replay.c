@@ -27,10 +27,10 @@ int main(int argc, char **argv) {
             heads += detect(&s, frame, background, scratch, found, DS_MAX_TOPS);
             continue;
         }
-        /* The calls that Detector.detect makes, with its check of the floor twice a second. */
+        /* The calls that Detector.detect makes, with its check of the floor once a second. */
         DsTop tops[DS_MAX_TOPS];
         ds_sample(detector, frame);
-        if (n % 15 == 0) {
+        if (n % 30 == 0) {
             DsPlane plane = {.down = {-s.rot[6], -s.rot[7], -s.rot[8]}, .height_m = s.height / 1000};
             ds_fit_plane(detector, &plane, 0), ds_match_landmarks(detector, 0);
         }

@@ -61,7 +61,7 @@ class Detector:
             raise DoorsillError(f"depth must be a numpy uint16 array of the camera's shape {self._shape}, not {found}")
         if not math.isfinite(t):
             raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
-        if not depth.flags.carray:
+        if not (depth.flags.c_contiguous and depth.flags.aligned):
             depth = depth.copy()
         self._native.sample(depth)
         self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)

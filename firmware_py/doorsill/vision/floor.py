@@ -69,7 +69,7 @@ class FloorWatch:
             self.condition = "degraded"
         else:
             self.condition = "moved" if now_s - self._moved_s < MOVED_SHOWN_S else "ok"
-        return _RECHECK_AFTER_S if self._suspect else _CHECK_EVERY_S
+        return _RECHECK_AFTER_S if self._suspect else _CHECK_EVERY_S * (1 if self._settling or self._poll else 2)
 
     @property
     def _settling(self) -> bool:
