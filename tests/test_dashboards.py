@@ -2,8 +2,8 @@
 
 import json
 import re
-import ssl
 import shutil
+import ssl
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
