@@ -130,7 +130,7 @@ def print_recordings(folders: Iterable[Path]) -> bool:
 @click.option(
     "--seeds",
     type=(click.IntRange(0), click.IntRange(1)),
-    default=(1000, 5),
+    default=(2000, 5),
     metavar="FIRST COUNT",
     help="1000 5 by default. Tune on others.",
 )

@@ -22,7 +22,16 @@ from doorsill.vision.native import NativeDetector
 WEIGHTS = Path(__file__).parents[1] / "cext/detector/verdict_weights.h"
 SEEDS = range(100, 114)  # `make accuracy` uses others
 LEFT_OUT = {"blips", "knock"}  # the first shows perfect people who are not there; the second has no one pose
-HARD = ["carts", "carts-alone", "child", "outfits", "dark-hair", "wheelchairs", "traffic"]  # these get more seeds
+HARD = [
+    "carts",
+    "carts-alone",
+    "child",
+    "outfits",
+    "dark-hair",
+    "wheelchairs",
+    "lamp-later",
+    "traffic",
+]  # these get more seeds
 EVERY_S, LONGEST_S = 0.2, 24
 OWN_TOP_WITHIN_M = 0.33
 HIDDEN, STEPS, BATCH = 48, 80_000, 256

@@ -31,7 +31,7 @@ typedef struct {
 /* A plane in camera axes, and how a lattice of probes lies towards it, as shares of all the probes. */
 typedef struct {
     float down[3], height_m;
-    float on, below, readable;
+    float on, below, readable, covered;
 } DsPlane;
 
 /* height = curvature * (x - vertex)^2, relative to the highest point. */

@@ -101,7 +101,9 @@ static void measure_trunk(const DsDetector *detector, const Region *region, cons
             if (radius2 < square(0.25f)) shape->taller_m2 += area_between(cell, top->z, HIGHEST_M);
             continue;
         }
-        float area_m2 = area_between(cell, top->z - 0.65f, top->z - 0.2f) * (radius2 < square(0.32f));
+        /* Beside the head, even shoulders hunched to its ears are trunk. */
+        float below_m = cell->top[2] < top->z - CAP_M ? CAP_M : 0.2f;
+        float area_m2 = area_between(cell, top->z - 0.65f, top->z - below_m) * (radius2 < square(0.32f));
         trunk_m2 += area_m2, spread += area_m2 * radius2, sum += offset * area_m2;
     }
     shape->trunk_m2 = trunk_m2, shape->trunk_spread_m = sqrtf(spread / trunk_m2);

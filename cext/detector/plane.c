@@ -11,11 +11,11 @@
 static Vector ones_where(Ints mask) { return (Vector)(mask & (Ints)(Vector){1, 1, 1, 1}); }
 static float total(Vector lanes) { return lanes[0] + lanes[1] + lanes[2] + lanes[3]; }
 
-/* A probe that is of no use gets a depth of 0, which is far above any plane. Returns the share with a reading. */
-static float gather_probes(DsDetector *detector) {
+/* A probe that is of no use gets a depth of 0, which is far above any plane. */
+static void gather_probes(DsDetector *detector, DsPlane *plane) {
     const DsGrid *grid = &detector->grid;
     const DsCamera *camera = &grid->camera;
-    Vector readable = {0};
+    Vector readable = {0}, covered = {0};
     Probes *probes = detector->probes;
     for (int i = 0; i < PROBE_ROWS; i++) {
         int row = (2 * i + 1) * camera->height / (2 * PROBE_ROWS);
@@ -23,12 +23,12 @@ static float gather_probes(DsDetector *detector) {
         for (int j = 0; j < PROBE_COLUMNS; j += 4, probes++) {
             Ints at = (2 * (j + (Ints){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
             Vector depth_m = (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
-            readable += ones_where(depth_m > COVER_M);
+            readable += ones_where(depth_m > COVER_M), covered += ones_where((depth_m > 0) & (depth_m <= COVER_M));
             *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx, (Vector){0} + (row - camera->cy) / camera->fy,
                                depth_m * ones_where(depth_m <= FARTHEST_M), 1 / (depth_m + 1e-6f)};
         }
     }
-    return total(readable) / PROBES;
+    plane->readable = total(readable) / PROBES, plane->covered = total(covered) / PROBES;
 }
 
 static Vector heights_of(const DsPlane *plane, const Probes *probes) {
@@ -63,7 +63,7 @@ static float refit(DsPlane *plane, const Probes *all, float band_m) {
 }
 
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m) {
-    plane->readable = gather_probes(detector);
+    gather_probes(detector, plane);
     /* The band settles at what the noise needs. */
     for (int round = 0; round < 6 && reach_m > 0; round++) reach_m = clamp(2 * refit(plane, detector->probes, reach_m), ON_M, BELOW_M);
     Vector on = {0}, below = {0};

@@ -82,7 +82,8 @@ class Counter:
             track.top
             for track in self._tracker.tracks
             if (track.is_person or (self._t - track.born_t < 0.5 and track.top.body > 0.5))
-            and self._t - track.rested_t < (STANDS_STILL_S if track.has_moved and track.belief > 0.5 else NEVER_MOVED_S)
+            and self._t - track.rested_t
+            < (STANDS_STILL_S if track.has_walked and track.belief > 0.25 else NEVER_MOVED_S)
         ]
 
     def _settle(self, last_seen: list[Track]) -> list[Crossing]:

@@ -24,7 +24,7 @@ def variance_of(top: Head) -> float:
 class Track:
     def __init__(self, top: Head, t: float, interval_s: float) -> None:
         self.id = 0  # given once it is a person
-        self.is_person = self.has_moved = False
+        self.is_person = self.has_walked = False
         self.x, self.y, self.vx, self.vy = top.x, top.y, 0.0, 0.0
         self.first_top = self.top = top
         self.born_t = self.seen_t = self.rested_t = t
@@ -64,7 +64,8 @@ class Track:
         if math.dist(place, self.trail[-1]) >= TRAIL_STEP_M:
             self.trail.append(place)
             if math.dist(place, self._rest) >= MOVED_M:
-                self._rest, self.rested_t, self.has_moved = place, t, True
+                self._rest, self.rested_t = place, t
+                self.has_walked |= self.belief > 0.5  # a coat stand is carried in as a doubtful thing
 
     def detour_m(self, later: "Track") -> float:
         """How far `later` began from where this one could have got to unseen, walking on or stopping."""
@@ -77,9 +78,9 @@ class Track:
         self.id, self.passage = earlier.id, earlier.passage
         self.trail = deque([*earlier.trail, *self.trail], TRAIL_POINTS)
         if math.dist(self._rest, earlier._rest) < MOVED_M:
-            self.rested_t, self.has_moved = earlier.rested_t, earlier.has_moved
+            self.rested_t, self.has_walked = earlier.rested_t, earlier.has_walked
         else:
-            self.has_moved = True
+            self.has_walked = True
 
     def disown(self) -> None:
         """It was following a person, and has slid onto their hand or bag."""

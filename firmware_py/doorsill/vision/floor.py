@@ -59,8 +59,8 @@ class FloorWatch:
         share = plane.readable / self._usually_readable if self._usually_readable else 1.0
         if sees_floor or self._camera.width > _SMALL_TOF_WIDTH:
             self._usually_readable = max(self._usually_readable, plane.readable, 0.1)
-        self.is_covered = share < 0.2 and plane.on <= 0.2 * self._most_on
-        if share >= 0.55 or (sees_floor and plane.on >= 0.7 * self._most_on):
+        self.is_covered = plane.covered > 0.6 or (share < 0.2 and plane.on <= 0.2 * self._most_on)
+        if not self.is_covered and (share >= 0.55 or (sees_floor and plane.on >= 0.7 * self._most_on)):
             self._clear_s = now_s
             self._usually_readable *= 1 - elapsed_s / _USUAL_VIEW_S
             if sees_floor or not self._camera.pose:  # a given pose stands where no floor is seen

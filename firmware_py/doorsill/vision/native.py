@@ -23,13 +23,14 @@ def available_kernels() -> list[str]:
 
 
 class Plane(NamedTuple):
-    """`on`, `below` and `readable` are shares of the picture."""
+    """All but the first two are shares of the picture."""
 
     down: tuple[float, float, float]
     height_m: float
     on: float = 0.0
     below: float = 0.0
     readable: float = 0.0
+    covered: float = 0.0  # by something just before the lens
 
     @classmethod
     def of(cls, pose: Pose) -> "Plane":
@@ -80,7 +81,7 @@ class NativeDetector:
     def fit_plane(self, near: Plane, reach_m: float) -> Plane:
         plane = ffi.new("DsPlane *", near)
         lib.ds_fit_plane(self._handle, plane, reach_m)
-        return Plane(tuple(plane.down), plane.height_m, plane.on, plane.below, plane.readable)
+        return Plane(tuple(plane.down), plane.height_m, plane.on, plane.below, plane.readable, plane.covered)
 
     def remember_landmarks(self) -> None:
         lib.ds_remember_landmarks(self._handle)
