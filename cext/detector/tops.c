@@ -71,7 +71,7 @@ static Peak *best_free_head(DsDetector *detector) {
 static int keep_useful(DsDetector *detector, DsTop *tops, int count) {
     int kept = 0, things = 0;
     for (int i = 0; i < count; i++) {
-        bool is_sure = tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut && tops[i].body >= 0;
+        bool is_sure = tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut && tops[i].body > 0.75f;
         if (detector->age_s < 0 ? is_sure : tops[i].body > -0.5f || things++ < MOST_THINGS)
             detector->measures[kept] = detector->measures[i], tops[kept++] = tops[i];
     }
