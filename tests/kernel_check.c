@@ -24,7 +24,11 @@ static void same(const void *a, const void *b, size_t size, const char *what) {
 static void fill(uint16_t *frame, const DsCamera *camera, int kind) {
     int level = below(5000), extreme = (int[]){0, 1, 65535, level}[below(4)], pixels = camera->width * camera->height;
     for (int i = 0; i < pixels; i++)
-        frame[i] = kind == 0 ? extreme : kind == 1 ? below(65536) : kind == 2 ? level + below(90) : below(30) ? 4000 + below(20) : 0;
+        frame[i] = kind == 0   ? extreme
+                   : kind == 1 ? below(65536)
+                   : kind == 2 ? level + below(90)
+                   : below(30) ? 4000 + below(20)
+                               : 0;
     for (int ball = kind > 2 ? below(40) : 0; ball; ball--) {
         int u0 = below(camera->width), v0 = below(camera->height), depth = 400 + below(3500);
         int radius = 1 + (int)(between(60, 300) * camera->fx / depth);
@@ -37,14 +41,17 @@ static void fill(uint16_t *frame, const DsCamera *camera, int kind) {
 }
 
 static void random_rotation(float *rotation) {
-    float slope = between(0, 1), sin_tilt = 2 * slope / (1 + slope * slope), cos_tilt = sqrtf(fabsf(1 - sin_tilt * sin_tilt));
+    float slope = between(0, 1), sin_tilt = 2 * slope / (1 + slope * slope),
+          cos_tilt = sqrtf(fabsf(1 - sin_tilt * sin_tilt));
     float half = between(-3, 3), sin = 2 * half / (1 + half * half), cos = (1 - half * half) / (1 + half * half);
-    float rows[9] = {cos, -sin, 0, -sin_tilt * sin, -sin_tilt * cos, cos_tilt, -cos_tilt * sin, -cos_tilt * cos, -sin_tilt};
+    float rows[9] = {cos,      -sin, 0, -sin_tilt * sin, -sin_tilt * cos, cos_tilt, -cos_tilt * sin, -cos_tilt * cos,
+                     -sin_tilt};
     memcpy(rotation, rows, sizeof rows);
 }
 
 static int run_one_camera(DsKernelSet vector, bool large) {
-    DsCamera camera = {.width = large ? 1280 : 16 + below(700), .height = large ? 720 : 16 + below(300), .depth_unit_m = 0.001f};
+    DsCamera camera = {
+        .width = large ? 1280 : 16 + below(700), .height = large ? 720 : 16 + below(300), .depth_unit_m = 0.001f};
     camera.fx = camera.fy = between(camera.width / 10.0f, camera.width * 2.0f);
     camera.cx = between(0, camera.width), camera.cy = between(0, camera.height);
     if (!below(4)) camera.depth_unit_m = between(0.00005f, 0.002f);
@@ -79,7 +86,8 @@ static int run_one_camera(DsKernelSet vector, bool large) {
         for (int i = 0; i < counts[0]; i++) {
             const DsTop *top = tops[0] + i;
             same(top, tops[1] + i, offsetof(DsTop, cut) + 1, "tops");
-            if (!isfinite(top->u + top->v + top->x + top->y + top->z + top->score + top->body)) puts("not a number"), exit(1);
+            if (!isfinite(top->u + top->v + top->x + top->y + top->z + top->score + top->body))
+                puts("not a number"), exit(1);
         }
         found += counts[0];
     }
@@ -90,6 +98,7 @@ static int run_one_camera(DsKernelSet vector, bool large) {
 int main(int count, char **arguments) {
     DsKernelSet vector = ds_kernels_available(DS_NEON) ? DS_NEON : ds_kernels_available(DS_AVX2) ? DS_AVX2 : DS_SCALAR;
     int found = 0;
-    for (int round = count > 1 ? atoi(arguments[1]) : 20; round; round--) found += run_one_camera(vector, round % 20 == 1);
+    for (int round = count > 1 ? atoi(arguments[1]) : 20; round; round--)
+        found += run_one_camera(vector, round % 20 == 1);
     printf("%s %d %016llx\n", (const char *[]){"scalar", "avx2", "neon"}[vector], found, (unsigned long long)digest);
 }

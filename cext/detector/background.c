@@ -3,7 +3,7 @@
 
 #include "detector.h"
 
-#define MARGIN_M 0.08f /* foreground is nearer than the background by this... */
+#define MARGIN_M 0.08f     /* foreground is nearer than the background by this... */
 #define MARGIN_SHARE 0.03f /* ...and this share of the depth, for noise */
 #define TRUNK_BEYOND_RANGE_M 0.3f
 #define SWEEP_S 0.3f /* every row is looked at this often */
@@ -28,7 +28,8 @@ void forget_background(DsDetector *detector) {
         Vector ray = row_ray(detector, row);
         for (int column = 0, i = row * grid->stride; column < grid->camera.width; column++, i++) {
             float descent = -(ray + detector->column_rays[column])[2] / grid->camera.depth_unit_m;
-            float reach_m = smaller((detector->height_m - LOWEST_M) / larger(descent, 1e-3f), RANGE_M + TRUNK_BEYOND_RANGE_M);
+            float reach_m =
+                smaller((detector->height_m - LOWEST_M) / larger(descent, 1e-3f), RANGE_M + TRUNK_BEYOND_RANGE_M);
             int horizon = to_units(detector, (reach_m + MARGIN_M) / (1 - MARGIN_SHARE));
             detector->horizon[i] = detector->background[i] = horizon;
             grid->limit[i] = larger(0, horizon - tolerance_at(margin(detector), horizon));
@@ -85,8 +86,9 @@ void ds_learn_background(DsDetector *detector, float elapsed_s, const float *hel
             if (row >= box->top && row < box->bottom)
                 for (int column = box->left; column < box->right; column++)
                     held[column] = held[column] > box->depth ? held[column] : box->depth;
-        BackgroundRow state = {grid->samples + start, detector->horizon + start, held, detector->background + start,
-                               grid->limit + start, detector->rival + start, detector->evidence + start};
+        BackgroundRow state = {grid->samples + start,        detector->horizon + start, held,
+                               detector->background + start, grid->limit + start,       detector->rival + start,
+                               detector->evidence + start};
         detector->kernels->learn(state, learning, grid->stride);
     }
 }

@@ -46,10 +46,12 @@ static Vector measure_core(DsDetector *detector, const DsTop *top, Measures *sha
         Vector offset = cell->top - origin;
         float core = in_core(cell, top), upper = core * in_slab(cell, top);
         add(&whole, offset, core * cell->area_m2), add(&slab, offset, upper);
-        cells += core, flat += upper * (offset[2] > -0.06f), bottom_m = smaller(bottom_m, cell->bottom_m + 10 * (1 - core));
+        cells += core, flat += upper * (offset[2] > -0.06f),
+            bottom_m = smaller(bottom_m, cell->bottom_m + 10 * (1 - core));
     }
     sides(&slab, &shape->slab_long_m, &shape->slab_short_m), sides(&whole, &shape->whole_long_m, &shape->whole_short_m);
-    shape->area_m2 = whole.weight, shape->slab_m2 = slab.weight * square(CELL_M), shape->skirt_m2 = larger(0, cells - slab.weight) * square(CELL_M);
+    shape->area_m2 = whole.weight, shape->slab_m2 = slab.weight * square(CELL_M),
+    shape->skirt_m2 = larger(0, cells - slab.weight) * square(CELL_M);
     shape->flat_share = flat / slab.weight, shape->drop_m = -slab.sum[2] / slab.weight, shape->bottom_m = bottom_m;
     return slab.sum / slab.weight;
 }

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Samples are at least this many to the radian, or about five across a head at full range. More cost time and add nothing. */
+/* Samples are at least this many to the radian, or about five across a head at full range. More cost time and add
+ * nothing. */
 #define SAMPLED_FOCAL_LENGTH 125.0f
 
 /* A fresh frame is in no cache. Reading several rows side by side keeps twice as much of it in flight. */
@@ -26,7 +27,8 @@ DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
     int columns = camera->width / step, rows = camera->height / step;
     int stride = (columns / BLOCK + 1) * BLOCK; /* at least one blank sample parts the rows */
     size_t layer = (size_t)(rows + 3) * stride; /* and blank rows part the layers */
-    DsDetector *detector = calloc(1, sizeof *detector + columns * sizeof(Vector) + (8 * layer + 2 * BLOCK) * sizeof(uint16_t));
+    DsDetector *detector =
+        calloc(1, sizeof *detector + columns * sizeof(Vector) + (8 * layer + 2 * BLOCK) * sizeof(uint16_t));
     if (!detector || !(detector->kernels = kernels_for(set))) {
         free(detector);
         return NULL;
@@ -36,7 +38,8 @@ DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
     uint16_t *layers = (uint16_t *)(detector->column_rays + columns) + 2 * stride;
     layers += -(uintptr_t)layers / sizeof *layers % BLOCK;
     detector->grid = (DsGrid){
-        .camera = {columns, rows, camera->fx / step, camera->fy / step, camera->cx / step, camera->cy / step, camera->depth_unit_m},
+        .camera = {columns, rows, camera->fx / step, camera->fy / step, camera->cx / step, camera->cy / step,
+                   camera->depth_unit_m},
         .stride = stride,
         .samples = layers,
         .limit = layers + layer,
@@ -56,8 +59,8 @@ void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m) 
     memcpy(detector->rotation, rotation, sizeof detector->rotation);
     detector->height_m = height_m;
     for (int column = 0; column < camera->width; column++)
-        detector->column_rays[column] =
-            (Vector){rotation[0], rotation[3], rotation[6]} * ((column - camera->cx) / camera->fx * camera->depth_unit_m);
+        detector->column_rays[column] = (Vector){rotation[0], rotation[3], rotation[6]} *
+                                        ((column - camera->cx) / camera->fx * camera->depth_unit_m);
     forget_background(detector);
 }
 
@@ -66,7 +69,8 @@ void ds_sample(DsDetector *detector, const uint16_t *frame) {
     size_t pitch = (size_t)detector->step * detector->frame_width;
     for (int row = 0; row < grid->camera.height; row += ROWS_AT_ONCE) {
         int rows = grid->camera.height - row < ROWS_AT_ONCE ? grid->camera.height - row : ROWS_AT_ONCE;
-        detector->kernels->sample((Band){frame + row * pitch, grid->samples + row * grid->stride, pitch, grid->stride, rows, grid->camera.width},
+        detector->kernels->sample((Band){frame + row * pitch, grid->samples + row * grid->stride, pitch, grid->stride,
+                                         rows, grid->camera.width},
                                   detector->step);
     }
 }

@@ -1,14 +1,14 @@
-/* What the stages share. In order: background.c, points.c, objects.c, head.c, body.c and verdict.c, driven by tops.c. */
+/* What the stages share. tops.c drives them: points.c, objects.c, head.c, body.c, verdict.c. */
 #pragma once
 #include <math.h>
 
 #include "kernels.h"
 
-#define RANGE_M 4.5f      /* of a top, along the optical axis */
-#define LOWEST_M 0.5f     /* nothing lower tells a person from a thing */
-#define HIGHEST_M 2.35f   /* a tall person in a hat */
-#define CELL_M 0.04f      /* of the plan view */
-#define CAP_M 0.13f       /* how far a head's cap reaches below its top */
+#define RANGE_M 4.5f    /* of a top, along the optical axis */
+#define LOWEST_M 0.5f   /* nothing lower tells a person from a thing */
+#define HIGHEST_M 2.35f /* a tall person in a hat */
+#define CELL_M 0.04f    /* of the plan view */
+#define CAP_M 0.13f     /* how far a head's cap reaches below its top */
 #define HEAD_SCORE 0.5f
 #define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
 
@@ -130,7 +130,8 @@ static inline int plan_place(float x, float y) { return plan_index(y) * PLAN_SID
 static inline Vector row_ray(const DsDetector *detector, int row) {
     const float *r = detector->rotation;
     const DsCamera *camera = &detector->grid.camera;
-    return ((Vector){r[1], r[4], r[7]} * ((row - camera->cy) / camera->fy) + (Vector){r[2], r[5], r[8]}) * camera->depth_unit_m;
+    return ((Vector){r[1], r[4], r[7]} * ((row - camera->cy) / camera->fy) + (Vector){r[2], r[5], r[8]}) *
+           camera->depth_unit_m;
 }
 
 /* (column, row, depth in metres) of a floor-frame point. One behind the camera lands far outside the picture. */

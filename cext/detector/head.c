@@ -66,7 +66,8 @@ static void measure_cap(const Cap *cap, Vector centre, const DsTop *top, Measure
         float radius2 = side * side + ahead * ahead, inside_m2 = point[3] * (radius2 < square(CAP_RADIUS_M));
         if (radius2 > square(0.25f)) continue;
         cap_m2 += inside_m2, ring_m2 += point[3] * (radius2 > square(0.165f));
-        int column = (int)(side * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f), row = (int)(ahead * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f);
+        int column = (int)(side * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f),
+            row = (int)(ahead * (1 / OUTLINE_STEP_M) + OUTLINE_COLUMNS / 2.0f);
         if (fabsf(ahead) < CAP_RADIUS_M) across[column] = larger(across[column], point[2]);
         if (fabsf(side) < CAP_RADIUS_M) along[row] = larger(along[row], point[2]);
     }
@@ -128,12 +129,15 @@ void judge_head(DsDetector *detector, Peak *peak) {
     shape->trunk_hidden = hidden_share(detector, top), shape->embedded = embedded_share(detector, top);
 
     float size = 0.7f + 0.3f * ramp(top->z, 1.0f, 1.5f); /* of a child's head */
-    float diameter = ramp(shape->width_m, 0.07f * size, 0.14f * size) * ramp(larger(shape->width_m, shape->length_m), 0.42f, 0.32f);
-    float crown = ramp(shape->crown_rms_m, 0.05f, 0.02f) * ramp(shape->focus_m, 0.3f, 0.1f) * ramp(shape->vertex_m, 0.1f, 0.035f);
+    float diameter =
+        ramp(shape->width_m, 0.07f * size, 0.14f * size) * ramp(larger(shape->width_m, shape->length_m), 0.42f, 0.32f);
+    float crown =
+        ramp(shape->crown_rms_m, 0.05f, 0.02f) * ramp(shape->focus_m, 0.3f, 0.1f) * ramp(shape->vertex_m, 0.1f, 0.035f);
     float area = ramp(shape->cap_m2, 0.008f * size, 0.018f * size);
     float alone = ramp(shape->ring_m2 / shape->cap_m2, 0.45f, 0.1f) * ramp(shape->embedded, 0.4f, 0.1f) *
                   (1 - 0.6f * ramp(shape->taller_m2, 0.004f, 0.02f) * ramp(top->z, 1.1f, 1.3f));
-    float trunk = larger(ramp(shape->trunk_m2 / shape->cap_m2, 0.2f, 1.0f), ramp(shape->trunk_hidden, 0.3f, 0.9f) * 0.8f);
+    float trunk =
+        larger(ramp(shape->trunk_m2 / shape->cap_m2, 0.2f, 1.0f), ramp(shape->trunk_hidden, 0.3f, 0.9f) * 0.8f);
     float stature = ramp(top->z, 0.85f, 0.98f) * ramp(top->z, 2.3f, 2.15f);
     shape->top_m = top->z, shape->cut = top->cut;
     shape->head_score = top->score = diameter * (0.3f + 0.7f * crown) * area * alone * trunk * stature;

@@ -40,7 +40,8 @@ typedef struct {
 typedef struct {
     /* Copies every `step`th pixel of each row, and reads none from `columns * step` on. */
     void (*sample)(Band band, int step);
-    /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. Counts them. */
+    /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. Counts them.
+     */
     int (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
                       Tolerance surface, int blocks, uint16_t *bits);
     void (*learn)(BackgroundRow row, Learning learning, int count);

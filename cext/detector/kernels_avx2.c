@@ -25,7 +25,8 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     for (int run = 0; run < step; run++) {
         Lanes source = lane * (uint16_t)step - (uint16_t)(8 * run);
         Lanes bytes = (source * 0x0202 + 0x0100) | (Lanes)(source > 7);
-        __m256i runs = _mm256_loadu2_m128i((const __m128i_u *)(pixels + 8 * (step + run)), (const __m128i_u *)(pixels + 8 * run));
+        __m256i runs =
+            _mm256_loadu2_m128i((const __m128i_u *)(pixels + 8 * (step + run)), (const __m128i_u *)(pixels + 8 * run));
         picked |= (Lanes)_mm256_shuffle_epi8(runs, (__m256i)bytes);
     }
     return picked;

@@ -22,7 +22,8 @@ static inline __attribute__((always_inline)) void sample_by(Band band, int step)
     for (int next = 0; next < band.columns; next += LANES) {
         int column = next < band.columns - LANES ? next : band.columns - LANES;
         for (int row = 0; row < band.rows; row++)
-            store(band.samples + row * band.sample_stride + column, gather(band.pixels + row * band.pixel_stride + column * step, step));
+            store(band.samples + row * band.sample_stride + column,
+                  gather(band.pixels + row * band.pixel_stride + column * step, step));
     }
 }
 
@@ -53,7 +54,8 @@ static int foreground(const uint16_t *samples, int stride, const uint16_t *limit
                 for (int column = -1; column <= 1; column++) {
                     int j = i + row * stride + column;
                     Lanes other = load(samples + j);
-                    if (row || column) support -= at_most(distance(other, depth), tolerance) & ~at_most(load(limit + j), other);
+                    if (row || column)
+                        support -= at_most(distance(other, depth), tolerance) & ~at_most(load(limit + j), other);
                 }
             found |= lane_bits(wanted & at_most(all(MIN_SUPPORT), support)) << lane;
         }
@@ -78,7 +80,8 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / 8), all(learning.farther)));
         evidence = choose(fades, faded, (evidence & backs_rival) + weight);
         Lanes convinced = at_most(all(CONVINCED), evidence);
-        background = choose(agrees & ~blank & ~is_zero(weight), average(background, average(background, depth)), background);
+        background =
+            choose(agrees & ~blank & ~is_zero(weight), average(background, average(background, depth)), background);
         background = choose(convinced, depth, background);
 
         store(row.rival + i, choose(fades | backs_rival, rival, depth));

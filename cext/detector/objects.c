@@ -6,13 +6,15 @@
 #define LOWEST_PEAK_M 0.7f
 
 static bool is_peak(const DsDetector *detector, int index) {
-    static const int8_t around[][2] = {{1, 0}, {0, 1}, {1, 1}, {1, -1}, {2, 0}, {0, 2}, {2, 1}, {2, -1}, {1, 2}, {-1, 2}};
+    static const int8_t around[][2] = {{1, 0}, {0, 1}, {1, 1},  {1, -1}, {2, 0},
+                                       {0, 2}, {2, 1}, {2, -1}, {1, 2},  {-1, 2}};
     const Cell *cell = detector->cells + index;
     int neighbours = 0;
     for (size_t i = 0; i < sizeof around / sizeof *around; i++) {
         int offset = around[i][1] * PLAN_SIDE + around[i][0];
         int after = detector->plan[cell->place + offset], before = detector->plan[cell->place - offset];
-        if (detector->cells[after].top[2] > cell->top[2] || detector->cells[before].top[2] >= cell->top[2]) return false;
+        if (detector->cells[after].top[2] > cell->top[2] || detector->cells[before].top[2] >= cell->top[2])
+            return false;
         neighbours += !!after + !!before;
     }
     return neighbours >= 2;
@@ -27,7 +29,8 @@ void find_peaks(DsDetector *detector) {
         const uint16_t *at = detector->plan + cells[index].place;
         float beside_m = LOWEST_PEAK_M;
         for (int row = -PLAN_SIDE; row <= PLAN_SIDE; row += PLAN_SIDE)
-            beside_m = larger(beside_m, larger(larger(cells[at[row - 1]].top[2], cells[at[row]].top[2]), cells[at[row + 1]].top[2]));
+            beside_m = larger(
+                beside_m, larger(larger(cells[at[row - 1]].top[2], cells[at[row]].top[2]), cells[at[row + 1]].top[2]));
         likely[likely_count] = index;
         likely_count += cells[index].top[2] >= beside_m;
     }
@@ -73,6 +76,7 @@ void take_region(DsDetector *detector, const DsTop *round, float radius_m) {
     gather_region(detector, round, &region);
     for (int i = 0; i < region.count; i++) {
         Cell *cell = detector->cells + region.cells[i];
-        cell->state = square(cell->top[0] - round->x) + square(cell->top[1] - round->y) < square(radius_m) ? TAKEN : FREE;
+        cell->state =
+            square(cell->top[0] - round->x) + square(cell->top[1] - round->y) < square(radius_m) ? TAKEN : FREE;
     }
 }

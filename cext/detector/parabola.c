@@ -13,8 +13,10 @@ DsParabola ds_fit_parabola(const float *x, const float *height, int count) {
     for (int step = 0; step < 12; step++) {
         float cc = 1e-12f, cv = 0, vv = 1e-12f, along_c = 0, along_v = 0;
         for (int i = 0; i < count; i++) {
-            float by_c = square(x[i] - vertex), by_v = -2 * curvature * (x[i] - vertex), residual = height[i] - curvature * by_c;
-            cc += by_c * by_c, cv += by_c * by_v, vv += by_v * by_v, along_c += by_c * residual, along_v += by_v * residual;
+            float by_c = square(x[i] - vertex), by_v = -2 * curvature * (x[i] - vertex),
+                  residual = height[i] - curvature * by_c;
+            cc += by_c * by_c, cv += by_c * by_v, vv += by_v * by_v, along_c += by_c * residual,
+                along_v += by_v * residual;
         }
         cc *= 1 + damping, vv *= 1 + damping;
         float determinant = cc * vv - cv * cv;
@@ -22,8 +24,10 @@ DsParabola ds_fit_parabola(const float *x, const float *height, int count) {
         float new_vertex = vertex + (cc * along_v - cv * along_c) / determinant;
         float new_error = squared_error(x, height, count, new_curvature, new_vertex);
         bool settled = fabsf(new_error - error) <= 1e-4f * error;
-        if (new_error < error) curvature = new_curvature, vertex = new_vertex, error = new_error, damping /= 10;
-        else damping *= 30;
+        if (new_error < error)
+            curvature = new_curvature, vertex = new_vertex, error = new_error, damping /= 10;
+        else
+            damping *= 30;
         if (settled) break;
     }
     return (DsParabola){curvature, vertex, sqrtf(error / count)};

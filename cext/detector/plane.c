@@ -22,9 +22,11 @@ static void gather_probes(DsDetector *detector, DsPlane *plane) {
         const uint16_t *samples = grid->samples + row * grid->stride;
         for (int j = 0; j < PROBE_COLUMNS; j += 4, probes++) {
             Ints at = (2 * (j + (Ints){0, 1, 2, 3}) + 1) * camera->width / (2 * PROBE_COLUMNS);
-            Vector depth_m = (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
+            Vector depth_m =
+                (Vector){samples[at[0]], samples[at[1]], samples[at[2]], samples[at[3]]} * camera->depth_unit_m;
             readable += ones_where(depth_m > COVER_M), covered += ones_where((depth_m > 0) & (depth_m <= COVER_M));
-            *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx, (Vector){0} + (row - camera->cy) / camera->fy,
+            *probes = (Probes){(__builtin_convertvector(at, Vector) - camera->cx) / camera->fx,
+                               (Vector){0} + (row - camera->cy) / camera->fy,
                                depth_m * ones_where(depth_m <= FARTHEST_M), 1 / (depth_m + 1e-6f)};
         }
     }
@@ -32,15 +34,18 @@ static void gather_probes(DsDetector *detector, DsPlane *plane) {
 }
 
 static Vector heights_of(const DsPlane *plane, const Probes *probes) {
-    return plane->height_m - (plane->down[0] * probes->x + plane->down[1] * probes->y + plane->down[2]) * probes->depth_m;
+    return plane->height_m -
+           (plane->down[0] * probes->x + plane->down[1] * probes->y + plane->down[2]) * probes->depth_m;
 }
 
 /* Returns the root mean square height of the probes within the band, over the plane as it was. */
 static float refit(DsPlane *plane, const Probes *all, float band_m) {
-    Vector count = {0}, sx = {0}, sy = {0}, sw = {0}, sxx = {0}, sxy = {0}, syy = {0}, sxw = {0}, syw = {0}, squares = {0};
+    Vector count = {0}, sx = {0}, sy = {0}, sw = {0}, sxx = {0}, sxy = {0}, syy = {0}, sxw = {0}, syw = {0},
+           squares = {0};
     for (const Probes *probes = all; probes < all + PROBES / 4; probes++) {
         Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
-        Vector inside = ones_where((height_m * height_m <= square(band_m)) | (height_m * height_m <= tolerance_m * tolerance_m));
+        Vector inside =
+            ones_where((height_m * height_m <= square(band_m)) | (height_m * height_m <= tolerance_m * tolerance_m));
         /* The foot of a wall is within the band too, and would tip the plane. */
         if (probes - all >= PROBE_COLUMNS / 4) {
             const Probes *above = probes - PROBE_COLUMNS / 4;
@@ -48,7 +53,8 @@ static float refit(DsPlane *plane, const Probes *all, float band_m) {
         }
         Vector x = probes->x * inside, y = probes->y * inside, w = probes->inverse * inside;
         squares += inside * height_m * height_m;
-        count += inside, sx += x, sy += y, sw += w, sxx += x * x, sxy += x * y, syy += y * y, sxw += x * w, syw += y * w;
+        count += inside, sx += x, sy += y, sw += w, sxx += x * x, sxy += x * y, syy += y * y, sxw += x * w,
+            syw += y * w;
     }
     float n = total(count);
     if (n < 12) return 0;
@@ -58,18 +64,21 @@ static float refit(DsPlane *plane, const Probes *all, float band_m) {
     if (determinant < 1e-6f) return 0;
     float a = (xw * yy - yw * xy) / determinant, b = (yw * xx - xw * xy) / determinant;
     float c = w - a * x - b * y, height_m = 1 / sqrtf(a * a + b * b + c * c);
-    plane->down[0] = a * height_m, plane->down[1] = b * height_m, plane->down[2] = c * height_m, plane->height_m = height_m;
+    plane->down[0] = a * height_m, plane->down[1] = b * height_m, plane->down[2] = c * height_m,
+    plane->height_m = height_m;
     return sqrtf(total(squares) / n);
 }
 
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m) {
     gather_probes(detector, plane);
     /* The band settles at what the noise needs. */
-    for (int round = 0; round < 6 && reach_m > 0; round++) reach_m = clamp(2 * refit(plane, detector->probes, reach_m), ON_M, BELOW_M);
+    for (int round = 0; round < 6 && reach_m > 0; round++)
+        reach_m = clamp(2 * refit(plane, detector->probes, reach_m), ON_M, BELOW_M);
     Vector on = {0}, below = {0};
     for (const Probes *probes = detector->probes; probes < detector->probes + PROBES / 4; probes++) {
         Vector height_m = heights_of(plane, probes), tolerance_m = ON_M + ON_SHARE * probes->depth_m;
-        on += ones_where(height_m * height_m <= tolerance_m * tolerance_m), below += ones_where(height_m < -BELOW_M - 2 * tolerance_m);
+        on += ones_where(height_m * height_m <= tolerance_m * tolerance_m),
+            below += ones_where(height_m < -BELOW_M - 2 * tolerance_m);
     }
     plane->on = total(on) / PROBES, plane->below = total(below) / PROBES;
 }

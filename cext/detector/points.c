@@ -27,7 +27,10 @@ static void plan_thinning(const DsDetector *detector, float full_from_m, uint16_
 
 /* An area in units of the finest, doubled until it is at least 1: the dropped samples' share. */
 static float with_dropped(float area) {
-    union { float value; uint32_t bits; } doubled = {area};
+    union {
+        float value;
+        uint32_t bits;
+    } doubled = {area};
     doubled.bits = (doubled.bits & 0x007fffff) | 0x3f800000;
     return larger(area, doubled.value);
 }
@@ -54,7 +57,8 @@ static void fill_plan(DsDetector *detector, int points) {
         cell->last_point ^= (cell->last_point ^ number) & -(z + (int)(CAP_M * TICKS_PER_M) > highest >> 16);
     }
     for (Cell *cell = detector->cells + 1; cell <= detector->cells + cells; cell++)
-        cell->top = detector->points[cell->highest & 0xffff], cell->bottom_m = (INT16_MAX - cell->lowest) / (float)TICKS_PER_M;
+        cell->top = detector->points[cell->highest & 0xffff],
+        cell->bottom_m = (INT16_MAX - cell->lowest) / (float)TICKS_PER_M;
     detector->cell_count = cells;
 }
 
@@ -71,8 +75,9 @@ static int mark_foreground(DsDetector *detector, float full_from_m) {
     Tolerance surface = {to_units(detector, SURFACE_M), (uint16_t)(SURFACE_SHARE * 65536)};
     int marked = 0;
     for (int row = 0, start = 0; row < grid->camera.height; row++, start += grid->stride)
-        marked += detector->kernels->foreground(grid->samples + start, grid->stride, grid->limit + start, nearest[octave_of(row)],
-                                                surface, grid->stride / BLOCK, bits_of(detector, row));
+        marked += detector->kernels->foreground(grid->samples + start, grid->stride, grid->limit + start,
+                                                nearest[octave_of(row)], surface, grid->stride / BLOCK,
+                                                bits_of(detector, row));
     return marked;
 }
 

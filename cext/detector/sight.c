@@ -27,7 +27,8 @@ float hidden_share(const DsDetector *detector, const DsTop *top) {
     int hidden = 0;
     for (int side = -1; side <= 1; side++)
         for (int level = 0; level < 2; level++) {
-            Vector at = project(detector, top->x + side * scale * top->y, top->y - side * scale * top->x, top->z - 0.35f - 0.2f * level);
+            Vector at = project(detector, top->x + side * scale * top->y, top->y - side * scale * top->x,
+                                top->z - 0.35f - 0.2f * level);
             int sample = sample_at(detector, at);
             hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - 0.26f);
         }
@@ -37,13 +38,15 @@ float hidden_share(const DsDetector *detector, const DsTop *top) {
 /* The share of a ring round this top that shows background at its own depth. A patch of wall which is foreground by
  * mistake can have any shape, but it has no real outline. */
 float embedded_share(const DsDetector *detector, const DsTop *top) {
-    static const float ring[8][2] = {{1, 0}, {.7f, .7f}, {0, 1}, {-.7f, .7f}, {-1, 0}, {-.7f, -.7f}, {0, -1}, {.7f, -.7f}};
+    static const float ring[8][2] = {{1, 0},  {.7f, .7f},   {0, 1},  {-.7f, .7f},
+                                     {-1, 0}, {-.7f, -.7f}, {0, -1}, {.7f, -.7f}};
     Vector centre = project(detector, top->x, top->y, top->z - 0.06f);
     float radius = 0.13f * detector->grid.camera.fx / centre[2];
     int embedded = 0;
     for (int i = 0; i < 8; i++) {
         int sample = sample_at(detector, centre + (Vector){ring[i][0], ring[i][1]} * radius);
-        embedded += sample >= 0 && is_background(detector, sample) && fabsf(depth_of(detector, sample) - centre[2]) < 0.2f;
+        embedded +=
+            sample >= 0 && is_background(detector, sample) && fabsf(depth_of(detector, sample) - centre[2]) < 0.2f;
     }
     return embedded / 8.0f;
 }

@@ -11,7 +11,7 @@
 #define LEAST_AREA_M2 0.012f
 
 /* A frame that is all clutter must cost little more than any other, so each pass stops at a limit of effort, which is
- * several times what carts and doors need. Every head earns more, so that a crowd is never cut short. */
+ * more than carts and doors need. Every head earns more, so that a crowd is never cut short. */
 enum { EFFORT_PER_PASS = 7000, EFFORT_PER_HEAD = 1200, MOST_THINGS = 12 };
 
 typedef struct {
@@ -28,7 +28,9 @@ static bool any_within(const Found *found, const DsTop *top, float distance_m) {
 /* Unseen hair parts two shoulders, and either may be a peak. */
 static bool is_other_shoulder(const Found *found, const DsTop *top) {
     for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
-        if (fabsf(other->z - top->z) < 0.1f && square(other->x - top->x) + square(other->y - top->y) < square(SHOULDERS_M)) return true;
+        if (fabsf(other->z - top->z) < 0.1f &&
+            square(other->x - top->x) + square(other->y - top->y) < square(SHOULDERS_M))
+            return true;
     return false;
 }
 
@@ -42,7 +44,8 @@ static void accept(DsDetector *detector, Peak *peak, Found *found) {
     take_region(detector, top, TRUNK_RADIUS_M);
     Vector at = project(detector, top->x, top->y, top->z - 0.1f);
     top->u = at[0] * detector->step, top->v = at[1] * detector->step;
-    float stretch = 1 + FACE_TO_CENTRE_M / sqrtf(square(top->x) + square(top->y) + square(detector->height_m - top->z) + 0.01f);
+    float stretch =
+        1 + FACE_TO_CENTRE_M / sqrtf(square(top->x) + square(top->y) + square(detector->height_m - top->z) + 0.01f);
     top->x *= stretch, top->y *= stretch;
     if (at[2] > RANGE_M || found->count == DS_MAX_TOPS || any_within(found, top, APART_M)) return;
     if (top->score < SURE_SCORE && is_other_shoulder(found, top)) return;
@@ -63,7 +66,8 @@ static bool is_on_known_surface(const DsDetector *detector, const Peak *peak) {
 static Peak *best_free_head(DsDetector *detector) {
     Peak *best = NULL;
     for (Peak *peak = detector->peaks; peak < detector->peaks + detector->peak_count; peak++)
-        if (peak->top.score >= HEAD_SCORE && is_free(detector, peak) && (!best || peak->top.score > best->top.score)) best = peak;
+        if (peak->top.score >= HEAD_SCORE && is_free(detector, peak) && (!best || peak->top.score > best->top.score))
+            best = peak;
     return best;
 }
 

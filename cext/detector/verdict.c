@@ -17,11 +17,13 @@ static void measure_neighbour(const DsTop *tops, Measures *all, int count, int i
     for (int i = 0; i < count; i++) {
         float squared = square(tops[i].x - tops[index].x) + square(tops[i].y - tops[index].y);
         if (squared < least && i != index && all[i].area_m2 > 0.5f * all[index].area_m2) least = squared, nearest = i;
-        if (squared < square(CLUTTER_M) && i != index) all[index].clutter += (1 - all[i].head_score) * (1 - squared / square(CLUTTER_M));
+        if (squared < square(CLUTTER_M) && i != index)
+            all[index].clutter += (1 - all[i].head_score) * (1 - squared / square(CLUTTER_M));
     }
     if (nearest < 0) return;
     Measures *measures = all + index;
-    measures->neighbour_near = 1 - sqrtf(least) / NEIGHBOURHOOD_M, measures->neighbour_rise_m = tops[nearest].z - tops[index].z;
+    measures->neighbour_near = 1 - sqrtf(least) / NEIGHBOURHOOD_M,
+    measures->neighbour_rise_m = tops[nearest].z - tops[index].z;
     measures->neighbour_score = all[nearest].head_score, measures->neighbour_m2 = all[nearest].area_m2;
 }
 

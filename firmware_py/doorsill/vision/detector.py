@@ -74,5 +74,5 @@ class Detector:
 
     def learn(self, people: Iterable[Head | Person]) -> None:
         """The second half: update the background from that frame, but not where these people stand."""
-        if self._floor.pose and not self._floor.is_covered:
+        if self._floor.pose and not self._floor.visibility.is_covered:
             self._native.learn_background(self._elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])

@@ -1,4 +1,4 @@
-"""Finds the floor, and keeps watching that it is still there and that the camera still sees."""
+"""Finds the floor, and keeps watching that it is still there."""
 
 import math
 from dataclasses import replace
@@ -6,7 +6,8 @@ from dataclasses import replace
 from doorsill.results import Condition, Head
 from doorsill.vision.camera import Camera, Depth, Pose
 from doorsill.vision.native import NativeDetector, Plane
-from doorsill.vision.planes import LEAST_SHARE, Poll, coincide, could_be_floor, find_floors
+from doorsill.vision.planes import CLEAR_SHARE, LEAST_SHARE, Poll, coincide, could_be_floor, find_floors
+from doorsill.vision.visibility import Visibility
 
 MOVED_SHOWN_S = 600.0
 _CHECK_EVERY_S, _RECHECK_AFTER_S = 0.5, 0.15
@@ -15,9 +16,6 @@ _SEARCH_EVERY_S = 1.0
 _LANDMARKS_EVERY_S = 10.0
 _HIDDEN_FOR_S = 2.5  # longer than a passing group hides most of the floor
 _LOST_FOR_S = 20.0  # longer than a crowd hides the whole floor
-_BLIND_FOR_S = 1.0
-_USUAL_VIEW_S = 3600.0
-_SMALL_TOF_WIDTH = 160
 _SEES_THE_ROOM_DEG = 65.0  # any steeper, and the only landmark may be a door leaf, which turns by itself
 _TURNS_DEG = [step / 2 for step in range(-24, 25)]
 
@@ -28,13 +26,13 @@ class FloorWatch:
     def __init__(self, native: NativeDetector, camera: Camera, remembered: Pose | None) -> None:
         self.pose: Pose | None = None
         self.condition: Condition = "no floor"
-        self.is_covered = False
+        self.visibility = Visibility(camera)
         self._native, self._camera, self._remembered = native, camera, remembered
         self._plane = Plane((0, 0, 1), 1)
         self._suspect: Plane | None = None  # a better floor, which the next check must confirm
         self._poll: Poll | None = None
-        self._most_on = self._usually_readable = 0.0
-        self._now_s = self._found_s = self._floor_seen_s = self._clear_s = self._landmarks_due_s = 0.0
+        self._most_on = 0.0
+        self._now_s = self._found_s = self._floor_seen_s = self._landmarks_due_s = 0.0
         self._searched_s = self._moved_s = self._turn_tried_s = -math.inf
         if camera.pose:
             self._adopt(camera.pose)
@@ -54,18 +52,11 @@ class FloorWatch:
 
         plane = self._native.fit_plane(self._plane, 0)
         self._most_on = max(self._most_on, plane.on)
-        sees_floor = self._most_on > 2 * LEAST_SHARE
-        # A small ToF sensor on a high mount reads nothing but people, so for it few readings are no fault.
-        share = plane.readable / self._usually_readable if self._usually_readable else 1.0
-        if sees_floor or self._camera.width > _SMALL_TOF_WIDTH:
-            self._usually_readable = max(self._usually_readable, plane.readable, 0.1)
-        self.is_covered = plane.covered > 0.6 or (share < 0.2 and plane.on <= 0.2 * self._most_on)
-        if not self.is_covered and (share >= 0.55 or (sees_floor and plane.on >= 0.7 * self._most_on)):
-            self._clear_s = now_s
-            self._usually_readable *= 1 - elapsed_s / _USUAL_VIEW_S
-            if sees_floor or not self._camera.pose:  # a given pose stands where no floor is seen
-                self._follow(self.pose, plane)
-        if now_s - self._clear_s > _BLIND_FOR_S:
+        self.visibility.update(plane, self._most_on, elapsed_s)
+        # A given pose stands where no floor is seen.
+        if self.visibility.is_clear and (self._most_on > CLEAR_SHARE or not self._camera.pose):
+            self._follow(self.pose, plane)
+        if self.visibility.is_degraded:
             self.condition = "degraded"
         else:
             self.condition = "moved" if now_s - self._moved_s < MOVED_SHOWN_S else "ok"
@@ -133,8 +124,9 @@ class FloorWatch:
         )
 
     def _knock(self, pose: Pose, turn_deg: float) -> None:
+        self._poll = None
         if not self._settling:
-            self._moved_s, self._poll = self._now_s, None
+            self._moved_s = self._now_s
             pose = replace(pose, yaw_deg=(pose.yaw_deg + turn_deg + 180) % 360 - 180)
         self._adopt(pose)
 

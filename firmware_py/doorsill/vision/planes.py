@@ -9,7 +9,7 @@ from doorsill.vision.camera import Camera, Depth
 from doorsill.vision.native import NativeDetector, Plane
 
 LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 1.6, 6.0
-LEAST_SHARE = 0.04  # of the picture
+LEAST_SHARE, CLEAR_SHARE = 0.04, 0.08  # of the picture: to find a floor by, and to rely on
 _TRIALS = 400
 _MOST_PLANES = 5
 _VOTES_NEEDED, _PLACE_M = 4, 0.15
