@@ -13,7 +13,7 @@ build: .venv/built
 .venv/ready: pyproject.toml
 	@scripts/apt-install build-essential python3-dev python3-venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet scikit-build-core cffi cmake ninja
+	$(BIN)/pip install --quiet "pip>=23.1" scikit-build-core cffi cmake ninja
 	@touch $@
 
 # pyrealsense2 has no wheel for some Pythons; everything but that camera works without it.

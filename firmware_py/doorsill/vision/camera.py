@@ -120,12 +120,6 @@ class Camera:
         ahead = np.maximum(z, 1e-6)
         return np.stack([x / ahead * self.fx + self.cx, y / ahead * self.fy + self.cy, z], axis=-1)
 
-    def sees(self, pose: Pose, points_m: ArrayLike) -> NDArray[np.bool_]:
-        """Which floor-frame points are in the picture and in range."""
-        u, v, depth = np.moveaxis(self.project(pose, points_m), -1, 0)
-        in_picture = (u >= 0) & (u < self.width) & (v >= 0) & (v < self.height)
-        return np.asarray(in_picture & (depth > 0) & (depth <= RANGE_M))
-
     def footprint(self, pose: Pose, z_m: float) -> list[tuple[float, float]]:
         """The convex polygon over which something at height `z_m` is seen; empty if it is seen nowhere."""
         corners = self.rays([0, self.width, self.width, 0], [0, 0, self.height, self.height]) * RANGE_M
