@@ -281,13 +281,13 @@ class Supervisor(Producer):
 
     def _write_status(self) -> None:
         """On a change, and ever more rarely after it."""
-        now_s, gist = time.monotonic(), (self._failure, self._sight.condition, self._update.warnings)
+        now_s, health = time.monotonic(), self._station.health()
+        gist = health["state"], health["problems"], self._sight
         if gist != self._status_gist:
-            self._status_gist, self._status_every_s = gist, 0.25
+            self._status_gist, self._status_every_s, self._status_s = gist, 0.25, -math.inf
         if now_s - self._status_s >= self._status_every_s:
             self._status_s, self._status_every_s = now_s, min(self._status_every_s * 1.5, 600)
-            status = Status(self._station.health(), self._sight)
-            overwrite_json(self._state_dir / STATUS_FILE, msgspec.json.encode(status))
+            overwrite_json(self._state_dir / STATUS_FILE, msgspec.json.encode(Status(health, self._sight)))
 
 
 def _identity(source: SourceConfig) -> tuple[str, bool, float]:
