@@ -81,6 +81,7 @@ class Station:
 
     def __exit__(self, *_: object) -> None:
         notify_systemd(b"STOPPING=1")
+        self._report = self.producer.health()  # the last health counts every frame
         with self._opened, self._lock:
             self._latest, self._watched_s, self._stopping = NOTHING, -math.inf, True
             self._ledger.remember("heat", self._heat.cells())
