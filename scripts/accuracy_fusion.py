@@ -15,8 +15,8 @@ from scipy.optimize import linear_sum_assignment
 
 from doorsill.counting.counter import Counter
 from doorsill.fusion.field import Weights
+from doorsill.fusion.offline import grids_of, play, ticks_of
 from doorsill.fusion.placement import Placement, Points
-from doorsill.fusion.replay import grids_of, play, ticks_of
 from doorsill.fusion.site import Plan, Site
 from doorsill.results import Head, Result
 from doorsill.simulator import hall

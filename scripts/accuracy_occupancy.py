@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from accuracy_groups import RIGS, SETS, score_groups
 from doorsill import Occupancy
-from doorsill.simulator.weeks import FAULTS, MONDAY_UNIX, OTHER_PLACES, PLACES, TUNING_PLACES, Floats, Weeks, simulate
+from simulated_weeks import FAULTS, MONDAY_UNIX, OTHER_PLACES, PLACES, TUNING_PLACES, Floats, Weeks, simulate
 
 PEOPLE = Path(__file__).resolve().parents[2] / "shared" / "people"
 BASELINE = Path(__file__).with_name("baseline_occupancy.json")

@@ -18,7 +18,7 @@ import psutil
 from paho.mqtt.client import MQTTMessage
 
 import doorsill
-from doorsill.appliance.board import MAX_DOORS, Board
+from doorsill.board.board import MAX_DOORS, Board
 from doorsill.config import edit, load
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.ledger import history

@@ -9,7 +9,7 @@ _HOMES = {
     "Detector": "vision.detector",
     "DoorsillError": "errors",
     "Line": "shapes",
-    "Occupancy": "spaces.occupancy",
+    "Occupancy": "occupancy.occupancy",
     "PeopleCounter": "counting.people_counter",
     "Pose": "vision.camera",
     "Zone": "shapes",

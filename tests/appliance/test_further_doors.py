@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from doorsill import config
-from doorsill.appliance.board import Board as BoardFiles
-from doorsill.appliance.cameras import reserved_by, taken
+from doorsill.board.board import Board as BoardFiles
+from doorsill.board.reservations import reserved_by, taken
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import Credentials
 from helpers.appliance import Appliance

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from doorsill import config
-from doorsill.appliance.board import Board
+from doorsill.board.board import Board
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.connection import Connection
 from doorsill.web.credentials import Credentials

@@ -13,8 +13,8 @@ from doorsill.ledger.local_time import Calendar
 from doorsill.mqtt.broker_test import try_broker
 from doorsill.results import Crossing, Result, Unwatched
 from doorsill.station.commands import Commands
+from doorsill.station.mqtt_commands import RemoteCommands
 from doorsill.station.producer import Producer
-from doorsill.station.remote import RemoteCommands
 from doorsill.station.station import Station
 from helpers.appliance import LINE
 from helpers.broker import wait_for

@@ -8,10 +8,10 @@ import time
 import pytest
 
 from doorsill.config import load
+from doorsill.counting.steps import REPEAT_S
 from doorsill.errors import DoorsillError
 from doorsill.results import Crossing, Person, Result
-from doorsill.spaces.steps import REPEAT_S
-from doorsill.station import space
+from doorsill.station.spaces import space
 from helpers.appliance import LINE
 from helpers.broker import wait_for
 from helpers.pages import PASSWORD, basic, served

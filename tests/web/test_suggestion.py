@@ -12,7 +12,7 @@ from doorsill.appliance.sensing import _preview
 from doorsill.errors import DoorsillError
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.sources import open_source
-from doorsill.vision.coverage import Sight
+from doorsill.vision.sight import Sight
 from doorsill.vision.suggestion import suggest_line
 from doorsill.web.preview import obstacles
 

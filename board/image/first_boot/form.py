@@ -7,8 +7,8 @@ import zoneinfo
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from doorsill.appliance.board import MAX_DOORS, key_of
-from doorsill.appliance.cameras import one_camera
+from doorsill.board.board import MAX_DOORS, key_of
+from doorsill.board.reservations import one_camera
 from doorsill.config import MqttConfig
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import MAX_PASSWORD_LENGTH, MIN_PASSWORD_LENGTH

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from doorsill import config
-from doorsill.appliance.board import Board, key_of
-from doorsill.appliance.cameras import reserve
+from doorsill.board.board import Board, key_of
+from doorsill.board.reservations import reserve
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import Credentials
 from first_boot.form import DOORS

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from doorsill.appliance.child import python_command
 from doorsill.appliance.messages import ReplayJob
 from doorsill.errors import DoorsillError
 from doorsill.results import Crossing
 from doorsill.shapes import Line, Zone
+from doorsill.station.process import python_command
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 
@@ -42,7 +42,10 @@ class SavedClip:
         job = msgspec.msgpack.encode(ReplayJob(str(self.folder), pose, lines, ignored))
         try:
             done = subprocess.run(
-                python_command("doorsill.appliance.replay"), input=job, capture_output=True, timeout=REPLAY_PATIENCE_S
+                python_command("doorsill.appliance.recount_clip"),
+                input=job,
+                capture_output=True,
+                timeout=REPLAY_PATIENCE_S,
             )
         except subprocess.TimeoutExpired:
             raise DoorsillError("the device is too busy to replay the clip; download it instead") from None

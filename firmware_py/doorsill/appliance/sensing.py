@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from doorsill.appliance.cameras import taken
 from doorsill.appliance.clip_writer import ClipWriter
 from doorsill.appliance.messages import CameraState, Channel, ClipState, Ended, Preview, SensingRequest, Start, Update
+from doorsill.board.reservations import taken
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.errors import DoorsillError, no_floor
 from doorsill.results import Result

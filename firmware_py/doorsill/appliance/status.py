@@ -9,7 +9,7 @@ from msgspec import Struct
 from doorsill.appliance.messages import CameraState
 from doorsill.files import overwrite_json
 from doorsill.station.health import Health, State
-from doorsill.station.service import is_claimed
+from doorsill.station.process import is_claimed
 
 FILE_NAME = "status.json"
 

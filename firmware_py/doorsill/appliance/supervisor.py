@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from doorsill.appliance.cameras import cameras_of_other_doors
-from doorsill.appliance.child import Child
 from doorsill.appliance.clips import Clips
 from doorsill.appliance.health import CameraHealth
-from doorsill.appliance.memory import SourceMemory, last_camera
 from doorsill.appliance.messages import CameraState, Ended, Playback, Preview, SensingRequest, Start, Update
+from doorsill.appliance.saved_pose import SavedPose, last_camera
+from doorsill.appliance.sensing_process import SensingProcess
 from doorsill.appliance.status import StatusFile
+from doorsill.board.reservations import cameras_of_other_doors
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.grid_requests import GridRequests
@@ -42,14 +42,14 @@ class Supervisor(Producer):
         self._recorder, self._status = recorder, StatusFile(state_dir)
         self._grid_requests = GridRequests(subscriptions)
         self._camera = CameraHealth()
-        self._child: Child | None = None
+        self._child: SensingProcess | None = None
         self._preview: Preview | None = None
         self._failures = self._failures_without_a_frame = self._relearn_count = 0
         self._retry_at, self._viewed_at = math.inf, -math.inf
 
     def start(self, config: Config) -> None:
         self._use(config)
-        self._memory = SourceMemory(self._recorder.ledger, config.source.uri)
+        self._saved_pose = SavedPose(self._recorder.ledger, config.source.uri)
         self._camera.note(CameraState())
         self._camera.fail("")
         self._retry_at, self._failures, self._failures_without_a_frame = 0.0, 0, 0
@@ -73,7 +73,7 @@ class Supervisor(Producer):
             self._let_go(child)
         self._retry_at = math.inf
         if is_final:  # only a kill leaves a recording to be taken up where it was
-            self._memory.forget_position()
+            self._saved_pose.forget_position()
 
     def health(self) -> ProducerHealth:
         health = self._camera.report()
@@ -133,10 +133,10 @@ class Supervisor(Producer):
         source, ledger, state_dir = _playback(self._config), self._recorder.ledger, Path(self._config.state_dir)
         if not source.uri:  # another camera may have been plugged in since the last try
             source = replace(source, uri=default_uri(last_camera(ledger), cameras_of_other_doors(state_dir)))
-            self._memory = SourceMemory(ledger, source.uri)
-        memory, reset_device = self._memory, self._failures % RESET_EVERY == RESET_EVERY - 1
+            self._saved_pose = SavedPose(ledger, source.uri)
+        memory, reset_device = self._saved_pose, self._failures % RESET_EVERY == RESET_EVERY - 1
         start = Start(source, reset_device, memory.pose, memory.position, memory.landmarks)
-        self._child = Child(self._request(start), state_dir)
+        self._child = SensingProcess(self._request(start), state_dir)
 
     def _use(self, config: Config) -> None:
         self._config, self._shapes = config, config.shapes()
@@ -160,12 +160,12 @@ class Supervisor(Producer):
             if not child.request.wants_preview:
                 self._preview = None
 
-    def _patience_s(self, child: Child) -> float:
+    def _patience_s(self, child: SensingProcess) -> float:
         """It grows with each failure, since a slow board must get through in the end."""
         factor = 1 if child.frames else 1 << min(self._failures_without_a_frame, 3)
         return factor * (HUNG_S if child.has_spoken else OPEN_S)
 
-    def _follow(self, child: Child) -> None:
+    def _follow(self, child: SensingProcess) -> None:
         uri = child.request.start.source.uri
         camera = f"The camera {uri}".strip()
         try:
@@ -184,26 +184,26 @@ class Supervisor(Producer):
         elif silent_s >= SILENCE_S and child.has_spoken:
             self._camera.fail(stalled)
 
-    def _take_all(self, child: Child, wait_s: float = 0.0) -> Ended | None:
+    def _take_all(self, child: SensingProcess, wait_s: float = 0.0) -> Ended | None:
         for message in child.receive(wait_s):
             if isinstance(message, Ended):
                 return message
             self._take(message, child)
         return None
 
-    def _take(self, update: Update, child: Child) -> None:
+    def _take(self, update: Update, child: SensingProcess) -> None:
         camera, recorder = self._camera, self._recorder
         if update.state:
             camera.note(update.state)
         camera.count(update.frames - child.frames, update.dropped - child.dropped)
         child.frames, child.dropped = update.frames, update.dropped
-        self._memory.note_position(update.position, bool(update.result.crossings))
+        self._saved_pose.note_position(update.position, bool(update.result.crossings))
         recorder.take(update.result, child.heard_at, camera.judge_watching(), camera.unobserved(self._shapes[0]))
         if update.grid and child.request.wants_grids:
             recorder.publisher.grid(update.grid)
-        if update.state and update.state.pose and self._memory.note_pose(update.state.pose):
+        if update.state and update.state.pose and self._saved_pose.note_pose(update.state.pose):
             recorder.save()
-        if update.landmarks and self._memory.note_landmarks(update.landmarks):
+        if update.landmarks and self._saved_pose.note_landmarks(update.landmarks):
             recorder.save()
         self._preview = update.preview or self._preview
         if update.clip:
@@ -211,7 +211,7 @@ class Supervisor(Producer):
         if child.heard_at - child.started_at > STEADY_S:
             self._failures = 0
 
-    def _retry(self, child: Child, failure: str) -> None:
+    def _retry(self, child: SensingProcess, failure: str) -> None:
         uri = self._config.source.uri
         self._failures += 1
         self._failures_without_a_frame = 0 if child.frames else self._failures_without_a_frame + 1
@@ -224,13 +224,13 @@ class Supervisor(Producer):
         self._recorder.lose_sight()
         self._retry_at = time.monotonic() + min(RETRY_STEP_S * self._failures, LONGEST_RETRY_S)
 
-    def _end(self, child: Child, failure: str) -> None:
+    def _end(self, child: SensingProcess, failure: str) -> None:
         self._let_go(child)
-        self._memory.forget_position()
+        self._saved_pose.forget_position()
         self._recorder.save()
         self.has_ended, self.failure = True, failure
 
-    def _let_go(self, child: Child) -> None:
+    def _let_go(self, child: SensingProcess) -> None:
         child.kill()
         self.clips.abandon("the camera restarted")
         self._child, self._preview, self._retry_at = None, None, math.inf

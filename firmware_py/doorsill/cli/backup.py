@@ -11,7 +11,7 @@ from doorsill.cli.options import config_option
 from doorsill.config import load, role_of
 from doorsill.errors import DoorsillError
 from doorsill.station.backup import write_backup
-from doorsill.station.service import default_id
+from doorsill.station.process import default_id
 
 
 @click.command()

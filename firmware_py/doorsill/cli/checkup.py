@@ -28,7 +28,7 @@ from doorsill.sources import open_source
 from doorsill.sources.writer import SPARE_DISK_MB
 from doorsill.station.clock import is_synchronised
 from doorsill.vision.camera import Camera, Pose
-from doorsill.vision.coverage import HEAD_HEIGHT_M, Sight
+from doorsill.vision.sight import HEAD_HEIGHT_M, Sight
 
 WATCH_S = 4.0
 SLOWEST_FPS = 5.0

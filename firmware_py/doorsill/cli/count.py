@@ -32,7 +32,7 @@ def _line(name: str, text: str) -> Line:
 @click.option("--draw", type=FILE, help="Write a GIF of heads, tracks and lines here.")
 def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: Path | None, draw: Path | None) -> None:
     """Count a recording as fast as possible, and print the totals."""
-    from doorsill.cli.trust import Trust
+    from doorsill.cli.watched_time import WatchedTime
     from doorsill.counting.people_counter import PeopleCounter
     from doorsill.sources.decoding import keep_freed_memory
     from doorsill.vision.arrays import Depth
@@ -68,20 +68,20 @@ def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: 
             from tqdm import tqdm
 
             frames = stack.enter_context(tqdm(frames, total=source.frame_count, unit="frame", leave=False))
-        trust = Trust(lines)
+        watched_time = WatchedTime(lines)
         for depth, t in frames:
             result = counter.update(depth, t)
-            trust.follow(counter, result, t)
+            watched_time.follow(counter, result, t)
             report.add(t, result)
             if animation:
                 animation.add(depth, t, result, counter.detector.pose)
         report.amend(last := counter.finish())
         if animation:
             animation.count(last.crossings)
-        trust.check_depth(recording, source, counter)
+        watched_time.check_depth(recording, source, counter)
 
     if not (found := counter.detector.pose):
         raise no_floor(recording)
     click.echo(f"Camera: {found.height_m:.2f} m high, tilt {found.tilt_deg:.1f}°, roll {found.roll_deg:.1f}°")
     click.echo(report.totals())
-    trust.conclude(counter)
+    watched_time.conclude(counter)

@@ -28,7 +28,7 @@ from doorsill.station.commands import Commands
 from doorsill.station.loop import Unavailable
 from doorsill.station.station import Station
 from doorsill.uris import is_device, resolve_uri
-from doorsill.vision.coverage import HEAD_HEIGHT_M
+from doorsill.vision.sight import HEAD_HEIGHT_M
 from doorsill.web.credentials import Credentials
 from doorsill.web.gate import is_loopback
 

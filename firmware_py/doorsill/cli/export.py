@@ -11,7 +11,7 @@ from doorsill.config import load
 from doorsill.ledger.database import FILE_NAME, OWN_SPACE
 from doorsill.ledger.history import corrections_csv, counts_csv, spaces_csv
 from doorsill.ledger.local_time import Calendar, Span
-from doorsill.station.service import stored_id
+from doorsill.station.process import stored_id
 
 SPANS = ("quarter", "hour", "day", "week", "month")
 LAST_DAY = datetime.date(9999, 1, 1)

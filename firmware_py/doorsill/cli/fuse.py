@@ -10,7 +10,7 @@ from doorsill.cli.count import FILE
 from doorsill.cli.report import Report
 from doorsill.config import ApplianceConfig, load
 from doorsill.errors import DoorsillError, no_floor
-from doorsill.fusion.replay import grids_of, play, ticks_of
+from doorsill.fusion.offline import grids_of, play, ticks_of
 from doorsill.fusion.site import Site
 from doorsill.fusion.timeline import MAX_LEAP_S
 from doorsill.site.plan import plan_of

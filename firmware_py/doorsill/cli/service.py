@@ -16,14 +16,14 @@ from urllib.parse import urlsplit
 
 from doorsill.config import Check, Role
 from doorsill.station.commands import Commands
+from doorsill.station.mqtt_commands import RemoteCommands
+from doorsill.station.process import start_log
 from doorsill.station.producer import Producer
-from doorsill.station.remote import RemoteCommands
-from doorsill.station.service import start_log
 from doorsill.station.station import Station
 from doorsill.web.role import RolePage
 
 if TYPE_CHECKING:
-    from doorsill.appliance.further_doors import FurtherDoors
+    from doorsill.board.further_doors import FurtherDoors
 
 log = logging.getLogger(__name__)
 
@@ -106,8 +106,8 @@ def open_service(path: Path, role: Role, first_port: int | None = None) -> Itera
 def _appliance(
     station: Station, commands: Commands, first_port: int | None
 ) -> tuple[Producer, RolePage, FurtherDoors | None]:
-    from doorsill.appliance.further_doors import FurtherDoors
     from doorsill.appliance.supervisor import Supervisor
+    from doorsill.board.further_doors import FurtherDoors
     from doorsill.web.doors import DoorPage, first_door_routes, further_door_routes
 
     config = station.settings.config

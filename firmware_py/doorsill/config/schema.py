@@ -18,9 +18,9 @@ from msgspec.structs import force_setattr
 
 from doorsill.config.mistakes import in_plain_words
 from doorsill.errors import DoorsillError
+from doorsill.occupancy.hours import OpeningHours
 from doorsill.results import MAX_OCCUPANCY
 from doorsill.shapes import MAX_COORDINATE_M, Line, Point, Zone
-from doorsill.spaces.hours import OpeningHours
 from doorsill.vision.limits import HEIGHT_M, ROLL_DEG, TILT_DEG
 
 Role = Literal["appliance", "site"]

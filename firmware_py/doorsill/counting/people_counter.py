@@ -8,7 +8,7 @@ from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.detector import Detector
-from doorsill.vision.sightlines import Coverage
+from doorsill.vision.sightlines import Sightlines
 
 
 class PeopleCounter:
@@ -46,7 +46,7 @@ class PeopleCounter:
 
     def unwatched(self) -> BlindSpots:
         """The lines and zones that cannot be seen just now. Once a second is often enough to ask."""
-        return self._coverage.unwatched(self.detector)
+        return self._sightlines.unwatched(self.detector)
 
     def finish(self) -> Result:
         """Settle the crossings of those last seen past a line. Call it when the frames end."""
@@ -56,4 +56,4 @@ class PeopleCounter:
         """Change what is counted, between two frames."""
         lines, zones = list(lines), list(zones)
         self._counter.configure(lines, zones, ignored)
-        self._coverage = Coverage(lines, zones)
+        self._sightlines = Sightlines(lines, zones)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from doorsill.ledger.database import QUARTER_S
 from doorsill.ledger.history import reading_history
 from doorsill.ledger.local_time import Calendar
-from doorsill.spaces.hours import OpeningHours
+from doorsill.occupancy.hours import OpeningHours
 
 ReportSpan = Literal["day", "week", "month", "year"]
 

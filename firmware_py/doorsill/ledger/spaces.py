@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from doorsill.ledger.database import SPACE_TABLES
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.tally import Tally
-from doorsill.spaces.occupancy import Change, Quarter
+from doorsill.occupancy.occupancy import Change, Quarter
 
 
 class Event(NamedTuple):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from doorsill.ledger.database import CROSSING_EVENTS, QUARTER_S
 from doorsill.ledger.tally import Tally, Totals, new_ledger_id, read_tally
-from doorsill.spaces.doors import LineTotals
+from doorsill.occupancy.door_account import LineTotals
 
 KEPT_LEDGER_IDS = 16
 # What a backup's ledger remembers of the card that it ran on, and not of the place.

@@ -13,7 +13,7 @@ from doorsill.ledger.succession import follow_broker, is_ahead
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.subscriptions import Subscriptions
 from doorsill.mqtt.topics import any_line, names_in
-from doorsill.spaces.doors import LineTotals
+from doorsill.occupancy.door_account import LineTotals
 
 # Nothing marks the end of the retained messages. A cluster sends them late, but then all together.
 FIRST_ARRIVES_S = 1.5

@@ -17,9 +17,9 @@ from doorsill.mqtt.grid_requests import REPEAT_EVERY_S
 from doorsill.mqtt.subscriptions import Subscriptions
 from doorsill.mqtt.topics import names_in, of_anyone, topic
 from doorsill.results import Unwatched
-from doorsill.site.memory import recall_places, remember_places
 from doorsill.site.plan import plan_of
 from doorsill.site.roster import SILENT_S, Member, State, disputes_of, problems_of
+from doorsill.site.saved_places import recall_places, remember_places
 from doorsill.site.views import AlignedPlace, ApplianceView, SiteDetails, SiteView
 from doorsill.site.watch import Watch
 from doorsill.station.producer import Producer, ProducerHealth

@@ -11,7 +11,7 @@ from doorsill.sources.source import Source
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import RANGE_M
 from doorsill.vision.detector import Detector
-from doorsill.vision.planes import HIGH_CEILING_M
+from doorsill.vision.floor.planes import HIGH_CEILING_M
 
 NEAREST_VIEW_M, FARTHEST_VIEW_M = 0.3, RANGE_M + 2  # a head in range has the floor at most 2 m behind it
 BULK_PERCENT = (2, 98)

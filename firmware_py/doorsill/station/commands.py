@@ -16,11 +16,11 @@ from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.succession import start_from_zero
 from doorsill.ledger.tally import Totals
 from doorsill.station.backup import Backup
-from doorsill.station.devices import DeviceRow
 from doorsill.station.line_names import note_renamed_lines
 from doorsill.station.restore import restore
 from doorsill.station.snapshot import LineCounts, Snapshot
-from doorsill.station.space import SpaceState
+from doorsill.station.spaces.devices import DeviceRow
+from doorsill.station.spaces.space import SpaceState
 from doorsill.station.station import Station
 from doorsill.station.walk_tests import Tap, WalkTest
 

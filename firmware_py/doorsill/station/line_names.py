@@ -10,7 +10,7 @@ from doorsill.config import Config
 from doorsill.errors import DoorsillError
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.succession import rename_line
-from doorsill.spaces.names import Ends, renamed_lines
+from doorsill.occupancy.names import Ends, renamed_lines
 
 KEPT_RENAMES = 64
 

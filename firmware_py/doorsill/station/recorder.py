@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from doorsill.config import Config
 from doorsill.counting.mirrors import Mirrors
+from doorsill.counting.steps import Steps
 from doorsill.errors import DoorsillError
 from doorsill.ledger.clock_steps import move_this_run
 from doorsill.ledger.heat import Cells, Heat
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.publisher import Publisher
+from doorsill.occupancy.door_account import Missed
 from doorsill.results import ALL_WATCHED, Crossing, Person, Result, Unwatched, ZoneCount
-from doorsill.spaces.doors import Missed
-from doorsill.spaces.steps import Steps
 from doorsill.station.clock import ClockWatch
 from doorsill.station.line_names import follow_renamed_lines
 from doorsill.station.pause import Pause
-from doorsill.station.space import Door, DoorCrossing
-from doorsill.station.spaces import Spaces
+from doorsill.station.spaces.space import Door, DoorCrossing
+from doorsill.station.spaces.spaces import Spaces
 from doorsill.station.walk_tests import WalkTests
 
 SILENCE_S = 3.0  # after which the last result says nothing of the present

@@ -7,7 +7,7 @@ from msgspec import Struct
 from doorsill.config import Config, Role
 from doorsill.results import Person, ZoneCount
 from doorsill.station.health import Health
-from doorsill.station.space import SpaceState
+from doorsill.station.spaces.space import SpaceState
 from doorsill.station.walk_tests import WalkTest
 
 

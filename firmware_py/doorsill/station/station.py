@@ -16,15 +16,15 @@ from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.publisher import Publisher
-from doorsill.station.doors import Doors
 from doorsill.station.health import Health, ProblemLog, state_of
 from doorsill.station.loop import Loop
-from doorsill.station.presence import PresenceSensors
+from doorsill.station.process import claim, default_id, notify_systemd
 from doorsill.station.producer import Producer
 from doorsill.station.recorder import Recorder
-from doorsill.station.service import claim, default_id, notify_systemd
 from doorsill.station.settings import Settings
-from doorsill.station.space import Door
+from doorsill.station.spaces.presence_sensors import PresenceSensors
+from doorsill.station.spaces.remote_lines import Doors
+from doorsill.station.spaces.space import Door
 
 TICK_S = 1.0
 BROKER_PATIENCE_S = 15.0

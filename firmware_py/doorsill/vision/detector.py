@@ -9,9 +9,9 @@ from doorsill.errors import DoorsillError
 from doorsill.results import Condition, Head, Person
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
-from doorsill.vision.floor import FloorWatch
+from doorsill.vision.floor.proof import Sightings
+from doorsill.vision.floor.watch import FloorWatch
 from doorsill.vision.native import HEAD_SCORE, NativeDetector
-from doorsill.vision.proof import Sightings
 
 _LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
 

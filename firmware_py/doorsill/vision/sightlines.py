@@ -25,7 +25,7 @@ OUT_OF_VIEW = "it is out of the camera's view; draw it where people are seen, in
 HIDDEN = "something stands between it and the camera; clear the view"
 
 
-class _Sightlines:
+class _ToShape:
     """From the camera to the places of one shape. `places` is (place, side, xy), and each side must be seen."""
 
     def __init__(self, detector: Detector, places: Floats, fewest: int) -> None:
@@ -52,12 +52,12 @@ class _Sightlines:
         return int(np.sum(np.all(np.any(seen, axis=0), axis=1)))
 
 
-class Coverage:
+class Sightlines:
     def __init__(self, lines: Sequence[Line], zones: Sequence[Zone]) -> None:
         self._lines, self._zones = lines, zones
         self._aimed_for: object = None
-        self._to_lines: dict[str, _Sightlines] = {}
-        self._to_zones: dict[str, _Sightlines] = {}
+        self._to_lines: dict[str, _ToShape] = {}
+        self._to_zones: dict[str, _ToShape] = {}
 
     def unwatched(self, detector: Detector) -> BlindSpots:
         if cause := _cause_for_all(detector):
@@ -77,21 +77,21 @@ def _cause_for_all(detector: Detector) -> str | None:
     return UNCERTAIN if detector.condition == "uncertain" else None
 
 
-def _causes(sightlines: dict[str, _Sightlines], detector: Detector) -> dict[str, str]:
+def _causes(sightlines: dict[str, _ToShape], detector: Detector) -> dict[str, str]:
     return {name: cause for name, each in sightlines.items() if (cause := each.cause(detector))}
 
 
-def _to_line(detector: Detector, line: Line) -> _Sightlines:
+def _to_line(detector: Detector, line: Line) -> _ToShape:
     start, length_m = np.array(line.start), math.dist(line.start, line.end)
     along = (np.array(line.end) - start) / length_m
     nearest_m = -start @ along
     steps_m = np.arange(max(nearest_m - REACH_M, 0), min(nearest_m + REACH_M, length_m), STEP_M)
     sides = np.outer([-APPROACH_M, APPROACH_M], [-along[1], along[0]])
     places = (start + np.outer(steps_m, along))[:, None] + sides
-    return _Sightlines(detector, places, max(round(min(NARROWEST_M, length_m / 2) / STEP_M), 1))
+    return _ToShape(detector, places, max(round(min(NARROWEST_M, length_m / 2) / STEP_M), 1))
 
 
-def _to_zone(detector: Detector, zone: Zone) -> _Sightlines:
+def _to_zone(detector: Detector, zone: Zone) -> _ToShape:
     """A lattice over the part of its bounds that is in view, and its own corners for a zone that is thin."""
     assert detector.pose
     view = [corner for z_m in BODY_HEIGHTS_M for corner in detector.camera.footprint(detector.pose, z_m)] or [(0, 0)]
@@ -99,4 +99,4 @@ def _to_zone(detector: Detector, zone: Zone) -> _Sightlines:
     high = np.minimum(np.max(zone.points, axis=0), np.max(view, axis=0))
     xs, ys = np.linspace(low, high, ZONE_STEPS).T.tolist()
     inside = [(x, y) for x in xs for y in ys if zone.contains(x, y)]
-    return _Sightlines(detector, np.array([*inside, *zone.points])[:, None], 1)
+    return _ToShape(detector, np.array([*inside, *zone.points])[:, None], 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from doorsill.errors import DoorsillError
 from doorsill.shapes import Line, Point
-from doorsill.vision.coverage import Sight
+from doorsill.vision.sight import Sight
 
 Points = NDArray[np.complex128]
 

@@ -1,8 +1,8 @@
 """Whether the camera sees as much as it usually does."""
 
 from doorsill.vision.camera import Camera
+from doorsill.vision.floor.planes import CLEAR_SHARE
 from doorsill.vision.native import View
-from doorsill.vision.planes import CLEAR_SHARE
 
 GRACE_S = 1.0  # someone may pass just before the lens
 USUAL_VIEW_S = 3600.0  # a lasting change becomes the usual view in about this time

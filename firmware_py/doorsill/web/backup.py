@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from doorsill.station.backup import MAX_BYTES, SPARE_BYTES, read_backup, write_backup
 from doorsill.station.commands import Commands
-from doorsill.station.service import scratch_folder
+from doorsill.station.process import scratch_folder
 from doorsill.web.messages import CHUNK_BYTES, Refusal, Request, Response, Routes, download, json_response
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from doorsill.web.role import RolePage, RoleState
 from doorsill.web.viewers import Viewers
 
 if TYPE_CHECKING:
-    from doorsill.vision.coverage import Sight
+    from doorsill.vision.sight import Sight
     from doorsill.web.clips import ClipPage
 
 
@@ -49,7 +49,7 @@ class CameraPage(RolePage):
         )
 
     def sight(self) -> Sight | None:
-        from doorsill.vision.coverage import Sight
+        from doorsill.vision.sight import Sight
 
         state = self._commands.call(self._supervisor.camera_state)
         return Sight.of_camera(state.camera, state.pose) if state.camera and state.pose else None

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from doorsill.appliance.board import MAX_DOORS, REMOVED_FILE, Board, key_of, port_of
-from doorsill.appliance.cameras import DOOR_FILE, reserved_by
-from doorsill.appliance.door_process import DoorProcess
-from doorsill.appliance.further_doors import FurtherDoors
 from doorsill.appliance.status import read_status
 from doorsill.appliance.supervisor import Supervisor
+from doorsill.board.board import MAX_DOORS, REMOVED_FILE, Board, key_of, port_of
+from doorsill.board.door_process import DoorProcess
+from doorsill.board.further_doors import FurtherDoors
+from doorsill.board.reservations import DOOR_FILE, reserved_by
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
 from doorsill.sources.plugged import plugged_in

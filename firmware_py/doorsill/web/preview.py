@@ -10,8 +10,8 @@ from doorsill.appliance.messages import Preview
 from doorsill.shapes import Point
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import RANGE_M, Camera, Pose
-from doorsill.vision.coverage import HEAD_HEIGHT_M
 from doorsill.vision.pictures import colourise
+from doorsill.vision.sight import HEAD_HEIGHT_M
 from doorsill.web.messages import Response, json_response
 
 RING_M = 0.14

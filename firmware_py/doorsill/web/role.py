@@ -13,7 +13,7 @@ from doorsill.web.messages import Routes
 from doorsill.web.viewers import Viewers
 
 if TYPE_CHECKING:
-    from doorsill.vision.coverage import Sight
+    from doorsill.vision.sight import Sight
 
 
 class RoleState(Struct, frozen=True):

@@ -8,7 +8,7 @@ from doorsill.site.aggregator import Aggregator
 from doorsill.site.views import SiteDetails, SiteView
 from doorsill.station.commands import Commands
 from doorsill.station.snapshot import Snapshot
-from doorsill.vision.coverage import Sight
+from doorsill.vision.sight import Sight
 from doorsill.web.messages import Request, Routes, acting
 from doorsill.web.role import RolePage, RoleState
 from doorsill.web.viewers import Viewers

@@ -13,7 +13,7 @@ from doorsill.ledger.database import OWN_SPACE
 from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.report import ReportSpan, report
 from doorsill.station.commands import Commands
-from doorsill.station.space import SpaceState
+from doorsill.station.spaces.space import SpaceState
 from doorsill.web.assets import FOLDER
 from doorsill.web.history import CsvQuery, check_days, csv_download, space_key
 from doorsill.web.messages import Request, Response, Routes, json_response

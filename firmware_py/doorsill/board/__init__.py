@@ -1,0 +1,1 @@
+"""The further doors of one board: their folders, their cameras and their processes."""

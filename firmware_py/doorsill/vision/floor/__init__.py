@@ -1,0 +1,1 @@
+"""Finds the floor, and keeps watching that it is still there."""

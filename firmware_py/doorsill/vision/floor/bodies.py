@@ -1,0 +1,81 @@
+"""Guesses the floor from the people on it, for where none of it can be seen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from doorsill.vision.arrays import Depth, Floats, percentiles
+from doorsill.vision.camera import Camera
+from doorsill.vision.floor.planes import along_walls, is_in_reach
+from doorsill.vision.native import Plane
+
+FOREGROUND_M = 0.2  # nearer than the background
+FEWEST_POINTS, FEWEST_FRAMES = 60, 4
+BODY_RADIUS_M = 1.1  # round its middle; other foreground is noise, or someone else
+LENGTH_SD_M, WIDEST_SD_M = (0.3, 0.6), 0.22  # of the points of one whole person
+WAY_SD_M, MOST_LEAN = 0.35, 0.15  # a way that is shorter, or slopes by more than this sine, tells nothing
+WELL_INSIDE = 0.45  # of the picture from its middle; a head farther out may be cut off
+LOWEST_GUESS_M = 1.0
+STATURES_M, USUAL_STATURE_M = (1.5, 2.05), 1.72
+
+
+def find_bodies(camera: Camera, frames: Sequence[Depth], background: Depth) -> list[Floats]:
+    """The points of the main figure in each frame that has one."""
+    return [body for frame in frames if len(body := _body(camera, frame, background)) >= FEWEST_POINTS]
+
+
+def vertical_of(bodies: list[Floats]) -> Floats | None:
+    """A body's length gives the vertical, either way up. From above it has none."""
+    axes = np.array([axis for body in bodies if (axis := _long_axis(body)) is not None])
+    return np.linalg.eigh(axes.T @ axes)[1][:, -1] if len(axes) >= FEWEST_FRAMES else None
+
+
+def floors_under_bodies(camera: Camera, bodies: list[Floats], axis: Floats | None, walls: list[Plane]) -> list[Plane]:
+    """Either way along their vertical `axis`, and straight ahead for a camera that sees them from above."""
+    if len(bodies) < FEWEST_FRAMES:
+        return []
+    downs = [np.array([0.0, 0.0, 1.0])]
+    if axis is not None:
+        downs += [_across_the_way(camera, bodies, axis), _across_the_way(camera, bodies, -axis)]
+    floors = [_floor_under(bodies, along_walls(down, walls)) for down in downs]
+    return [floor for floor in floors if is_in_reach(floor)]
+
+
+def _body(camera: Camera, frame: Depth, background: Depth) -> Floats:
+    frame, background = frame[::2, ::2], background[::2, ::2]
+    rows, columns = np.nonzero((frame > 0) & (frame + FOREGROUND_M / camera.depth_unit_m < background))
+    points = camera.rays(2 * columns, 2 * rows) * (frame[rows, columns, None] * camera.depth_unit_m)
+    if not len(points):
+        return points
+    middle = np.concatenate([percentiles(values, 50) for values in points.T])
+    return np.asarray(points[np.linalg.norm(points - middle, axis=1) < BODY_RADIUS_M])
+
+
+def _long_axis(body: Floats) -> Floats | None:
+    areas = body[:, 2] ** 2 / (body[:, 2] @ body[:, 2])
+    offsets = body - areas @ body
+    variances, axes = np.linalg.eigh(offsets.T * areas @ offsets)
+    _, width_m, length_m = np.sqrt(abs(variances))
+    return axes[:, -1] if LENGTH_SD_M[0] < length_m < LENGTH_SD_M[1] and width_m < WIDEST_SD_M else None
+
+
+def _across_the_way(camera: Camera, bodies: list[Floats], down: Floats) -> Floats:
+    """People lean forward, but their heads keep level as they go."""
+    heads = np.array([body[(body @ down).argmin()] for body in bodies])
+    off_centre = abs(heads[:, :2] / heads[:, 2:]) * (camera.fx / camera.width, camera.fy / camera.height)
+    heads = heads[off_centre.max(axis=1) < WELL_INSIDE]
+    if len(heads) < FEWEST_FRAMES:
+        return down
+    variances, axes = np.linalg.eigh(np.cov(heads.T))
+    lean = down @ axes[:, -1]
+    if variances[-1] > WAY_SD_M**2 and abs(lean) < MOST_LEAN:
+        down = down - lean * axes[:, -1]
+    return np.asarray(down / np.linalg.norm(down))
+
+
+def _floor_under(bodies: list[Floats], down: Floats) -> Plane:
+    """At their feet if those are seen, and otherwise as far beneath their heads as is usual."""
+    heads_m, feet_m = np.transpose([percentiles(body @ down, 0.5, 99.5) for body in bodies])
+    head_m, foot_m = *percentiles(heads_m, 15), *percentiles(feet_m, 90)  # the picture often cuts either off
+    sees_feet = STATURES_M[0] < foot_m - head_m < STATURES_M[1]
+    return Plane(tuple(down), max(float(foot_m if sees_feet else head_m + USUAL_STATURE_M), LOWEST_GUESS_M))

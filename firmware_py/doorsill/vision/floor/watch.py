@@ -1,0 +1,190 @@
+"""Finds the floor, has people prove it, and keeps watching that it is still there."""
+
+import math
+from dataclasses import replace
+
+from doorsill.results import Condition, Head
+from doorsill.vision.camera import Camera, Pose
+from doorsill.vision.floor.knocks import KnockWatch
+from doorsill.vision.floor.landmarks import Landmarks
+from doorsill.vision.floor.planes import (
+    CLEAR_SHARE,
+    LEAST_SHARE,
+    Floor,
+    Tolerance,
+    coincide,
+    find_floors,
+    is_upright,
+    likely_floors,
+    plausibility,
+)
+from doorsill.vision.floor.proof import FRAME_EVERY_S, Proof, Sightings, Verdict
+from doorsill.vision.native import HEAD_SCORE, NativeDetector, Plane, View
+from doorsill.vision.visibility import Visibility
+
+MOVED_SHOWN_S = 600.0
+PROOF_LASTS_S = 600.0  # then the next person is asked again
+UNSETTLED_LASTS_S = 10.0  # likewise, on stairs whose treads have not settled the pose
+WHILE_BUSY_S, CHECK_EVERY_S, SOONER_S, AT_ONCE_S = 2.0, 1.0, 0.5, 0.15  # from one check to the next
+WAIT_FOR_PEOPLE_S = 0.3  # between two looks for something that moves
+STIRRED_SHARE = 0.002  # of the picture; a walker at full range stirs about this much
+SETTLING_S = 2.0  # a camera's first frames can be rubbish, so a change this early is no knock
+DAZZLED_SHARE = 0.03  # with so much of the picture close by, a time-of-flight sensor misreads the floor
+LARGE_SHARE = 0.12  # of the picture: a floor so large is believed at first sight
+RIVAL_SHARE = 0.06  # of the likeliest floor's plausibility: with a rival this good, only people can choose
+DOOR_SHARE = 0.003  # of the picture: more than noise puts behind a plane
+SEEN_THROUGH_SHARE = 0.3  # a typed floor with so much of the picture beneath it is doubtful
+FOUND_AGAIN = Tolerance(3, 0.1)
+POOR_FIT, ROUGH_FIT = Tolerance(2.5, 0.1), Tolerance(10, 0.2)  # a change within these may be no knock
+ROUGH_SHARE = 0.02  # with so much beneath the floor, as in passive stereo, fits wander
+OVERHEAD_DEG = 65.0  # any steeper, and the camera sees little of the room
+STILL_THERE = 0.8  # of the most floor that has been seen
+
+
+class FloorWatch:
+    """`landmarks` are those of an earlier run, in the floor frame of its `remembered` pose."""
+
+    def __init__(self, native: NativeDetector, camera: Camera, remembered: Pose | None, landmarks: bytes) -> None:
+        self.floor: Floor | None = None
+        self.condition: Condition = "no floor"
+        self.visibility = Visibility(camera)
+        self.landmarks = Landmarks(native, landmarks)
+        self.missed: Sightings = []  # what people did while they proved another floor, for the caller to take
+        self._native, self._typed, self._remembered = native, camera.pose, remembered
+        self._knocks: KnockWatch | None = None
+        self._proof: Proof | None = None
+        self._glimpsed: Plane | None = None
+        self._is_firm, self._is_doubtful = bool(camera.pose or landmarks), False
+        # Seconds since the first frame. Only a clear view counts towards settling.
+        self._now_s = self._checked_s = self._check_due_s = self._proof_due_s = self._settled_s = 0.0
+        self._moved_s = -math.inf
+        if camera.pose:
+            self._adopt(Floor(Plane.of(camera.pose), camera.pose))
+
+    def look(self, t: float, elapsed_s: float, tops: list[Head]) -> float:
+        """Look at the frame taken in, and say how soon to look again. `tops` are those of the frame before."""
+        now_s = self._now_s = self._now_s + elapsed_s
+        view = self._native.look_over()
+        if now_s >= self._check_due_s:
+            wait_s = self._check(view, now_s - self._checked_s, tops)
+            self._checked_s, self._check_due_s = now_s, now_s + wait_s - 1e-6
+        wait_s = self._check_due_s - now_s
+        if now_s >= self._proof_due_s:
+            proof = self._proof = self._proof or Proof(self._native.camera, self._is_firm)
+            is_stirred = bool(tops) or view.stirred > STIRRED_SHARE
+            if verdict := proof.watch(self._native.samples, is_stirred, t, self.floor, self._is_doubtful):
+                self._accept(verdict)
+            wait_s = min(wait_s, FRAME_EVERY_S if proof.is_recording else WAIT_FOR_PEOPLE_S)
+        self.condition = self._judge()
+        return wait_s
+
+    def _judge(self) -> Condition:
+        if not self.floor:
+            return "no floor"
+        if self.visibility.is_degraded:
+            return "degraded"
+        if self._is_doubtful:
+            return "uncertain"
+        return "moved" if self._now_s - self._moved_s < MOVED_SHOWN_S else "ok"
+
+    def _check(self, view: View, elapsed_s: float, tops: list[Head]) -> float:
+        if not self.floor:
+            self._find_first()
+        if not (self.floor and self._knocks):
+            return AT_ONCE_S if self._now_s < SETTLING_S or self._glimpsed else SOONER_S
+        knocks, is_first = self._knocks, not elapsed_s
+        sees_heads = any(top.score >= HEAD_SCORE for top in tops)
+        knocks.tally(self._now_s, sees_heads)
+        if is_first and self._typed:
+            self._hold_typed_pose(self._typed, knocks.plane)
+        self.visibility.update(view, knocks.plane.on, knocks.most_on, bool(tops), elapsed_s)
+        if not self.visibility.is_clear:
+            return SOONER_S
+        is_settling = self._settled_s < SETTLING_S
+        # Walls may be close by for good, so only someone who comes and goes puts the check off.
+        if view.close < DAZZLED_SHARE or not tops:
+            self._settled_s += elapsed_s
+            self._follow(self.floor, knocks, is_settling)
+        if self._knocks.suspicions:
+            return AT_ONCE_S
+        if is_settling:
+            return SOONER_S
+        return WHILE_BUSY_S if sees_heads else CHECK_EVERY_S
+
+    def _find_first(self) -> None:
+        floors, glimpsed = likely_floors(find_floors(self._native)), self._glimpsed
+        self._glimpsed = floors[0].plane if floors else None
+        if not floors:
+            return
+        best, *rivals = floors
+        # A small plane may be someone's back, so it must be there twice.
+        if best.plane.on < LARGE_SHARE and not (glimpsed and coincide(best.plane, glimpsed, FOUND_AGAIN)):
+            return
+        self._is_doubtful = any(_is_rival(it, best) for it in rivals) or not is_upright(best.plane) or best.is_unsettled
+        before = self._remembered
+        if before and (known := [it for it in floors if coincide(it.plane, Plane.of(before), FOUND_AGAIN)]):
+            best = _turned(known[0], before.yaw_deg)
+            self._is_doubtful &= not self.landmarks.points
+        elif best.stairs:  # one frame's noise can pass for treads that lean by 10°
+            best, self._is_doubtful = best._replace(is_unsettled=True), True
+        self._adopt(best)
+
+    def _hold_typed_pose(self, pose: Pose, plane: Plane) -> None:
+        flights = [floor for floor in find_floors(self._native, pose) if floor.stairs and floor.pose == pose]
+        if flights:
+            self._adopt(flights[0])
+        self._is_doubtful = not flights and plane.below > max(SEEN_THROUGH_SHARE, plane.on)
+
+    def _adopt(self, floor: Floor) -> None:
+        """This clears the background."""
+        self.floor = floor
+        self._knocks = KnockWatch(self._native, floor.plane, floor.pose == self._typed, self._now_s)
+        self._native.set_pose(floor.pose, floor.stairs)
+
+    def _accept(self, verdict: Verdict) -> None:
+        if verdict.floor is not self.floor:
+            if self._is_firm and self.floor and verdict.floor.pose != self.floor.pose:
+                self._moved_s = self._now_s
+            self._adopt(verdict.floor)
+            self.landmarks.forget()
+            self.missed, self._settled_s = verdict.sightings, SETTLING_S
+        self._is_doubtful = verdict.is_rough
+        self._is_firm = not self._is_doubtful
+        self._proof, self._proof_due_s = None, self._now_s + (PROOF_LASTS_S if self._is_firm else UNSETTLED_LASTS_S)
+
+    def _follow(self, floor: Floor, knocks: KnockWatch, is_settling: bool) -> None:
+        """A pose stands where too little floor is seen to fit, and on stairs."""
+        can_fit = knocks.most_on > (CLEAR_SHARE if self._typed else LEAST_SHARE) and not floor.stairs
+        if can_fit and (plane := knocks.better_floor(self._now_s, is_settling)):
+            better = Floor(plane, plane.pose(floor.pose.yaw_deg))
+            is_rough = plane.below > ROUGH_SHARE or knocks.plane.on > STILL_THERE * knocks.most_on
+            is_refit = coincide(plane, floor.plane, ROUGH_FIT if is_rough else POOR_FIT)
+            self._adopt(better)
+            if not is_refit:
+                self._is_doubtful = not is_upright(plane)
+            if not (is_settling or is_refit):
+                self._turn(better, self.landmarks.turn_after_knock_deg())
+            elif not (is_settling and self._remembered):
+                self.landmarks.forget()
+        elif not knocks.suspicions and (
+            turn_deg := self.landmarks.watch(self._now_s, floor.pose.tilt_deg > OVERHEAD_DEG)
+        ):
+            self._turn(floor, turn_deg)
+
+    def _turn(self, floor: Floor, turn_deg: float) -> None:
+        self._moved_s, self._proof, self._proof_due_s = self._now_s, None, self._now_s
+        self._adopt(_turned(floor, turn_deg))
+
+
+def _is_rival(floor: Floor, best: Floor) -> bool:
+    """A wall gives itself away by what is seen through its door."""
+    has_door = floor.plane.below > best.plane.below + DOOR_SHARE
+    return is_upright(floor.plane) and not has_door and plausibility(floor) > RIVAL_SHARE * plausibility(best)
+
+
+def _turned(floor: Floor, turn_deg: float) -> Floor:
+    pose, stairs = replace(floor.pose, yaw_deg=(floor.pose.yaw_deg + turn_deg + 180) % 360 - 180), floor.stairs
+    if stairs:
+        up = complex(stairs.up_x, stairs.up_y) * 1j ** (turn_deg / 90)
+        stairs = stairs._replace(up_x=up.real, up_y=up.imag)
+    return floor._replace(pose=pose, stairs=stairs)
