@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from doorsill.errors import DoorsillError
 
@@ -12,6 +12,7 @@ Polygon = tuple[Point, ...]
 MIN_LINE_M = 0.05
 MAX_COORDINATE_M = 10_000.0
 MAX_CORNERS = 64
+MAX_LINE_POINTS = 16
 
 
 def _point(owner: str, given: Point) -> Point:
@@ -29,6 +30,7 @@ def _point(owner: str, given: Point) -> Point:
 class Line:
     """Stand on `start` and face `end`: "in" is from your right to your left.
 
+    It passes through its `bends` on the way, and "in" is from right to left along the whole of it.
     It counts people whose height is at least `min_height_m` and less than `max_height_m`.
     """
 
@@ -37,16 +39,24 @@ class Line:
     end: Point
     min_height_m: float = 0.0
     max_height_m: float = math.inf
+    bends: tuple[Point, ...] = ()
 
     def __post_init__(self) -> None:
         for key in ("start", "end"):
             object.__setattr__(self, key, _point(f"line {self.name!r}", getattr(self, key)))
         for key in ("min_height_m", "max_height_m"):
             object.__setattr__(self, key, float(getattr(self, key)))
-        if math.dist(self.start, self.end) < MIN_LINE_M:
+        object.__setattr__(self, "bends", tuple(_point(f"line {self.name!r}", bend) for bend in self.bends))
+        if len(self.points) > MAX_LINE_POINTS:
+            raise DoorsillError(f"line {self.name!r} has {len(self.points)} points; give it 2 to {MAX_LINE_POINTS}")
+        if any(math.dist(*segment) < MIN_LINE_M for segment in pairwise(self.points)):
             raise DoorsillError(f"line {self.name!r} has zero length; move its points at least {MIN_LINE_M} m apart")
         if not self.min_height_m < self.max_height_m:
             raise DoorsillError(f"line {self.name!r} could count nobody; make min_height_m less than max_height_m")
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        return self.start, *self.bends, self.end
 
 
 @dataclass(frozen=True)

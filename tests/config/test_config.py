@@ -141,7 +141,7 @@ def test_each_comment_stays_with_its_table(tmp_path, wanted):
         ("[source]\nheight_m = 240\ntilt_deg = 90", "`source.height_m` must be at most 10;"),
         ("[source]\nspeed = 0", "`source.speed` must be at least 0.01;"),
         ("[source]\nspeed = 'fast'", "`source.speed` must be a number;"),
-        ("[[line]]\npoints = [[0, 0]]", "`line[0].points` must have 2 entries;"),
+        ("[[line]]\npoints = [[0, 0]]", "`line[0].points` must have at least 2 entries;"),
         (f"name = '{'x' * 65}'", "`name` may have at most 64 characters;"),
         ("counts_only = 7", "`counts_only` must be true or false;"),
     ],

@@ -5,7 +5,7 @@ import pytest
 
 from doorsill import Line, PeopleCounter
 from doorsill.counting.mirrors import FORGET_AFTER, Mirrors
-from doorsill.results import Crossing, Result
+from doorsill.results import Crossing
 from doorsill.simulator import people
 from doorsill.simulator.crowds import open_floor
 from doorsill.simulator.mounts import stereo_camera
@@ -13,7 +13,6 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory
 from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.camera import Pose
-from helpers.stations import problems, running, write_config
 
 LINE = Line("main", (-1.6, 2.3), (1.6, 2.3))
 GLASS_X = 0.5
@@ -68,15 +67,6 @@ def test_count_says_so(tmp_path, doorsill):
         for depth, t in frames:
             writer.add(depth, t, wait=True)
     assert "'main' seems to run on into a mirror" in doorsill("count", tmp_path, "--line=-1.6,2.3,1.6,2.3").stderr
-
-
-def test_health_is_not_ok_until_the_line_is_shortened(tmp_path):
-    with running(write_config(tmp_path), ticking=False) as station:
-        station.take(Result([], [], twins(GAPS_M), {}, []))
-        station.change_settings({"name": "Shop"})
-        assert "mirror" in problems(station) and station.health().state != "ok"
-        station.change_settings({"line": [{"name": "main", "points": [LINE.start, (GLASS_X, 2.3)]}]})
-        assert not problems(station)
 
 
 def test_a_mirror_that_is_taken_away_is_forgotten():

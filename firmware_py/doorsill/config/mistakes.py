@@ -16,6 +16,7 @@ _RULES = {
     r"Expected `str` of length <= (\d+)": r"may have at most \1 characters",
     r"Expected `array` of length <= (\d+)": r"may have at most \1 entries",
     r"Expected `\w+` of length >= 1": r"must not be empty",
+    r"Expected `array` of length >= (\d+)": r"must have at least \1 entries",
     r"Expected `array` of length (\d+)(?:, got \d+)?": r"must have \1 entries",
     r"Expected `str` matching regex .*": r"has a character that cannot be used there",
 }

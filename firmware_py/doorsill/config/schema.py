@@ -117,7 +117,7 @@ class WebConfig(_Table, frozen=True):
 
 class LineConfig(_Table, frozen=True, kw_only=True):
     name: str = "main"
-    points: tuple[Point, Point]
+    points: Annotated[tuple[Point, ...], Meta(min_length=2)]
     min_height_m: float | None = None
     max_height_m: float | None = None
     occupancy: bool = True
@@ -129,7 +129,8 @@ class LineConfig(_Table, frozen=True, kw_only=True):
 
     def shape(self) -> Line:
         tallest_m = math.inf if self.max_height_m is None else self.max_height_m
-        return Line(self.name, *self.points, self.min_height_m or 0.0, tallest_m)
+        start, *bends, end = self.points
+        return Line(self.name, start, end, self.min_height_m or 0.0, tallest_m, tuple(bends))
 
 
 class AreaConfig(_Table, frozen=True, kw_only=True):

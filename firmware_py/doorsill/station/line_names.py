@@ -22,7 +22,10 @@ class _Stored(Struct):
 
 def note_renamed_lines(ledger: Ledger, config: Config, renamed: Mapping[str, str]) -> None:
     """The owner has said so, so each is followed however far it has moved too. Call it before `config` is used."""
-    stored, ends = ledger.recall("lines", _Stored) or _Stored(), {line.name: line.points for line in config.line}
+    stored, ends = (
+        ledger.recall("lines", _Stored) or _Stored(),
+        {line.name: (line.points[0], line.points[-1]) for line in config.line},
+    )
     stored.ends |= {old: ends[new] for old, new in renamed.items() if old in stored.ends and new in ends}
     ledger.remember("lines", stored)
 
@@ -30,7 +33,7 @@ def note_renamed_lines(ledger: Ledger, config: Config, renamed: Mapping[str, str
 def follow_renamed_lines(ledger: Ledger, config: Config) -> dict[str, str]:
     """Returns the present names by former ones."""
     stored = ledger.recall("lines", _Stored) or _Stored()
-    ends, renamed = {line.name: line.points for line in config.line}, stored.renamed
+    ends, renamed = {line.name: (line.points[0], line.points[-1]) for line in config.line}, stored.renamed
     for old, new in renamed_lines(stored.ends, ends).items():
         if new not in ledger.totals:  # or it is a line of old, come back
             with contextlib.suppress(DoorsillError):  # health tells of the disk

@@ -9,7 +9,6 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from doorsill.config import Config
-from doorsill.counting.mirrors import Mirrors
 from doorsill.counting.steps import Steps
 from doorsill.errors import DoorsillError
 from doorsill.ledger.clock_steps import move_this_run
@@ -45,7 +44,6 @@ class Recorder:
         self.ledger, self.publisher = ledger, publisher
         self.pause = Pause(ledger)
         self.walk_tests = WalkTests(ledger)
-        self.mirrors = Mirrors()
         self._clock = ClockWatch()
         self._latest, self._unwatched = NOBODY, ALL_WATCHED
         self._group_leaders: dict[int, int] = {}  # by group: the number, in this run, of its first crossing
@@ -95,7 +93,6 @@ class Recorder:
             if crossing.line in self._renamed_lines:  # it was on its way
                 crossing = replace(crossing, line=self._renamed_lines[crossing.line])
             self._add(crossing, now_unix - age_s)
-            self.mirrors.add(crossing)
             self.walk_tests.count(crossing.line, crossing.direction, now - age_s)
         if result.crossings and not self.ledger.failure:
             self.save()
@@ -190,7 +187,6 @@ class Recorder:
     def _use(self, config: Config) -> None:
         self._config, self._lines = config, frozenset(line.name for line in config.line)
         self._steps = Steps(line.shape() for line in config.line)
-        self.mirrors.configure(line.shape() for line in config.line)
         self._renamed_lines = follow_renamed_lines(self.ledger, config)
         self.spaces.configure(config, self._renamed_lines)
         self.walk_tests.configure(config, self._renamed_lines)

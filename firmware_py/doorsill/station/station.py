@@ -152,7 +152,7 @@ class Station:
         doors = recorder.spaces.doors
         blinding = [*produced.problems, *self.doors.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
-        problems += [*recorder.mirrors.problems(), *recorder.spaces.problems(), *self._presence.problems()]
+        problems += [*recorder.spaces.problems(), *self._presence.problems()]
         if not (doors or config.zone or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
