@@ -156,3 +156,40 @@ def test_a_sensor_that_is_stuck_or_removed_holds_nobody_for_good(is_removed, cou
     for day, count in enumerate(counts):
         occupancy.set(START + day * DAY + 3600, 0)
         assert occupancy.at(START + day * DAY + 7200).count == count
+
+
+@pytest.mark.parametrize("back_s", [180, 3 * DAY + 5000, 365 * DAY])
+def test_a_clock_that_is_set_back_changes_no_count(back_s):
+    occupancy, end = filled(random_calls(random.Random(0), days=12)), START + 13 * DAY
+    occupancy.set(end - 10, 7)
+    before = occupancy.at(end)
+    now = end - back_s
+    occupancy.go_back(now)
+    for going_on in (Occupancy.loads(occupancy.dumps()), occupancy):
+        assert going_on.at(now) == before
+        going_on.add(now, 1)
+        going_on.add(now - 60, 1)
+        assert going_on.at(now).count == 9
+        assert going_on.quarters(now, now + 1) == [Quarter(now // 900, 9, 9)]
+
+
+def test_going_back_to_a_later_moment_changes_nothing():
+    calls = random_calls(random.Random(0), days=3)
+    occupancy = filled([*calls, ("go_back", START + 4 * DAY)])
+    assert answers(occupancy, START, START + 5 * DAY) == answers(filled(calls), START, START + 5 * DAY)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_going_back_whole_weeks_it_answers_as_if_the_clock_had_run_on(seed):
+    calls, end, back_s = random_calls(random.Random(seed), days=20), START + 12 * DAY + 7 * 3600, 364 * DAY
+    calls = [call for call in calls if call[0] in ("add", "presence")]
+    occupancy = filled(call for call in calls if call[1] <= end)
+    occupancy.at(end)
+    occupancy.go_back(end - back_s)
+    occupancy = Occupancy.loads(occupancy.dumps())
+    for name, t, value in calls:
+        if t > end:
+            getattr(occupancy, name)(t - back_s, value)
+    steady, times = filled(calls), range(end, end + 8 * DAY, 3000)
+    assert [occupancy.at(t - back_s) for t in times] == [steady.at(t) for t in times]
+    assert "counting errors" in {change.reason for change in steady.changes(end, end + 8 * DAY)}

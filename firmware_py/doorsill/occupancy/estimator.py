@@ -74,6 +74,14 @@ class Replay(Struct, array_like=True):
         is_whole = len(self.estimator) == lib.occupancy_size()
         return bool(is_whole and lib.occupancy_is_valid(ffi.from_buffer(self.estimator)))
 
+    def move_clock(self, old_t: float, new_t: float) -> None:
+        """The moment that was called `old_t`, up to which all has been played, is now called `new_t`."""
+        self.t = new_t
+        self.crossed_t += new_t - old_t
+        self.sensor.on_t += new_t - old_t
+        if self.review_t < math.inf:
+            self.review_t = _review_after(new_t)
+
     def play(self, events: Events, calendar: Schedule, until: float, trace: Trace | None = None) -> bool:
         """Go on to that moment, or only through the next review if that comes first. True in that case."""
         if self.review_t == math.inf:

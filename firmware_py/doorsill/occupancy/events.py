@@ -100,6 +100,10 @@ class Events(Struct, array_like=True):
         kinds = (self.entries, self.exits, self.sensor_on, self.sensor_off, self.unobserved.starts)
         return min(self.next_mark_t(t), *(times.first_after(t) for times in kinds))
 
+    def last_t(self) -> float:
+        kinds = (self.entries, self.exits, self.sensor_on, self.sensor_off, self.unobserved.ends)
+        return max(self.marks[-1].t if self.marks else -math.inf, *(times.last_until(math.inf) for times in kinds))
+
     def is_present(self, t: float) -> bool:
         """If the sensor said both at one moment, it is on."""
         on_t = self.sensor_on.last_until(t)

@@ -51,6 +51,7 @@ class Occupancy:
     def __init__(self, zone: tzinfo | str | None = None, hours: OpeningHours | None = None) -> None:
         self._events = Events()
         self._horizon = -math.inf  # all before it is forgotten, and summed up in the first checkpoint
+        self._latest_t = -math.inf  # the latest moment that it has been asked about
         self._checkpoints = [Replay()]
         self.configure(zone, hours)
 
@@ -160,6 +161,26 @@ class Occupancy:
         self._events.forget_before(horizon, 2 * REVIEW_S)
         self._horizon = horizon
 
+    def go_back(self, t: SupportsFloat) -> None:
+        """The clock has been set back to `t`. Go on from there, with the count and all that has been learnt.
+
+        The count is that of the latest moment that it has been told of or asked about. All events so far are
+        forgotten, so take their `quarters` and `changes` first. If it knows of nothing after `t`, nothing changes.
+        """
+        now, latest_t = _time(t), max(self._latest_t, self._horizon, self._events.last_t())
+        if now >= latest_t:
+            return
+        replay = self._play(latest_t)
+        replay.move_clock(latest_t, _just_before(now))
+        events = Events()
+        if self._events.sensor_on:
+            events.sensor_on.append(self._events.sensor_on[-1] + now - latest_t)
+            events.sensor_off.extend(off_t + now - latest_t for off_t in self._events.sensor_off[-1:])
+        self._events = events
+        self._checkpoints = [replay]
+        self._head = None
+        self._horizon = self._latest_t = now
+
     def dumps(self) -> bytes:
         state = (self._horizon, self._checkpoints[0], self._events)
         return FORMAT + zlib.compress(msgpack.encode(state, enc_hook=Times.packed), 1)
@@ -192,6 +213,8 @@ class Occupancy:
 
     def _play(self, until: float) -> Replay:
         head, checkpoints = self._head, self._checkpoints
+        if until > self._latest_t:
+            self._latest_t = until
         nearest = checkpoints[max(bisect_right(checkpoints, until, key=_played_until) - 1, 0)]
         if head is None or not nearest.t <= head.t <= until:
             head = self._head = nearest.copy()
