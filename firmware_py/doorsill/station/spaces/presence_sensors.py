@@ -1,25 +1,10 @@
 """Motion and presence sensors, on whatever topic they have."""
 
-import msgspec
-
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.subscriptions import Subscriptions
+from doorsill.occupancy.sensor_payloads import Reading, read_presence
 from doorsill.station.recorder import Recorder
 from doorsill.station.spaces.space import Space
-
-KEYS = ("presence", "occupancy", "occupied", "motion", "state")
-PRESENT = ("on", "true", "1", "occupied", "detected", "present", "motion", "active")
-ABSENT = ("off", "false", "0", "unoccupied", "clear", "absent", "inactive")
-
-
-def read_presence(payload: bytes) -> bool | None:
-    """A bare word or number, or a JSON object with one of the usual keys. None for anything else."""
-    said: object = payload.decode().strip()
-    if payload.lstrip().startswith(b"{"):
-        fields = {key.lower(): value for key, value in msgspec.json.decode(payload, type=dict[str, object]).items()}
-        said = next((fields[key] for key in KEYS if fields.get(key) is not None), None)
-    word = str(said).strip('"').lower()
-    return word in PRESENT if word in PRESENT + ABSENT else None
 
 
 class PresenceSensors:
@@ -47,7 +32,7 @@ class PresenceSensors:
         ][:1]
 
     def _hear(self, message: Message) -> None:
-        is_present = read_presence(message.payload)
+        is_present = {Reading.PRESENT: True, Reading.ABSENT: False}.get(read_presence(message.payload))
         # A sensor may also say other things on its topic, such as how its battery is.
         self._is_understood[message.topic] = is_present is not None or self._is_understood.get(message.topic, False)
         if is_present is not None:
