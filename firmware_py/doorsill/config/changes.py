@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from doorsill.config.schema import Config
+from doorsill.config.schema import Config, Keyed
 from doorsill.errors import DoorsillError
 
 
@@ -17,6 +17,8 @@ class Conflict(DoorsillError):
 def as_written(table: Struct) -> dict[str, object]:
     """In the file's shape. Defaults are left out, so that an older release, which refuses new keys, still reads it."""
     written = {field.name: _written(getattr(table, field.name), field) for field in msgspec.structs.fields(table)}
+    if isinstance(table, Keyed):
+        del written["key"]
     return {key: value for key, value in written.items() if value not in (None, {})}
 
 

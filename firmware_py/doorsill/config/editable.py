@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from doorsill.config.schema import Config, Role, convert
 from doorsill.errors import DoorsillError
@@ -26,13 +29,16 @@ _KEPT_UNLESS_GIVEN = {"discovery", "discovery_prefix"}  # an older backup does n
 
 def editable_part(config: Config, role: Role) -> dict[str, object]:
     """In the file's shape, with every default but None."""
-    written = msgspec.to_builtins(config)
+    written = _with_defaults(config)
     part = {key: written[key] for key in _VALUES}
-    part |= {table: {key: written[table][key] for key in keys} for table, keys in _TABLES.items()}
+    for table, keys in _TABLES.items():
+        part[table] = {key: value for key, value in written[table].items() if key in keys}
     for appliance in part["appliance"]:
-        appliance |= {"recording": None, "doors": appliance["doors"] or None}
+        del appliance["recording"]
+        if not appliance["doors"]:
+            del appliance["doors"]
     del part["source" if role == "site" else "appliance"]
-    return {key: _without_none(value) for key, value in part.items()}
+    return part
 
 
 def revision_of(config: Config, role: Role) -> str:
@@ -85,9 +91,10 @@ def _edited_table(name: str, stored: Mapping[str, object], edits: object) -> dic
     return table
 
 
-def _without_none(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _without_none(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_without_none(item) for item in value]
+def _with_defaults(value: object) -> Any:
+    """As plain values. TOML has no None, so those are left out."""
+    if isinstance(value, Struct):
+        return {key: _with_defaults(item) for key, item in asdict(value).items() if item is not None}
+    if isinstance(value, tuple):
+        return [_with_defaults(item) for item in value]
     return value

@@ -34,6 +34,8 @@ MAX_PERSON_M = 3
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 Metres = Annotated[float, Meta(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Text = Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*$")]
+# It stays the same through renames. The ledger keeps it, and it is never in the file: see `labels`.
+Key = Annotated[str, Meta(max_length=2 * MAX_NAME)]
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -115,7 +117,8 @@ class WebConfig(_Table, frozen=True):
         return host.strip("[]"), int(port)
 
 
-class LineConfig(_Table, frozen=True, kw_only=True):
+class LineConfig(_Table, frozen=True, kw_only=True, omit_defaults=True):
+    key: Key = ""
     name: str = "main"
     points: Annotated[tuple[Point, ...], Meta(min_length=2)]
     min_height_m: float | None = None
@@ -133,7 +136,8 @@ class LineConfig(_Table, frozen=True, kw_only=True):
         return Line(self.name, start, end, self.min_height_m or 0.0, tallest_m, tuple(bends))
 
 
-class AreaConfig(_Table, frozen=True, kw_only=True):
+class AreaConfig(_Table, frozen=True, kw_only=True, omit_defaults=True):
+    key: Key = ""
     name: str = "area"
     points: tuple[Point, ...]
 
@@ -169,13 +173,15 @@ class DoorConfig(_Table, frozen=True):
     appliance: str = ""  # by default, this device
     line: str = "main"
     reversed: bool = False  # its "in" leaves the space
+    key: Key = ""  # of the line, if that is this device's own
 
     def __post_init__(self) -> None:
         _check_names("door line", [self.line])
         _check_names("appliance", filter(None, [self.appliance]))
 
 
-class SpaceConfig(OccupancyConfig, frozen=True):
+class SpaceConfig(OccupancyConfig, frozen=True, kw_only=True):
+    key: Key = ""
     name: str
     doors: Annotated[tuple[DoorConfig, ...], Meta(min_length=1, max_length=MAX_APPLIANCES)]
 
@@ -183,6 +189,9 @@ class SpaceConfig(OccupancyConfig, frozen=True):
         super().__post_init__()
         if len({(door.appliance, door.line) for door in self.doors}) < len(self.doors):
             raise DoorsillError(f"space {self.name!r} has the same door twice; remove one")
+
+
+Keyed = LineConfig | AreaConfig | SpaceConfig | DoorConfig
 
 
 class ApplianceConfig(_Table, frozen=True):
