@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-# A board has no clock at first boot and nobody to renew for it. Apple limits the life of those that start later.
+# A board does not know the time at its first start, and nobody renews its certificate. Apple's browsers refuse a
+# long-lived certificate that starts later than this.
 VALID_FROM = datetime(2019, 1, 1)
 VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59)
 

@@ -14,7 +14,7 @@ MAX_PASSWORD_LENGTH = 256
 
 
 def _hash_password(password: str, salt: str) -> str:
-    # Keyboards compose accents differently. The cost is in p rather than n, since memory is what a board lacks.
+    # Keyboards compose accents differently. A high p, in place of a high n, makes a guess slow with little memory.
     typed = unicodedata.normalize("NFKC", password).encode()
     return f"scrypt-1${salt}${hashlib.scrypt(typed, salt=salt.encode(), n=1 << 13, r=8, p=10).hex()}"
 

@@ -19,6 +19,7 @@ MAX_SESSIONS = 64
 FOR_TOKEN = {"/metrics", "/counts.csv", "/spaces.csv", "/spaces.json", "/sign"}
 FOR_SCRIPTS = {*FOR_TOKEN, "/api/update"}  # these take the password by HTTP Basic too
 FOR_ANYONE = {"POST /api/login", *(f"GET /{name}" for name in PUBLIC_ASSETS)}
+NOT_FROM_THE_PAGE = "Changes must come from the page itself, with the header X-Doorsill"
 
 
 class _Login(Struct):
@@ -45,12 +46,9 @@ def host_name(request: Request) -> str:
     return match[1]
 
 
-def _refuse_cross_site(request: Request) -> None:
-    """Another site cannot set a header of ours, or PUT, without a preflight, which nothing here answers."""
+def _is_from_another_site(request: Request) -> bool:
     origin = request.headers.get("Origin")
-    foreign = origin is not None and origin.partition("://")[2].lower() != request.headers["Host"].lower()
-    if foreign or (request.method == "POST" and "X-Doorsill" not in request.headers):
-        raise Refusal(HTTPStatus.FORBIDDEN, "Changes must come from the page itself, with the header X-Doorsill")
+    return origin is not None and origin.partition("://")[2].lower() != request.headers["Host"].lower()
 
 
 class Gate:
@@ -68,7 +66,7 @@ class Gate:
         self._loopback = loopback
         self._cookie = f"doorsill-{port}"  # browsers share cookies between the ports of a host
         self._cookie_flags = "Path=/; HttpOnly; SameSite=Strict" + ("; Secure" if https else "")
-        self._sessions: dict[str, tuple[float, str | None]] = {}  # when each ends, and the password it began under
+        self._sessions: dict[str, tuple[float, str | None]] = {}  # when each ends, and its password's hash
 
     def __call__(self, request: Request) -> Response:
         name = f"{request.method} {request.path}"
@@ -84,8 +82,15 @@ class Gate:
                     raise Refusal(HTTPStatus.UNAUTHORIZED, "Log in first")
                 challenge = {"WWW-Authenticate": 'Basic realm="doorsill", charset="UTF-8"'}
                 raise Refusal(HTTPStatus.UNAUTHORIZED, "Send the read-only token: doorsill password --token", challenge)
-        if request.method != "GET":
-            _refuse_cross_site(request)
+        if request.method != "GET" and _is_from_another_site(request):
+            raise Refusal(HTTPStatus.FORBIDDEN, NOT_FROM_THE_PAGE)
+        return self.answer_logged_in(request)
+
+    def answer_logged_in(self, request: Request) -> Response:
+        # A browser lets another site PUT, or set a header of ours, only after a preflight, which nothing here answers.
+        if request.method == "POST" and "X-Doorsill" not in request.headers:
+            raise Refusal(HTTPStatus.FORBIDDEN, NOT_FROM_THE_PAGE)
+        name = f"{request.method} {request.path}"
         if name not in self._routes:
             raise Refusal(HTTPStatus.NOT_FOUND, "There is nothing at this address")
         return self._routes[name](request)

@@ -11,7 +11,8 @@ from doorsill.web.credentials import Credentials
 from doorsill.web.messages import Refusal
 
 FREE_GUESSES = 4
-FIRST_WAIT_S, MAX_WAIT_S = 2, 300
+FIRST_WAIT_S = 2  # it doubles with each further wrong guess
+MAX_WAIT_S = 300
 MAX_CLIENTS = 1000
 PAUSE_S = 0.5  # after any wrong guess, which bounds someone who has many addresses
 

@@ -1,4 +1,10 @@
-"""Takes connections, with cheroot, and bounds everything that a stranger can make it hold."""
+"""Takes connections, with cheroot, and bounds everything that a stranger can make it hold.
+
+It overrides how cheroot hands a connection to a thread and how it starts TLS, which are not in cheroot's documented
+interface, so pyproject.toml bounds the version. As it comes, cheroot has a fixed pool of threads that a few slow
+clients fill, shakes hands in the one thread that accepts, and cannot lead from HTTP to HTTPS on one port.
+tests/web/test_web_access.py fails if a new version undoes any of this.
+"""
 
 import contextlib
 import logging
@@ -21,7 +27,7 @@ MAX_CONNECTIONS_PER_CLIENT = 48
 MAX_HEAD_BYTES = 32 << 10
 SILENCE_S = 20
 SLOW_S = 2.0  # a connection that has been at one request for this long gives way when there is no room
-LINGER_S = 2.0
+DRAIN_S = 2.0
 TLS_HANDSHAKE = b"\x16"
 
 log = logging.getLogger(__name__)
@@ -29,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class _Request(HTTPRequest):
     def simple_response(self, status: str, msg: str = "") -> None:
-        if status.startswith("413"):  # which cheroot says of the head; the routes judge the body
+        if status.startswith("413"):  # cheroot says so of long headers; only the routes limit a body
             status, msg = "431 Request Header Fields Too Large", "The request's headers are too large\n"
         super().simple_response(status, msg)
 
@@ -49,16 +55,17 @@ class _Connection(HTTPConnection):
             if self.server.tls and self.socket.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE:
                 self.socket = self.server.tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
                 self.socket.do_handshake()
-                self.rfile, self.wfile = MakeFile(self.socket, "rb", CHUNK_BYTES // 4), MakeFile(self.socket, "wb")
+                self.rfile = MakeFile(self.socket, "rb", CHUNK_BYTES // 4)
+                self.wfile = MakeFile(self.socket, "wb")
         goes_on = super().communicate()  # type: ignore[no-untyped-call]
         self.since_at = time.monotonic()
         return bool(goes_on)
 
-    def linger_on(self) -> None:
+    def drain(self) -> None:
         """Closing on unread data resets the connection, and the client would never see why it was refused."""
-        give_up_at = time.monotonic() + LINGER_S
+        give_up_at = time.monotonic() + DRAIN_S
         socket.socket.shutdown(self.socket, socket.SHUT_WR)
-        self.socket.settimeout(LINGER_S)
+        self.socket.settimeout(DRAIN_S)
         while time.monotonic() < give_up_at and self.socket.recv(CHUNK_BYTES):
             pass
 
@@ -84,7 +91,8 @@ class Listener(HTTPServer):
 
     def __init__(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> None:
         super().__init__((host, port), Exchange, server_name="doorsill")
-        self.tls, self.timeout = tls, SILENCE_S
+        self.tls = tls
+        self.timeout = SILENCE_S
         self.open_connections: set[_Connection] = set()
         # In place of cheroot's fixed pool, which a few slow clients would fill: a thread for each, as they come.
         self.requests = _NoPool()
@@ -93,7 +101,8 @@ class Listener(HTTPServer):
         self.port = int(self.bind_addr[1])
 
     def begin(self, plain_route: Route, secure_route: Route) -> None:
-        self.plain_route, self.secure_route = plain_route, secure_route
+        self.plain_route = plain_route
+        self.secure_route = secure_route
         threading.Thread(target=self.serve, name="page", daemon=True).start()
 
     def close(self) -> None:
@@ -122,7 +131,9 @@ class Listener(HTTPServer):
         log.debug("%s", msg, exc_info=traceback)
 
     def _admit(self, new: _Connection) -> bool:
-        others, now = list(self.open_connections), time.monotonic()
+        """When there is no room, the slowest connection of the client that has the most is cut."""
+        others = list(self.open_connections)
+        now = time.monotonic()
         by_client = Counter(other.remote_addr for other in others)
         is_greedy = by_client[new.remote_addr] >= MAX_CONNECTIONS_PER_CLIENT
         if is_greedy or len(others) >= MAX_CONNECTIONS:
@@ -140,7 +151,7 @@ class Listener(HTTPServer):
         with contextlib.suppress(OSError, ValueError):  # the client has gone, or speaks no TLS after all
             if connection.communicate():
                 return self.put_conn(connection)
-            connection.linger_on()
+            connection.drain()
         connection.close()
 
 

@@ -7,7 +7,20 @@ from http import HTTPStatus
 
 from doorsill.errors import DoorsillError
 from doorsill.station.commands import Commands
-from doorsill.web import assets, backup, controls, coverage, history, live, settings, spaces, tls, update, walk_tests
+from doorsill.web import (
+    assets,
+    backup,
+    controls,
+    coverage,
+    history,
+    ingress,
+    live,
+    settings,
+    spaces,
+    tls,
+    update,
+    walk_tests,
+)
 from doorsill.web.credentials import Credentials
 from doorsill.web.gate import Gate, host_name, is_loopback
 from doorsill.web.listener import Listener
@@ -64,7 +77,7 @@ def serve(commands: Commands, role_page: RolePage) -> Page:
     gate = Gate(routes, credentials, loopback=loopback, https=https, port=port)
     listener.begin(redirect if https else gate, gate)
     name = socket.gethostname() if host in ("0.0.0.0", "::") else web.listen.rpartition(":")[0]
-    page = Page(f"{'https' if https else 'http'}://{name}:{port}/", [listener])
+    page = Page(f"{'https' if https else 'http'}://{name}:{port}/", [listener, *ingress.listen(gate)])
     if https and port == HTTPS_PORT:
         with suppress(DoorsillError):  # a courtesy to those who type the bare name
             page.listeners.append(Listener(host, HTTP_PORT))

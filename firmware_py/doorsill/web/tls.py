@@ -26,7 +26,7 @@ def device_context(folder: Path, host: str) -> ssl.SSLContext:
     try:
         return user_context(path, None)
     except DoorsillError:
-        # In a process of its own, since the library would hold 15 MB for good.
+        # In a process of its own, since importing `cryptography` here would cost 15 MB until the service ends.
         command = [sys.executable, "-m", "doorsill.web.certificate", host]
         write_private(path, subprocess.run(command, stdout=subprocess.PIPE, check=True, cwd="/").stdout)
         return user_context(path, None)

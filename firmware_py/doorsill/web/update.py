@@ -7,6 +7,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 import doorsill
+from doorsill.board.health import update_outcome
 from doorsill.errors import DoorsillError
 from doorsill.web.messages import Refusal, Request, Response, Routes, json_response
 
@@ -27,7 +28,8 @@ class _Inbox:
         except FileNotFoundError:
             message = ""
         busy = self._receiving.locked() or self._bundle.exists()
-        return json_response({"version": doorsill.__version__, "message": message, "busy": busy})
+        from_web = update_outcome().text
+        return json_response({"version": doorsill.__version__, "message": message, "from_web": from_web, "busy": busy})
 
     def receive(self, request: Request) -> Response:
         chunks = request.chunks(MAX_BUNDLE_BYTES)

@@ -14,7 +14,7 @@ export async function refresh() {
   if (!status) return;
   if (status.version) $("update").hidden = false;
   show($("version"), status.version ? `version ${status.version}` : "");
-  show($("update-message"), status.message || []);
+  show($("update-message"), [status.message, status.from_web].filter(Boolean).join(" ") || []);
   $("install").disabled = status.busy || !$("upload").hidden;
   if (!$("settings").hidden) timer = setTimeout(refresh, POLL_MS);
 }
