@@ -33,5 +33,6 @@ void ds_doubt_estimate(DsEstimate *estimate);
 int ds_list_pairings(DsEstimate *const *estimates, int count, const DsTop *tops, int top_count, double t,
                      DsPairing *pairings, int most);
 
-/* Gives each track's best pairing from such a list, and returns how many, or -1 if two tracks want the same top. */
-int ds_first_choices(const DsPairing *pairings, int count, DsPairing *choices);
+/* From pairings that are listed track by track, gives the one-to-one choice with the most gain in all. Returns how
+ * many were chosen, or -1 if memory is short. */
+int ds_assign(const DsPairing *pairings, int count, DsPairing *chosen);

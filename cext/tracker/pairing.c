@@ -50,17 +50,3 @@ int ds_list_pairings(DsEstimate *const *estimates, int count, const DsTop *tops,
     }
     return listed;
 }
-
-int ds_first_choices(const DsPairing *pairings, int count, DsPairing *choices) {
-    int chosen = 0;
-    for (const DsPairing *it = pairings; it < pairings + count; it++) {
-        if (!chosen || choices[chosen - 1].track != it->track)
-            choices[chosen++] = *it;
-        else if (it->gain >= choices[chosen - 1].gain)
-            choices[chosen - 1] = *it;
-    }
-    for (int i = 0; i < chosen; i++)
-        for (int j = 0; j < i; j++)
-            if (choices[i].top == choices[j].top) return -1;
-    return chosen;
-}

@@ -17,7 +17,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, so that commands which need no numpy or scipy start at once."""
+    """Import on first use, so that commands which need no numpy start at once."""
     if name == "__version__":
         globals()[name] = import_module("importlib.metadata").version("doorsill")
         return globals()[name]

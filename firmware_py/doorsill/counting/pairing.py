@@ -3,10 +3,7 @@
 import struct
 from collections.abc import Iterable
 
-import numpy as np
-
 from doorsill._native import ffi, lib
-from doorsill.counting.assignment import linear_sum_assignment
 from doorsill.counting.track import NativeTop, Track
 
 PAIRINGS_PER_TRACK = 24  # more tops than fit within its reach
@@ -27,38 +24,22 @@ class Pairer:
         if most > self._room:
             self._make_room(most)
         estimates = [track.estimate for track in tracks]
-        listed = lib.ds_list_pairings(estimates, len(tracks), tops, top_count, t, self._listed, most)
-        chosen = lib.ds_first_choices(self._listed, listed, self._chosen)
-        if chosen >= 0:
-            return _PAIRING.iter_unpack(self._chosen_bytes[: chosen * _PAIRING.size])
-        return _solve(list(_PAIRING.iter_unpack(ffi.buffer(self._listed, listed * _PAIRING.size))))
+        return self._assign(lib.ds_list_pairings(estimates, len(tracks), tops, top_count, t, self._listed, most))
+
+    def choose(self, pairings: list[Pairing]) -> Iterable[Pairing]:
+        """The same choice among any pairings of two numbered sets."""
+        self._make_room(len(pairings))
+        self._listed[0 : len(pairings)] = sorted(pairings)
+        return self._assign(len(pairings))
+
+    def _assign(self, listed: int) -> Iterable[Pairing]:
+        chosen = lib.ds_assign(self._listed, listed, self._chosen)
+        if chosen < 0:
+            raise MemoryError
+        return _PAIRING.iter_unpack(self._chosen_bytes[: chosen * _PAIRING.size])
 
     def _make_room(self, pairings: int) -> None:
         self._room = pairings
-        self._listed, self._chosen = ffi.new("DsPairing[]", pairings), ffi.new("DsPairing[]", pairings)
+        self._listed = ffi.new("DsPairing[]", pairings)
+        self._chosen = ffi.new("DsPairing[]", pairings)
         self._chosen_bytes = ffi.buffer(self._chosen)
-
-
-def _solve(pairings: list[Pairing]) -> list[Pairing]:
-    """Only pairings that compete go to the solver."""
-    for_track: dict[int, int] = {}
-    for_top: dict[int, int] = {}
-    for track, top, _ in pairings:
-        for_track[track] = for_track.get(track, 0) + 1
-        for_top[top] = for_top.get(top, 0) + 1
-    chosen: list[Pairing] = []
-    rows: dict[int, int] = {}
-    columns: dict[int, int] = {}
-    contested = {}
-    for pairing in pairings:
-        track, top, _ = pairing
-        if for_track[track] == for_top[top] == 1:
-            chosen.append(pairing)
-        else:
-            contested[rows.setdefault(track, len(rows)), columns.setdefault(top, len(columns))] = pairing
-    gains = np.zeros((len(rows), len(columns)))
-    for place, pairing in contested.items():
-        gains[place] = pairing[2]
-    best_rows, best_columns = linear_sum_assignment(gains, maximize=True)
-    places = zip(best_rows.tolist(), best_columns.tolist(), strict=True)
-    return chosen + [contested[place] for place in places if place in contested]

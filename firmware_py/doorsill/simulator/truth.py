@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorsill.counting.assignment import linear_sum_assignment
+from doorsill.counting.pairing import Pairer
 from doorsill.results import Crossing, Direction
 from doorsill.shapes import Line
 from doorsill.simulator.world import Trajectory, World
@@ -62,11 +62,13 @@ class Match(NamedTuple):
 def match(truth: Sequence[TrueCrossing], counted: Iterable[Crossing]) -> Match:
     """Pair as many as possible that agree in direction and time, so that a miss never cancels a false count."""
     crossings = sorted(counted, key=lambda crossing: crossing.t)
-    gains = np.array([[_gain(true, crossing) for true in truth] for crossing in crossings])
-    gains = gains.reshape(len(crossings), len(truth))
-    chosen = {
-        row: column for row, column in zip(*linear_sum_assignment(gains, True), strict=True) if gains[row, column]
-    }
+    pairings = [
+        (row, column, gain)
+        for row, crossing in enumerate(crossings)
+        for column, true in enumerate(truth)
+        if (gain := _gain(true, crossing))
+    ]
+    chosen = {row: column for row, column, _ in Pairer().choose(pairings)}
     return Match(
         [(truth[column], crossings[row]) for row, column in chosen.items()],
         [true for column, true in enumerate(truth) if true.required and column not in chosen.values()],
