@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from doorsill.errors import DoorsillError
 
@@ -13,6 +15,7 @@ MIN_LINE_M = 0.05
 MAX_COORDINATE_M = 10_000.0
 MAX_CORNERS = 64
 MAX_LINE_POINTS = 16
+TOUCHING_M = 1e-9  # allows for rounding, so that no step slips between two legs of a line
 
 
 def _point(owner: str, given: Point) -> Point:
@@ -24,6 +27,35 @@ def _point(owner: str, given: Point) -> Point:
     if not (abs(x) <= MAX_COORDINATE_M and abs(y) <= MAX_COORDINATE_M):
         raise DoorsillError(f"{owner}: each point must be x and y in metres, within {MAX_COORDINATE_M:g} of the origin")
     return x, y
+
+
+class Leg(NamedTuple):
+    """One straight part of a line. Places and directions are complex numbers, x + iy."""
+
+    start: complex
+    ahead: complex  # of length 1
+    length_m: float
+
+    @property
+    def end(self) -> complex:
+        return self.start + self.ahead * self.length_m
+
+    def relative(self, place: complex) -> complex:
+        """The real part is metres along the leg, and the imaginary part metres to its "in" side."""
+        return (place - self.start) / self.ahead
+
+    def distance_m(self, place: complex) -> float:
+        relative = self.relative(place)
+        return abs(relative - min(max(relative.real, 0), self.length_m))
+
+
+class Meeting(NamedTuple):
+    """Where a step crosses a line."""
+
+    share: float  # of the step, which is taken by then
+    place: Point
+    side: int  # that it reaches: 1 for "in" and -1 for "out"
+    leg: Leg
 
 
 @dataclass(frozen=True)
@@ -51,12 +83,60 @@ class Line:
             raise DoorsillError(f"line {self.name!r} has {len(self.points)} points; give it 2 to {MAX_LINE_POINTS}")
         if any(math.dist(*segment) < MIN_LINE_M for segment in pairwise(self.points)):
             raise DoorsillError(f"line {self.name!r} has zero length; move its points at least {MIN_LINE_M} m apart")
+        if self._meets_itself():
+            raise DoorsillError(f"line {self.name!r} crosses itself, so it has no two sides; move or remove a point")
         if not self.min_height_m < self.max_height_m:
             raise DoorsillError(f"line {self.name!r} could count nobody; make min_height_m less than max_height_m")
 
     @property
     def points(self) -> tuple[Point, ...]:
         return self.start, *self.bends, self.end
+
+    @cached_property
+    def legs(self) -> tuple[Leg, ...]:
+        corners = [complex(*point) for point in self.points]
+        return tuple(Leg(start, (end - start) / abs(end - start), abs(end - start)) for start, end in pairwise(corners))
+
+    def distance_m(self, x: float, y: float) -> float:
+        return min(leg.distance_m(complex(x, y)) for leg in self.legs)
+
+    def offset_m(self, x: float, y: float) -> float:
+        """How far a place is to the "in" side, or minus how far to the other. Each end counts as running on."""
+        place, legs = complex(x, y), self.legs
+        if not self.bends:
+            return ((place - legs[0].start) / legs[0].ahead).imag
+        distance_m, index = min((leg.distance_m(place), index) for index, leg in enumerate(legs))
+        relative = legs[index].relative(place)
+        if 0 < relative.real < legs[index].length_m:
+            return relative.imag
+        corner = index + (relative.real > 0)
+        if corner in (0, len(legs)) and self.start != self.end:
+            return relative.imag
+        before, after = legs[corner - 1], legs[corner % len(legs)]
+        return math.copysign(distance_m, ((place - after.start) / (before.ahead + after.ahead)).imag)
+
+    def meeting(self, before: Point, after: Point) -> Meeting | None:
+        """Where a step crosses it. None if the step misses it, or crosses and comes back."""
+        start, end = complex(*before), complex(*after)
+        meetings = []
+        for leg in self.legs:
+            first, last = leg.relative(start), leg.relative(end)
+            if (first.imag > 0) != (last.imag > 0):
+                share = first.imag / (first.imag - last.imag)
+                if -TOUCHING_M <= (first + share * (last - first)).real <= leg.length_m + TOUCHING_M:
+                    place = start + share * (end - start)
+                    meetings.append(Meeting(share, (place.real, place.imag), 1 if last.imag > 0 else -1, leg))
+        return max(meetings, key=lambda it: it.share) if sum(it.side for it in meetings) else None
+
+    def _meets_itself(self) -> bool:
+        """A line may end where it starts, but otherwise its legs may touch only at their bends."""
+        if any(_cross(*pair) for pair in combinations(pairwise(self.points), 2)):
+            return True
+        corners = [complex(*point) for point in self.points]
+        if self.start == self.end:
+            corners.pop()
+        touches = sum(leg.distance_m(corner) < MIN_LINE_M / 10 for leg in self.legs for corner in corners)
+        return touches > 2 * len(self.legs) or len(corners) < 3 <= len(self.points)
 
 
 @dataclass(frozen=True)
@@ -82,7 +162,11 @@ class Zone:
 
     def has_crossed_edges(self) -> bool:
         edges = list(zip(self.points, (*self.points[1:], self.points[0]), strict=True))
-        return any(_straddles(one, other) and _straddles(other, one) for one, other in combinations(edges, 2))
+        return any(_cross(*pair) for pair in combinations(edges, 2))
+
+
+def _cross(edge: tuple[Point, Point], other: tuple[Point, Point]) -> bool:
+    return _straddles(edge, other) and _straddles(other, edge)
 
 
 def _straddles(edge: tuple[Point, Point], other: tuple[Point, Point]) -> bool:

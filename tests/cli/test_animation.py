@@ -68,3 +68,11 @@ def test_memory_does_not_grow(tmp_path):
 def test_another_format_is_refused(tmp_path):
     with pytest.raises(DoorsillError, match=r"a\.mp4.*\.gif"):
         Animation(tmp_path / "a.mp4", CAMERA, LINES)
+
+
+def test_a_bent_line_is_drawn_through_its_bend(tmp_path):
+    with Animation(tmp_path / "a.gif", CAMERA, [Line("corner", (-1, 1), (1, -1), bends=((1, 1),))]) as animation:
+        animation.add(FLOOR, 0, Result([], [], [], {}, []), POSE)
+    [(picture, _)] = pictures(tmp_path / "a.gif")
+    is_green = (picture == (0x40, 0xFF, 0x80)).all(axis=2)
+    assert is_green[131:136, 380].any() and is_green[300, 424:430].any() and not is_green[230:250, 310:330].any()

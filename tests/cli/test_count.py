@@ -135,7 +135,13 @@ def test_a_bad_recording_gets_one_clear_line(doorsill, empty_room, spoil, words)
 
 
 @pytest.mark.parametrize(
-    ("line", "words"), [("1,2,3", "four numbers"), ("1,1,1,1", "zero length"), ("nan,0,1,1", "x and y")]
+    ("line", "words"),
+    [
+        ("1,2,3", "four numbers"),
+        ("1,1,1,1", "zero length"),
+        ("nan,0,1,1", "x and y"),
+        ("0,0,1,1,1,0,0,1", "crosses itself"),
+    ],
 )
 def test_a_bad_line_gets_one_clear_line(doorsill, empty_room, line, words):
     done = doorsill("count", empty_room, f"--line={line}")
@@ -144,7 +150,7 @@ def test_a_bad_line_gets_one_clear_line(doorsill, empty_room, line, words):
 
 def test_lines_come_from_the_file_and_the_command(doorsill, empty_room):
     (empty_room / "door.toml").write_text('[[line]]\nname = "main"\npoints = [[-1, 0], [1, 0]]\n')
-    done = doorsill("count", empty_room, "--config", empty_room / "door.toml", "--line=0,-1,0,1", check=True)
+    done = doorsill("count", empty_room, "--config", empty_room / "door.toml", "--line=0,-1,0,0,0.5,1", check=True)
     assert done.stdout.splitlines()[1:] == ["main: 0 in, 0 out", "line2: 0 in, 0 out"]
 
 

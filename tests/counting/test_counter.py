@@ -53,6 +53,14 @@ def test_the_crossing_rule(corners, expected, fps):
     assert directions(walk(*corners), fps=fps) == expected
 
 
+@pytest.mark.parametrize(
+    ("past_m", "stay_s", "expected"), [(0.25, 11, ["in", "out"]), (0.3, 60, ["in", "out"]), (0.3, 8, []), (0.2, 60, [])]
+)
+def test_standing_a_little_past_a_line_for_ten_seconds_crosses_it(past_m, stay_s, expected):
+    visit = walk((0, 0, -1), (1.5, 0, past_m), (1.5 + stay_s, 0, past_m), (3 + stay_s, 0, -1))
+    assert directions(visit, until_s=stay_s + 5) == expected
+
+
 def test_someone_hidden_on_the_line_counts_once():
     assert directions(walk((0, 0, -1.5), (1.5, 0, 0), (3, 0, 0), (4.5, 0, 1.5), hidden=(1.8, 3.2))) == ["in"]
 

@@ -83,11 +83,12 @@ class Animation:
             for place in self._pixels(pose, [(*np.mean(zone.points, axis=0), 0)]):
                 self._label(pen, place, f"{zone.name} {inside}", ZONE_INK)
         for line in self._lines:
-            middle, along = np.add(line.start, line.end) / 2, np.subtract(line.end, line.start)
-            tip = middle + np.array([-along[1], along[0]]) * ARROW_M / np.hypot(*along)
-            self._draw_on_floor(pen, pose, [line.start, line.end], LINE_INK)
-            self._draw_on_floor(pen, pose, [middle, tip], LINE_INK)
-            for place in self._pixels(pose, [(*tip, 0)]):
+            longest = max(line.legs, key=lambda leg: leg.length_m)
+            middle = (longest.start + longest.end) / 2
+            tip = middle + 1j * longest.ahead * ARROW_M
+            self._draw_on_floor(pen, pose, line.points, LINE_INK)
+            self._draw_on_floor(pen, pose, [(middle.real, middle.imag), (tip.real, tip.imag)], LINE_INK)
+            for place in self._pixels(pose, [(tip.real, tip.imag, 0)]):
                 self._label(pen, place, " in", LINE_INK)
 
     def _draw_people(self, pen: ImageDraw.ImageDraw, pose: Pose, result: Result, t: float) -> None:

@@ -18,15 +18,17 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 def _line(name: str, text: str) -> Line:
     try:
-        x1, y1, x2, y2 = map(float, text.split(","))
+        numbers = [float(number) for number in text.split(",")]
+        start, *bends, end = zip(numbers[::2], numbers[1::2], strict=True)
     except ValueError:
-        raise DoorsillError(f"--line={text} is not four numbers; write metres as in --line=-1,2.5,1,2.5") from None
-    return Line(name, (x1, y1), (x2, y2))
+        remedy = "write metres as in --line=-1,2.5,1,2.5, with two more numbers for each bend"
+        raise DoorsillError(f"--line={text} is not four numbers; {remedy}") from None
+    return Line(name, start, end, bends=tuple(bends))
 
 
 @click.command("count")
 @click.argument("recording")
-@click.option("--line", "typed", multiple=True, metavar="X1,Y1,X2,Y2", help="A line in metres: main, line2, line3...")
+@click.option("--line", "typed", multiple=True, metavar="X1,Y1,X2,Y2...", help="A line's points in metres. May repeat.")
 @click.option("--config", type=FILE, help="Take lines, zones, ignored areas and any pose from this file.")
 @click.option("--jsonl", type=FILE, help="Write each frame's heads, people and crossings here.")
 @click.option("--draw", type=FILE, help="Write a GIF of heads, tracks and lines here.")

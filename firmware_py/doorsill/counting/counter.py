@@ -138,9 +138,9 @@ class Counter:
         path = [(round(x * 100) / 100, round(y * 100) / 100) for x, y in (*track.trail, (track.x, track.y))]
         height_m = round(track.height_m, 2)
         crossings = []
-        for line, side, t in settled:
+        for line, is_in, t, _ in settled:
             if line in self._map.lines and line.min_height_m <= height_m < line.max_height_m:
-                group = self._groups.assign(line, side, t, track, self._tracker.tracks)
-                direction: Direction = "in" if side > 0 else "out"
+                group = self._groups.assign(line, is_in, t, track, self._tracker.tracks)
+                direction: Direction = "in" if is_in else "out"
                 crossings.append(Crossing(line.name, direction, track.id, t + self._jumped_s, height_m, path, group))
         return crossings

@@ -49,11 +49,11 @@ class _Member(NamedTuple):
 class Groups:
     def __init__(self) -> None:
         self._numbers = count(1)
-        self._members: dict[tuple[str, float], list[_Member]] = {}  # by line and side
+        self._members: dict[tuple[str, bool], list[_Member]] = {}  # by line and direction
 
-    def assign(self, line: Line, side: float, t: float, track: Track, in_view: Iterable[Track]) -> int:
+    def assign(self, line: Line, is_in: bool, t: float, track: Track, in_view: Iterable[Track]) -> int:
         """The group of a crossing at `t`. The two ends of a row may be linked by someone who has yet to cross."""
-        recent = [member for member in self._members.get((line.name, side), ()) if t - member.opened_t < OPEN_S]
+        recent = [member for member in self._members.get((line.name, is_in), ()) if t - member.opened_t < OPEN_S]
         members = [member for member in recent if member.id != track.id]
         walk = _Walk.of(track)
         group, opened_t, least = 0, t, 1.0
@@ -66,5 +66,5 @@ class Groups:
                     if (distance := link.distance(member.walk)) < least:
                         group, opened_t, least = member.group, member.opened_t, distance
         group = group or next(self._numbers)
-        self._members[line.name, side] = [*recent, _Member(group, opened_t, track.id, walk)]
+        self._members[line.name, is_in] = [*recent, _Member(group, opened_t, track.id, walk)]
         return group

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from doorsill.shapes import Line, Point, Zone
 
 PAST_M = 0.5  # a crossing is settled this far beyond the line, so that stepping over and back is nothing
 LAST_SEEN_PAST_M = 0.15  # or this far, for someone who is not seen again
+STOOD_PAST_M = 0.23  # or this far on average: 0.25 m, less what a head's place is usually out by...
+STOOD_PAST_S = 10.0  # ...for this long, as in a lift
 NEARLY_PAST_M = 0.3  # from here, a brisk walker settles it within a tenth of a second
 LINGER_S = 0.3  # someone who stops on the line crosses when they walk on
+CORNER_M = 3.0  # someone who is heading to cross a bent line again within this distance is only cutting its corner
 NEAR_M = 1.0  # a step no longer than this can cross only a line that is this near
 SQUARE_M = 1.0  # the floor is cut into squares, each with its list of the lines that are near
 FEW_LINES = 2  # it is quicker to try so few than to look them up
@@ -26,11 +30,14 @@ class LineMap:
         self._near: dict[Point, Lines] = {}
         self._choices: dict[Lines, Lines] = {self.lines: self.lines}  # so that equal ones are one object
 
-    def near(self, square: Point) -> Lines:
+    def near(self, before: Point, after: Point) -> Lines:
+        """All the lines that a step could cross, and some that it could not."""
+        if len(self.lines) <= FEW_LINES or math.dist(before, after) > NEAR_M:
+            return self.lines
+        square = after[0] // SQUARE_M, after[1] // SQUARE_M
         if square not in self._near:
-            middle = complex(square[0] + 0.5, square[1] + 0.5) * SQUARE_M
-            reach_m = NEAR_M + SQUARE_M / math.sqrt(2)
-            near = tuple(line for line in self.lines if _distance_m(line, middle) < reach_m)
+            x, y = ((index + 0.5) * SQUARE_M for index in square)
+            near = tuple(line for line in self.lines if line.distance_m(x, y) < NEAR_M + SQUARE_M / math.sqrt(2))
             self._near[square] = self._choices.setdefault(near, near)
         return self._near[square]
 
@@ -38,35 +45,55 @@ class LineMap:
         return any(area.contains(x, y) for area in self.ignored)
 
 
-def _distance_m(line: Line, point: complex) -> float:
-    start, end = complex(*line.start), complex(*line.end)
-    share = min(max(((point - start) / (end - start)).real, 0), 1)
-    return abs(start + share * (end - start) - point)
-
-
 @dataclass(slots=True)
 class _Approach:
-    """The state of one track relative to one line. Offsets are positive on the "in" side."""
+    """The state of one track relative to one line."""
 
     line: Line
-    along_x: float
-    along_y: float
-    length_m: float
-    home: float = 0.0  # the side that it was last counted on, as 1 or -1
-    offset_m: float = 0.0
-    crossed_t: float | None = None  # when it left its home side, unless that was round an end or in an ignored area
+    is_in: bool  # whether it started on the "in" side, or was last counted there
+    past_m: float  # how far it is beyond the line, from that side; negative while it is still there
+    is_over: bool = False
+    crossed: Point | None = None  # where it went over, unless that was round an end or in an ignored area
+    crossed_t: float = 0.0
+    stood_s: float = 0.0  # how long it has been clear of the line without settling
+    stood_m_s: float = 0.0  # the same, weighted by how far past it was
 
     @property
     def is_crossing(self) -> bool:
-        return self.crossed_t is not None and self.offset_m * self.home < 0
+        return self.is_over and self.crossed is not None
+
+    def has_stood_past(self, elapsed_s: float) -> bool:
+        """Take in the time since the last step."""
+        if self.past_m < LAST_SEEN_PAST_M:
+            self.stood_s = self.stood_m_s = 0.0
+            return False
+        kept = min(STOOD_PAST_S / (self.stood_s + elapsed_s), 1.0)
+        self.stood_s = (self.stood_s + elapsed_s) * kept
+        self.stood_m_s = (self.stood_m_s + elapsed_s * self.past_m) * kept
+        return kept < 1 and self.stood_m_s >= STOOD_PAST_M * self.stood_s
+
+    def is_cutting_a_corner(self, place: Point) -> bool:
+        if not (self.line.bends and self.crossed):
+            return False
+        walked = complex(*place) - complex(*self.crossed)
+        ahead = complex(*place) + walked * CORNER_M / max(abs(walked), PAST_M)
+        return self.line.meeting(place, (ahead.real, ahead.imag)) is not None
+
+
+class Settled(NamedTuple):
+    line: Line
+    is_in: bool
+    t: float
+    place: Point
 
 
 class Passage:
     """The crossings of one track. They wait in `settled` until the track is known to be a person."""
 
     def __init__(self, x: float, y: float, t: float) -> None:
-        self.settled: list[tuple[Line, float, float]] = []  # line, side reached, time
-        self._x, self._y, self._t = x, y, t
+        self.settled: list[Settled] = []
+        self._place = x, y
+        self._t = t
         self._near: Lines = ()
         self._approaches: list[_Approach] = []
 
@@ -76,55 +103,57 @@ class Passage:
 
     @property
     def is_nearly_past(self) -> bool:
-        return any(approach.offset_m * approach.home < -NEARLY_PAST_M for approach in self._approaches)
+        return any(approach.past_m > NEARLY_PAST_M for approach in self._approaches)
 
     def advance(self, lines: LineMap, x: float, y: float, t: float) -> None:
         """Step to a new place. In a new map, the lines that have not changed keep any crossing in progress."""
-        if len(lines.lines) <= FEW_LINES or math.hypot(x - self._x, y - self._y) > NEAR_M:
-            near = lines.lines
-        else:
-            near = lines.near((x // SQUARE_M, y // SQUARE_M))
+        place = x, y
+        near = lines.near(self._place, place)
         if near is not self._near:
             self._attend_to(near)
         for approach in self._approaches:
-            x0, y0 = approach.line.start
-            before_m, home = approach.offset_m, approach.home
-            approach.offset_m = offset_m = approach.along_x * (y - y0) - approach.along_y * (x - x0)
-            if offset_m * home >= 0:
-                continue
-            if before_m * home >= 0:
-                back = offset_m / (offset_m - before_m)
-                on_x, on_y = x - back * (x - self._x), y - back * (y - self._y)
-                along_m = approach.along_x * (on_x - x0) + approach.along_y * (on_y - y0)
-                counts = 0 <= along_m <= approach.length_m and not lines.ignores(on_x, on_y)
-                approach.crossed_t = t - back * (t - self._t) if counts else None
-            elif approach.crossed_t is not None and offset_m * home > -LAST_SEEN_PAST_M:
-                approach.crossed_t = max(approach.crossed_t, t - LINGER_S)
-            if offset_m * home <= -PAST_M:
-                self._settle(approach)
-                del self.settled[: -MOST_WAITING * len(lines.lines)]
-        self._x, self._y, self._t = x, y, t
+            offset_m = approach.line.offset_m(x, y)
+            approach.past_m = -offset_m if approach.is_in else offset_m
+            if (offset_m > 0) == approach.is_in:
+                approach.is_over = False
+            else:
+                self._go_over(approach, lines, place, t)
+        self._place = place
+        self._t = t
 
     def lose(self) -> None:
         """The last place was the last that it is seen at."""
         for approach in self._approaches:
-            if approach.offset_m * approach.home <= -LAST_SEEN_PAST_M:
+            if approach.past_m >= LAST_SEEN_PAST_M:
                 self._settle(approach)
 
+    def _go_over(self, approach: _Approach, lines: LineMap, place: Point, t: float) -> None:
+        elapsed_s = t - self._t
+        if not approach.is_over:
+            meeting = approach.line.meeting(self._place, place)
+            approach.is_over = True
+            approach.crossed = meeting.place if meeting and not lines.ignores(*meeting.place) else None
+            approach.crossed_t = self._t + elapsed_s * meeting.share if meeting else t
+            approach.stood_s = approach.stood_m_s = 0.0
+        elif approach.past_m < LAST_SEEN_PAST_M:
+            approach.crossed_t = max(approach.crossed_t, t - LINGER_S)
+        is_well_past = approach.past_m >= PAST_M and not approach.is_cutting_a_corner(place)
+        if is_well_past or (elapsed_s > 0 and approach.has_stood_past(elapsed_s)):
+            self._settle(approach)
+            del self.settled[: -MOST_WAITING * len(lines.lines)]
+
     def _attend_to(self, near: Lines) -> None:
-        kept = [approach for approach in self._approaches if approach.is_crossing or approach.line in near]
-        known = [approach.line for approach in kept]
-        self._approaches = kept + [self._approach(line) for line in near if line not in known]
+        self._approaches = [approach for approach in self._approaches if approach.is_crossing or approach.line in near]
+        known = [approach.line for approach in self._approaches]
+        for line in near:
+            if line not in known:
+                offset_m = line.offset_m(*self._place)
+                self._approaches.append(_Approach(line, offset_m > 0, -abs(offset_m)))
         self._near = near
 
-    def _approach(self, line: Line) -> _Approach:
-        (x0, y0), (x1, y1), length_m = line.start, line.end, math.dist(line.start, line.end)
-        approach = _Approach(line, (x1 - x0) / length_m, (y1 - y0) / length_m, length_m)
-        approach.offset_m = approach.along_x * (self._y - y0) - approach.along_y * (self._x - x0)
-        approach.home = math.copysign(1, approach.offset_m)
-        return approach
-
     def _settle(self, approach: _Approach) -> None:
-        approach.home = -approach.home
-        if approach.crossed_t is not None:
-            self.settled.append((approach.line, approach.home, approach.crossed_t))
+        approach.is_in = not approach.is_in
+        approach.is_over = False
+        approach.past_m = -approach.past_m
+        if approach.crossed:
+            self.settled.append(Settled(approach.line, approach.is_in, approach.crossed_t, approach.crossed))

@@ -72,12 +72,9 @@ class Mirrors:
 
 def _along_m(line: Line, crossing: Crossing) -> float | None:
     """Where its path last met the line."""
-    start, end = complex(*line.start), complex(*line.end)
-    ahead = (end - start) / abs(end - start)
-    steps = pairwise((complex(*point) - start) / ahead for point in reversed(crossing.path))
-    for later, earlier in steps:
-        if (later.imag > 0) != (earlier.imag > 0):
-            return (later + (earlier - later) * later.imag / (later.imag - earlier.imag)).real
+    for earlier, later in reversed([*pairwise(crossing.path)]):
+        if meeting := line.meeting(earlier, later):
+            return math.dist(line.start, meeting.place)
     return None
 
 

@@ -119,7 +119,8 @@ class Rig:
         return float(ahead[0]), float(ahead[1])
 
     def line_on_floor(self, line: Line) -> Line:
-        return replace(line, start=self.to_floor(*line.start), end=self.to_floor(*line.end))
+        start, *bends, end = (self.to_floor(*point) for point in line.points)
+        return replace(line, start=start, end=end, bends=tuple(bends))
 
     def frames_points(self, points_m: Floats) -> NDArray[np.bool_]:
         """Which points of the world are in the picture and in the sensor's range, hidden or not."""

@@ -1,10 +1,11 @@
-"""The two kinds of array that pass between modules."""
+"""The kinds of array that pass between modules."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 Depth = NDArray[np.uint16]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 def percentiles(values: Floats, *percents: float) -> Floats:

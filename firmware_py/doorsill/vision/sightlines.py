@@ -1,10 +1,8 @@
 """Which lines and zones the camera cannot watch, and why. Health, `doctor`, `count` and the history all ask this."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from doorsill.errors import BLIND, NO_FLOOR, UNCERTAIN
 from doorsill.results import BlindSpots
@@ -12,10 +10,8 @@ from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Floats
 from doorsill.vision.camera import RANGE_M
 from doorsill.vision.detector import Detector
+from doorsill.vision.sight import BODY_HEIGHTS_M, STEP_M, approaches, is_watched
 
-BODY_HEIGHTS_M = (1.1, 1.7)  # someone is seen if either their chest or their head is
-APPROACH_M = 0.2  # they must be seen this far to each side of a line
-STEP_M = 0.1  # between the places that are tried along a line
 ZONE_STEPS = 15
 REACH_M = 8.0  # nothing is seen farther from the foot of the camera
 NARROWEST_M = 0.3  # of a line that is watched
@@ -38,18 +34,14 @@ class _ToShape:
         self._framed &= (depth_m > 0) & (depth_m < RANGE_M)
         self._samples = (v * self._framed).astype(int), (u * self._framed).astype(int)
         self._depths = depth_m / camera.depth_unit_m
-        self._is_framed = self._count(self._framed) >= fewest
+        self._is_framed = is_watched(self._framed).sum() >= fewest
 
     def cause(self, detector: Detector) -> str | None:
         if not self._is_framed:
             return OUT_OF_VIEW
-        seen = self._count(self._framed & (self._depths < detector.limit[self._samples]))
+        seen = int(is_watched(self._framed & (self._depths < detector.limit[self._samples])).sum())
         self._most_seen = max(self._most_seen, seen)
         return HIDDEN if seen < max(self._fewest, HIDDEN_BELOW * self._most_seen) else None
-
-    @staticmethod
-    def _count(seen: NDArray[np.bool_]) -> int:
-        return int(np.sum(np.all(np.any(seen, axis=0), axis=1)))
 
 
 class Sightlines:
@@ -82,13 +74,8 @@ def _causes(sightlines: dict[str, _ToShape], detector: Detector) -> dict[str, st
 
 
 def _to_line(detector: Detector, line: Line) -> _ToShape:
-    start, length_m = np.array(line.start), math.dist(line.start, line.end)
-    along = (np.array(line.end) - start) / length_m
-    nearest_m = -start @ along
-    steps_m = np.arange(max(nearest_m - REACH_M, 0), min(nearest_m + REACH_M, length_m), STEP_M)
-    sides = np.outer([-APPROACH_M, APPROACH_M], [-along[1], along[0]])
-    places = (start + np.outer(steps_m, along))[:, None] + sides
-    return _ToShape(detector, places, max(round(min(NARROWEST_M, length_m / 2) / STEP_M), 1))
+    narrowest_m = min(NARROWEST_M, sum(leg.length_m for leg in line.legs) / 2)
+    return _ToShape(detector, approaches(line, REACH_M), max(round(narrowest_m / STEP_M), 1))
 
 
 def _to_zone(detector: Detector, zone: Zone) -> _ToShape:

@@ -1,0 +1,91 @@
+"""Lines with bends: their two sides, who crosses them, and which are refused."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from test_counter import directions, walk
+
+from doorsill import Camera, DoorsillError, Line, PeopleCounter, Pose
+from doorsill.counting.steps import Steps
+from doorsill.results import Person
+from doorsill.vision.sight import Sight
+
+
+def line_through(*points):
+    return Line("main", points[0], points[-1], bends=points[1:-1])
+
+
+CORNER = line_through((0.5, 1.1), (0.5, -0.2), (-1.3, -0.2))  # the door is at about (-1.3, 1.1), on the "out" side
+
+
+@pytest.mark.parametrize("fps", [5, 30])
+@pytest.mark.parametrize(
+    ("corners", "expected"),
+    [
+        ([(0, -1, 0.8), (3, 1.5, 0.8)], ["in"]),
+        ([(0, -0.8, 1), (3, -0.8, -1.5)], ["in"]),
+        ([(0, 1.5, -1.2), (3, -0.5, 0.8)], ["out"]),  # exactly through the bend
+        ([(0, -1, 0.8), (3, 1.5, 0.8), (5, 1.5, -1), (7, -0.6, -1), (9, -0.6, 1)], ["in", "out"]),
+        ([(0, 1.5, 1.2), (3, -1, -1.3)], []),  # cuts the corner
+        ([(0, 1.2, 1.5), (4, -2.1, -0.85)], []),  # cuts it deeply
+        ([(0, 1.5, -1), (3, 1.5, 1), (4, 1, 2), (6, -1, 2)], []),  # round an end
+        ([(0, 1.5, -0.5), (3, -1.5, -0.5)], []),  # past the outside of the bend
+        ([(0, 1.2, 1.5), (2, -0.4, 0.35)], ["out"]),  # starts across the corner, and is not seen again
+    ],
+)
+def test_a_line_round_a_corner_door(corners, expected, fps):
+    assert directions(walk(*corners), lines=[CORNER], fps=fps) == expected
+
+
+def test_a_line_may_close_into_a_ring():
+    ring = line_through((0, 0), (6, -1), (6, 1), (0, 0))
+    assert ring.offset_m(5, 0) > 0 > ring.offset_m(-1, 0.5) == pytest.approx(ring.offset_m(-1, -0.5))
+    assert directions(walk((0, -1, 0.4), (4, 4, 0)), lines=[ring]) == ["in"]
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [(0, 0), (1, 1), (1, 0), (0, 1)],
+        [(0, 0), (2, 0), (1, 0)],
+        [(0, 0), (1, 0), (0, 0)],
+        [(0, 0), (2, 0), (2, 1), (1, 0)],
+        [(0, 0), (1, 0), (2, 1), (2, -1), (1, 0), (0, 1)],
+    ],
+)
+def test_a_line_that_meets_itself_is_refused(points):
+    with pytest.raises(DoorsillError, match="'main' crosses itself"):
+        line_through(*points)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_short_step_that_meets_any_line_changes_sides_the_same_way(seed):
+    rng, line = np.random.default_rng(seed), None
+    while not line:
+        with contextlib.suppress(DoorsillError):
+            line = line_through(*map(tuple, rng.uniform(-2, 2, (rng.integers(2, 7), 2))))
+    for leg in line.legs:
+        for along_m, turn in rng.uniform((0, 0.1), (leg.length_m, 3), (20, 2)):
+            middle, half = leg.start + leg.ahead * along_m, leg.ahead * np.exp(1j * turn) * 1e-5
+            before, after = ((it.real, it.imag) for it in (middle - half, middle + half))
+            assert line.offset_m(*before) < 0 < line.offset_m(*after)
+            assert (line.meeting(before, after).side, line.meeting(after, before).side) == (1, -1)
+
+
+def test_a_step_over_either_leg_is_told_at_once():
+    steps = Steps([CORNER])
+    steps.update([Person(1, 0.4, 0.5, 1.7), Person(2, -0.5, -0.3, 1.7), Person(3, -0.5, 0.5, 1.7)], [], 0)
+    after = [Person(1, 0.6, 0.5, 1.7), Person(2, -0.5, -0.1, 1.7), Person(3, -0.3, 0.6, 1.7)]
+    assert steps.update(after, [], 0.1) == [("main", "in"), ("main", "out")]
+
+
+def test_what_is_seen_of_a_line_follows_its_bends():
+    camera = Camera(212, 120, 112, 112, 106, 60, pose=Pose(3, 90))
+    dips_into_view = Line("dips", (-3, 5), (3, 5), bends=((-1, 0), (1, 0)))
+    goes_round = Line("round", (-5, 0), (5, 0), bends=((0, 6),))
+    counter, sight = PeopleCounter(camera, [dips_into_view, goes_round]), Sight.of_camera(camera, camera.pose)
+    counter.update(np.full((120, 212), 3000, np.uint16), 0)
+    assert set(counter.unwatched().lines) == {"round"}
+    assert sight.covered_share(dips_into_view) > 0.2 and sight.covered_share(goes_round) == 0
+    assert sight.problem(line_through((-1, 0.5), (0, -0.3), (1, 0.5))) is None
