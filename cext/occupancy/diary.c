@@ -13,7 +13,7 @@ enum {
     NEAR_PERIODS = PERIODS_AN_HOUR,     /* to each side of a low, to tell whether it is quiet... */
     LULL_PERIODS = 2 * PERIODS_AN_HOUR /* ...and to measure the traffic */
 };
-_Static_assert(2 * LONGEST_DAY + 1 < DIARY_PERIODS, "the diary holds the rest of one day and the whole of the next");
+_Static_assert(2 * LONGEST_DAY + 1 < OCCUPANCY_DIARY_PERIODS, "the diary holds the rest of one day and the whole of the next");
 
 static const double QUIET_WEIGHT = 0.5;  /* the less the sum is trusted, the more a low is sought where it is quiet */
 static const double QUIET_SHARE = 0.002; /* of all crossings, and one more, may be near a quiet low */
@@ -24,10 +24,10 @@ static const double STAY_MEMORY = 0.9;   /* a day */
 static const double MOST_SIGMAS = 5;     /* after a greater jump in the offset, hindsight cannot tell the counts */
 
 int diary_is_valid(const Diary *diary) {
-    for (int at = 0; at < DIARY_PERIODS; at++)
-        if (diary->periods[at].half_hour >= HALF_HOURS_A_WEEK) return 0;
-    return diary->searched >= 0 && diary->searched <= LONGEST_DAY && diary->length >= diary->searched &&
-           diary->length < DIARY_PERIODS - 1;
+    for (int at = 0; at < OCCUPANCY_DIARY_PERIODS; at++)
+        if (diary->periods[at].half_hour >= OCCUPANCY_HALF_HOURS) return 0;
+    return diary->search_from >= 0 && diary->search_from <= LONGEST_DAY && diary->length >= diary->search_from &&
+           diary->length < OCCUPANCY_DIARY_PERIODS - 1;
 }
 
 /* To the period in progress. */
@@ -39,8 +39,8 @@ void diary_add(Diary *diary, const occupancy_period *period) {
 }
 
 /* After so many periods. */
-double diary_sum(const Diary *diary, int length) {
-    double sum = diary->first_sum;
+double diary_net(const Diary *diary, int length) {
+    double sum = diary->first_net;
     for (int at = 0; at < length; at++) sum += (double)diary->periods[at].went_in - diary->periods[at].went_out;
     return sum;
 }
@@ -53,11 +53,11 @@ static double crossings(const Diary *diary, int from, int to) {
 }
 
 static double true_change(Period period, const Drift *drift) {
-    return period.went_in - period.went_out - drift->bias * (period.went_in + period.went_out);
+    return period.went_in - period.went_out - drift->verdict.bias * (period.went_in + period.went_out);
 }
 
 static int first_searched(const Diary *diary, const Drift *drift) {
-    return drift->lows ? diary->searched : FIRST_PERIODS;
+    return drift->lows ? diary->search_from : FIRST_PERIODS;
 }
 
 int diary_is_day_over(const Diary *diary, const Drift *drift) {
@@ -69,7 +69,7 @@ int diary_is_day_over(const Diary *diary, const Drift *drift) {
 
 /* Returns the number of periods up to it. */
 static int find_low(const Diary *diary, const Drift *drift) {
-    double spread = sqrt(drift->error_rate * diary->crossings) + 0.01; /* never 0, so that quiet breaks a tie */
+    double spread = sqrt(drift->verdict.error_rate * diary->crossings) + 0.01; /* never 0, so that quiet breaks a tie */
     double sum = 0, lowest = INFINITY;
     int low = diary->length;
     for (int length = first_searched(diary, drift) + 1; length <= diary->length; length++) {
@@ -128,12 +128,12 @@ static void measure_rise(const Diary *diary, const Drift *drift, int low, Observ
 
 /* The offset has gone from `before` to the drift's own in these periods, presumably in step with the crossings. */
 static void learn_habits(const Diary *diary, const Drift *drift, Habits *habits, int length, double before) {
-    double sum = diary->first_sum, all = fmax(crossings(diary, 0, length), 1), share = 0;
+    double sum = diary->first_net, all = fmax(crossings(diary, 0, length), 1), share = 0;
     for (int at = 0; at < length; at++) {
         Period period = diary->periods[at];
-        double offset = before + (drift->offset - before) * share;
+        double offset = before + (drift->verdict.offset - before) * share;
         /* In doubt a small room was empty, or a ghost would be learnt as someone who likes to stay. */
-        if (drift->empties > 0.5) offset = ceil(round(before) + (round(drift->offset) - round(before)) * share);
+        if (drift->verdict.empties_chance > 0.5) offset = ceil(round(before) + (round(drift->verdict.offset) - round(before)) * share);
         double present = fmax(fmax(sum - offset, 0) + period.went_in / 2, period.went_out / 2);
         if (!period.is_untimed) habits_add(habits, period.half_hour, period.went_in, period.went_out, present);
         sum += period.went_in - period.went_out;
@@ -144,28 +144,28 @@ static void learn_habits(const Diary *diary, const Drift *drift, Habits *habits,
 /* Learn from the first so many periods, and drop them. */
 static void close_periods(Diary *diary, Drift *drift, Habits *habits, int length, Observation observation) {
     observation.crossings = crossings(diary, 0, length);
-    observation.lost_variance = diary->lost_variance;
-    double before = drift->offset;
+    observation.outage_variance = diary->outage_variance;
+    double before = drift->verdict.offset;
     drift_observe(drift, observation);
-    double jump = drift->offset - before - drift->bias * observation.crossings;
-    if (fabs(jump) <= MOST_SIGMAS * sqrt(1 + drift->error_rate * observation.crossings))
+    double jump = drift->verdict.offset - before - drift->verdict.bias * observation.crossings;
+    if (fabs(jump) <= MOST_SIGMAS * sqrt(1 + drift->verdict.error_rate * observation.crossings))
         learn_habits(diary, drift, habits, length, before);
 
     diary->fullest_half_hour = habits_fullest_half_hour(habits);
-    diary->first_sum = diary_sum(diary, length);
+    diary->first_net = diary_net(diary, length);
     diary->length -= length;
     memmove(diary->periods, diary->periods + length, diary->length * sizeof(Period));
-    memset(diary->periods + diary->length, 0, (DIARY_PERIODS - diary->length) * sizeof(Period));
-    diary->searched = diary->length;
+    memset(diary->periods + diary->length, 0, (OCCUPANCY_DIARY_PERIODS - diary->length) * sizeof(Period));
+    diary->search_from = diary->length;
     diary->crossings = crossings(diary, 0, diary->length);
-    diary->lost_variance = 0;
+    diary->outage_variance = 0;
 }
 
 void diary_close_day(Diary *diary, Drift *drift, Habits *habits) {
     int low = find_low(diary, drift);
     double near = crossings(diary, low - NEAR_PERIODS, low + NEAR_PERIODS);
     Observation observation = {
-        .sum = diary_sum(diary, low),
+        .sum = diary_net(diary, low),
         .is_quiet = near <= 1 + QUIET_SHARE * diary->crossings || diary->periods[low - 1].is_closed,
         .are_stays_brief = habits_are_stays_brief(habits)};
     for (int at = 0; at < low; at++) /* fmax here crashes GCC 12 for aarch64 */
@@ -180,6 +180,6 @@ void diary_close_day(Diary *diary, Drift *drift, Habits *habits) {
 void diary_close_at_count(Diary *diary, Drift *drift, Habits *habits, double count) {
     if (diary->length >= SHORTEST_DAY) diary->days++;
     diary->periods[diary->length++].is_untimed = 1; /* as it is only part of a period */
-    Observation observation = {.sum = diary_sum(diary, diary->length) - count, .is_exact = 1};
+    Observation observation = {.sum = diary_net(diary, diary->length) - count, .is_exact = 1};
     close_periods(diary, drift, habits, diary->length, observation);
 }

@@ -30,7 +30,7 @@ typedef struct {
 } ErrorRate;
 
 enum { KINDS = 20, KINDS_WITHOUT_RESIDENTS = 4, RATES = 12, COUNTER_RATES = 7 };
-_Static_assert(DRIFT_MODELS == KINDS * COUNTER_RATES + KINDS_WITHOUT_RESIDENTS * (RATES - COUNTER_RATES), "each pair");
+_Static_assert(OCCUPANCY_FILTERS == KINDS * COUNTER_RATES + KINDS_WITHOUT_RESIDENTS * (RATES - COUNTER_RATES), "each pair");
 
 static const Kind KIND[KINDS] = {
     {0.5, NOBODY, 0.02, 0, 0},           {0.15, NOBODY, 0.4, 0, 0},           {0.15, PASSERS, 0, 0, 0},
@@ -89,7 +89,7 @@ static const double WORST_EVIDENCE = -25;    /* nats behind the best, so that an
 static const double EXACT = 1e-3;            /* the variance of what is known exactly */
 
 typedef struct {
-    double weight, mean[DRIFT_TERMS], covariance[DRIFT_TERMS][DRIFT_TERMS];
+    double weight, mean[OCCUPANCY_TERMS], covariance[OCCUPANCY_TERMS][OCCUPANCY_TERMS];
 } Gaussian;
 
 /* One way in which the offset may have moved... */
@@ -103,10 +103,10 @@ typedef struct {
     double levels; /* how many times the level is inside too; with none, there is no swing either */
 } People;
 
-static void describe(int model, Kind *kind, ErrorRate *rate) {
-    int later = model - KINDS_WITHOUT_RESIDENTS * RATES;
-    *kind = KIND[later < 0 ? model / RATES : KINDS_WITHOUT_RESIDENTS + later / COUNTER_RATES];
-    *rate = RATE[later < 0 ? model % RATES : later % COUNTER_RATES];
+int drift_is_valid(const Drift *drift) {
+    for (const Filter *filter = drift->filters; filter < drift->filters + OCCUPANCY_FILTERS; filter++)
+        if (filter->place < 0 || filter->place >= KINDS || filter->counter < 0 || filter->counter >= RATES) return 0;
+    return 1;
 }
 
 static int is_wild(ErrorRate rate) { return rate.variance > WILD_RATE || rate.jumps > WILD_RATE; }
@@ -122,8 +122,8 @@ static double rounded_chance(double distance, double variance) {
 /* Add a multiple of one term to another, or to itself. */
 static void add_term(Gaussian *state, int to, int from, double factor) {
     state->mean[to] += factor * state->mean[from];
-    for (int i = 0; i < DRIFT_TERMS; i++) state->covariance[to][i] += factor * state->covariance[from][i];
-    for (int i = 0; i < DRIFT_TERMS; i++) state->covariance[i][to] += factor * state->covariance[i][from];
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) state->covariance[to][i] += factor * state->covariance[from][i];
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) state->covariance[i][to] += factor * state->covariance[i][from];
 }
 
 static void fade_term(Gaussian *state, int term, double memory, double usual_variance) {
@@ -134,18 +134,18 @@ static void fade_term(Gaussian *state, int term, double memory, double usual_var
 /* The Kalman update. The mean of `error` is in crossings, each of which adds the bias. */
 static Gaussian update(Gaussian state, Case error, People people, Observation observation) {
     add_term(&state, OFFSET, BIAS, error.mean);
-    state.covariance[OFFSET][OFFSET] += error.variance + observation.lost_variance;
-    double seen[DRIFT_TERMS] = {[OFFSET] = 1, [LEVEL] = people.levels, [SWING] = people.levels > 0};
-    double surprise = observation.sum - people.mean, variance = people.variance, shared[DRIFT_TERMS] = {0};
-    for (int i = 0; i < DRIFT_TERMS; i++) {
-        for (int j = 0; j < DRIFT_TERMS; j++) shared[i] += state.covariance[i][j] * seen[j];
+    state.covariance[OFFSET][OFFSET] += error.variance + observation.outage_variance;
+    double seen[OCCUPANCY_TERMS] = {[OFFSET] = 1, [LEVEL] = people.levels, [SWING] = people.levels > 0};
+    double surprise = observation.sum - people.mean, variance = people.variance, shared[OCCUPANCY_TERMS] = {0};
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) {
+        for (int j = 0; j < OCCUPANCY_TERMS; j++) shared[i] += state.covariance[i][j] * seen[j];
         surprise -= seen[i] * state.mean[i];
         variance += seen[i] * shared[i];
     }
     variance = fmax(variance, EXACT);
-    for (int i = 0; i < DRIFT_TERMS; i++) {
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) {
         state.mean[i] += shared[i] * surprise / variance;
-        for (int j = 0; j < DRIFT_TERMS; j++) state.covariance[i][j] -= shared[i] * shared[j] / variance;
+        for (int j = 0; j < OCCUPANCY_TERMS; j++) state.covariance[i][j] -= shared[i] * shared[j] / variance;
     }
     state.weight = error.chance * people.chance * rounded_chance(surprise, variance);
     return state;
@@ -155,29 +155,29 @@ static Gaussian update(Gaussian state, Case error, People people, Observation ob
 static void merge(Gaussian *merged, const Gaussian *other) {
     if (!(other->weight > 0)) return;
     merged->weight += other->weight;
-    double share = other->weight / merged->weight, apart[DRIFT_TERMS];
-    for (int i = 0; i < DRIFT_TERMS; i++) apart[i] = other->mean[i] - merged->mean[i];
-    for (int i = 0; i < DRIFT_TERMS; i++) {
+    double share = other->weight / merged->weight, apart[OCCUPANCY_TERMS];
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) apart[i] = other->mean[i] - merged->mean[i];
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) {
         merged->mean[i] += share * apart[i];
-        for (int j = 0; j < DRIFT_TERMS; j++)
+        for (int j = 0; j < OCCUPANCY_TERMS; j++)
             merged->covariance[i][j] +=
                 share * (other->covariance[i][j] - merged->covariance[i][j] + (1 - share) * apart[i] * apart[j]);
     }
 }
 
-static Gaussian unpack(const DriftModel *model) {
+static Gaussian unpack(const Filter *model) {
     Gaussian state = {0};
-    for (int i = 0; i < DRIFT_TERMS; i++) {
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) {
         state.mean[i] = model->mean[i];
-        for (int j = 0; j < DRIFT_TERMS; j++) state.covariance[i][j] = model->covariance[i][j];
+        for (int j = 0; j < OCCUPANCY_TERMS; j++) state.covariance[i][j] = model->covariance[i][j];
     }
     return state;
 }
 
-static void pack(DriftModel *model, const Gaussian *state, double origin) {
-    for (int i = 0; i < DRIFT_TERMS; i++) {
+static void pack(Filter *model, const Gaussian *state, double origin) {
+    for (int i = 0; i < OCCUPANCY_TERMS; i++) {
         model->mean[i] = (float)(state->mean[i] - (i == OFFSET ? origin : 0));
-        for (int j = 0; j < DRIFT_TERMS; j++) model->covariance[i][j] = (float)state->covariance[i][j];
+        for (int j = 0; j < OCCUPANCY_TERMS; j++) model->covariance[i][j] = (float)state->covariance[i][j];
     }
 }
 
@@ -236,7 +236,7 @@ static double plausibility(const Gaussian *after, Kind kind, Observation low) {
 
 /* How many residents to expect depends on the traffic, so this waits for the first low. */
 static void guess_level(Gaussian *state, Kind kind, const Drift *drift) {
-    double swing = sqrt(kind.turnover * drift->daily_crossings);
+    double swing = sqrt(kind.turnover * drift->usual.crossings);
     if (kind.who == PASSERS) {
         state->covariance[LEVEL][LEVEL] = square(PASSERS_SPREAD) + square(swing) / 2;
         state->covariance[SWING][SWING] = square(swing);
@@ -245,7 +245,7 @@ static void guess_level(Gaussian *state, Kind kind, const Drift *drift) {
         state->covariance[LEVEL][LEVEL] = square(STEADY_RESIDENTS + LEVEL_SWINGS * swing / 2 + drift->first_count);
         state->covariance[SWING][SWING] = square(swing);
     } else if (kind.who == NEWCOMERS) {
-        state->mean[LEVEL] = LEVEL_SWINGS * swing + NEWCOMERS_LEVEL * drift->daily_crossings;
+        state->mean[LEVEL] = LEVEL_SWINGS * swing + NEWCOMERS_LEVEL * drift->usual.crossings;
         state->covariance[LEVEL][LEVEL] = square(state->mean[LEVEL] / LEVEL_SWINGS);
         add_term(state, SWING, LEVEL, -1);
     } else if (kind.who == CLERKS) {
@@ -260,106 +260,104 @@ static void guess_level(Gaussian *state, Kind kind, const Drift *drift) {
 }
 
 static void observe(Drift *drift, int index, Observation observation) {
-    Kind kind;
-    ErrorRate rate;
-    describe(index, &kind, &rate);
-    DriftModel *model = &drift->models[index];
+    Kind kind = KIND[drift->filters[index].place];
+    ErrorRate rate = RATE[drift->filters[index].counter];
+    Filter *model = &drift->filters[index];
     Gaussian state = unpack(model);
     if (!observation.is_exact) {
         if (drift->lows == 1) guess_level(&state, kind, drift);
         int may_be_burst = drift->first_count == 0 && observation.sum < BURST_TIMES * observation.most_exits;
-        if (drift->lows == 1 && kind.who == STEADY && may_be_burst) model->log_evidence += (float)log(STEADY_IF_BURST);
+        if (drift->lows == 1 && kind.who == STEADY && may_be_burst) model->log_likelihood += (float)log(STEADY_IF_BURST);
         fade_term(&state, BIAS, BIAS_MEMORY, bias_variance(rate));
-        fade_term(&state, SWING, kind.memory, kind.turnover * drift->daily_crossings);
+        fade_term(&state, SWING, kind.memory, kind.turnover * drift->usual.crossings);
     }
-    state = update_for_cases(state, kind, rate, observation, observation.is_exact ? 0 : drift->daily_crossings);
+    state = update_for_cases(state, kind, rate, observation, observation.is_exact ? 0 : drift->usual.crossings);
     double evidence = state.weight * (observation.is_exact ? 1 : plausibility(&state, kind, observation));
     pack(model, &state, observation.sum);
-    model->log_evidence += (float)fmax(log(evidence), WORST_EVIDENCE);
+    model->log_likelihood += (float)fmax(log(evidence), WORST_EVIDENCE);
 }
 
 /* From 0 to 1: how well a filter's kind of residents fits the way in which people come and go. */
-static double support(const Drift *drift, Kind kind, const DriftModel *model) {
-    double few_go_out = 1 / (1 + pow(drift->outgoers / FEW_OUTGOERS, OUTGOERS_POWER));
-    double rush_share = drift->most_exits / (drift->daily_crossings / 2 + 1);
+static double support(const Drift *drift, Kind kind, const Filter *model) {
+    double few_go_out = 1 / (1 + pow(drift->usual.outgoers / FEW_OUTGOERS, OUTGOERS_POWER));
+    double rush_share = drift->usual.most_exits / (drift->usual.crossings / 2 + 1);
     double leave_singly = 1 / (1 + pow(rush_share / RUSH_OF_SHIFTS, RUSH_POWER));
     if (kind.who == GUESTS) return 1 - few_go_out;
     if (kind.who == SHIFTS) return 1 - leave_singly;
-    if (kind.who == CLERKS) return square(drift->all_hours); /* the only reason for so high a prior */
+    if (kind.who == CLERKS) return square(drift->usual.all_hours); /* the only reason for so high a prior */
     if (kind.memory <= WANDERING_MEMORY) return 1;
-    double is_busy = square(fmin(drift->daily_crossings / GUEST_HOUSE_CROSSINGS, 1));
-    double rises = fmax(model->mean[LEVEL] - drift->first_count, 0) / (drift->daily_rise + 1);
+    double is_busy = square(fmin(drift->usual.crossings / GUEST_HOUSE_CROSSINGS, 1));
+    double rises = fmax(model->mean[LEVEL] - drift->first_count, 0) / (drift->usual.rise + 1);
     return few_go_out * is_busy * leave_singly / (1 + pow(rises / MOST_RISES, RISES_POWER));
 }
 
 /* The offset is that of the likelier side, with residents or without, since one between the two would suit neither. */
 static void sum_up(Drift *drift) {
     float best = -INFINITY;
-    for (int i = 0; i < DRIFT_MODELS; i++) best = fmaxf(best, drift->models[i].log_evidence);
+    for (int i = 0; i < OCCUPANCY_FILTERS; i++) best = fmaxf(best, drift->filters[i].log_likelihood);
     Gaussian with = {0}, without = {0};
     double error_rate = 0, jumps = 0, empties = 0, may_be_right = 0;
-    for (int i = 0; i < DRIFT_MODELS; i++) {
-        Kind kind;
-        ErrorRate rate;
-        describe(i, &kind, &rate);
-        DriftModel *model = &drift->models[i];
-        model->log_evidence = fmaxf(model->log_evidence - best, (float)WORST_EVIDENCE);
+    for (int i = 0; i < OCCUPANCY_FILTERS; i++) {
+        Kind kind = KIND[drift->filters[i].place];
+        ErrorRate rate = RATE[drift->filters[i].counter];
+        Filter *model = &drift->filters[i];
+        model->log_likelihood = fmaxf(model->log_likelihood - best, (float)WORST_EVIDENCE);
         int has_residents = kind.who != NOBODY && kind.who != PASSERS;
         if (drift->has_erred ? has_residents && rate.variance == 0 : is_wild(rate)) continue;
         Gaussian state = unpack(model);
-        state.weight = kind.prior * rate.prior * support(drift, kind, model) * exp((double)model->log_evidence);
+        state.weight = kind.prior * rate.prior * support(drift, kind, model) * exp((double)model->log_likelihood);
         merge(has_residents ? &with : &without, &state);
         error_rate += state.weight * rate.variance;
         jumps += state.weight * rate.jumps;
         if (kind.who == NOBODY) empties += state.weight;
         if (kind.who != NOBODY && rate.variance == 0 && !drift->has_erred) may_be_right += state.weight;
     }
-    drift->has_residents = with.weight > without.weight;
-    const Gaussian *likelier = drift->has_residents ? &with : &without;
-    drift->offset = drift->origin + likelier->mean[OFFSET];
-    drift->offset_variance = fmax(likelier->covariance[OFFSET][OFFSET], 0);
-    drift->bias = likelier->mean[BIAS];
-    drift->bias_variance = fmax(likelier->covariance[BIAS][BIAS], 0);
+    drift->verdict.has_residents = with.weight > without.weight;
+    const Gaussian *likelier = drift->verdict.has_residents ? &with : &without;
+    drift->verdict.offset = drift->origin + likelier->mean[OFFSET];
+    drift->verdict.offset_variance = fmax(likelier->covariance[OFFSET][OFFSET], 0);
+    drift->verdict.bias = likelier->mean[BIAS];
+    drift->verdict.bias_variance = fmax(likelier->covariance[BIAS][BIAS], 0);
     double weight = with.weight + without.weight;
     /* Only those who were in on the first day count, or the ghosts of any burst would widen the range for weeks. */
     double hidden = fmin(likelier->mean[OFFSET] - with.mean[OFFSET], fmax(drift->first_low, CLERKS_LEVEL));
-    drift->hidden = with.weight > MAY_HIDE * weight ? fmax(hidden, 0) : 0;
-    drift->error_rate = error_rate / weight;
-    drift->jumps = jumps / weight;
-    drift->empties = empties / weight;
-    drift->may_be_right = may_be_right / weight;
+    drift->verdict.hidden_people = with.weight > MAY_HIDE * weight ? fmax(hidden, 0) : 0;
+    drift->verdict.error_rate = error_rate / weight;
+    drift->verdict.burst_chance = jumps / weight;
+    drift->verdict.empties_chance = empties / weight;
+    drift->verdict.faultless_chance = may_be_right / weight;
 }
 
 /* With so many inside, and the sum at that number too. */
 void drift_start(Drift *drift, double count) {
     *drift = (Drift){.first_count = count};
-    for (int i = 0; i < DRIFT_MODELS; i++) {
-        Kind kind;
-        ErrorRate rate;
-        describe(i, &kind, &rate);
-        drift->models[i].covariance[BIAS][BIAS] = (float)bias_variance(rate);
-    }
+    Filter *filter = drift->filters;
+    for (int place = 0; place < KINDS; place++)
+        for (int counter = 0; counter < (place < KINDS_WITHOUT_RESIDENTS ? RATES : COUNTER_RATES); counter++) {
+            *filter = (Filter){.place = place, .counter = counter};
+            filter++->covariance[BIAS][BIAS] = (float)bias_variance(RATE[counter]);
+        }
     sum_up(drift);
 }
 
 void drift_observe(Drift *drift, Observation observation) {
     if (observation.is_exact) {
-        drift->seen_offset = observation.sum;
+        drift->known_offset = observation.sum;
         drift->has_erred = 0;
     } else {
-        drift->has_erred |= observation.sum < drift->seen_offset;
+        drift->has_erred |= observation.sum < drift->known_offset;
         drift->lows++;
         if (drift->lows == 1) drift->first_low = observation.sum;
         double days = fmin(drift->lows, TRAFFIC_DAYS);
-        drift->daily_crossings += (observation.crossings - drift->daily_crossings) / days;
-        drift->daily_rise += (observation.rise - drift->daily_rise) / days;
-        drift->all_hours += (observation.is_all_hours - drift->all_hours) / days;
-        drift->most_exits += (observation.most_exits - drift->most_exits) / days;
-        drift->outgoers += (observation.outgoers - drift->outgoers) / fmin(drift->lows, OUTGOERS_DAYS);
-        observation.outgoers = drift->outgoers; /* one day's would share the noise of its low */
+        drift->usual.crossings += (observation.crossings - drift->usual.crossings) / days;
+        drift->usual.rise += (observation.rise - drift->usual.rise) / days;
+        drift->usual.all_hours += (observation.is_all_hours - drift->usual.all_hours) / days;
+        drift->usual.most_exits += (observation.most_exits - drift->usual.most_exits) / days;
+        drift->usual.outgoers += (observation.outgoers - drift->usual.outgoers) / fmin(drift->lows, OUTGOERS_DAYS);
+        observation.outgoers = drift->usual.outgoers; /* one day's would share the noise of its low */
     }
     observation.sum -= drift->origin;
-    for (int i = 0; i < DRIFT_MODELS; i++) observe(drift, i, observation);
+    for (int i = 0; i < OCCUPANCY_FILTERS; i++) observe(drift, i, observation);
     drift->origin += observation.sum;
     sum_up(drift);
 }

@@ -22,7 +22,7 @@ static void add(Tally *to, Tally tally, double weight) {
 
 static Tally on_all_days(const Habits *habits, int half_hour) {
     Tally total = {0};
-    for (int at = half_hour % HALF_HOURS_A_DAY; at < HALF_HOURS_A_WEEK; at += HALF_HOURS_A_DAY)
+    for (int at = half_hour % HALF_HOURS_A_DAY; at < OCCUPANCY_HALF_HOURS; at += HALF_HOURS_A_DAY)
         add(&total, habits->week[at], 1);
     return total;
 }
@@ -35,7 +35,7 @@ void habits_add(Habits *habits, int half_hour, double went_in, double went_out, 
 }
 
 void habits_fade(Habits *habits) {
-    for (int at = 0; at < HALF_HOURS_A_WEEK; at++) add(&habits->week[at], habits->week[at], MEMORY - 1);
+    for (int at = 0; at < OCCUPANCY_HALF_HOURS; at++) add(&habits->week[at], habits->week[at], MEMORY - 1);
     add(&habits->overall, habits->overall, MEMORY - 1);
 }
 

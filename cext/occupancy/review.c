@@ -44,45 +44,31 @@ static const double OFFSET_SIGMAS = 1.6;   /* the same for the doubt about the l
 static const double RESIDENT_SIGMAS = 2.1; /* ...whose tails are longer where people live */
 static const double NEWS_TIMES = 1.25, NEWS_MORE = 8; /* an owner's count above that much of the range is news */
 
-typedef struct {
-    Belief belief;
-    Drift drift;
-    Habits habits;
-    Diary diary;
-    double event;                 /* the chance that one is going on */
-    double unseen_in, unseen_out; /* the most who may have come and gone in this outage */
-    double plain_count;           /* what the count would be with no corrections since it was last set */
-    int has_corrected, is_after_rush, were_leaving;
-} State;
-
-int occupancy_size(void) { return sizeof(State); }
-
 static void start(State *state, double count) {
     memset(state, 0, sizeof(State));
     belief_set(&state->belief, count);
     drift_start(&state->drift, count);
-    state->diary.first_sum = count;
+    state->diary.first_net = count;
 }
 
-void occupancy_start(void *memory) { start(memory, 0); }
+void occupancy_start(State *state) { start(state, 0); }
 
-int occupancy_is_valid(const void *memory) {
-    const State *state = memory;
-    return diary_is_valid(&state->diary) && state->belief.step >= 1;
+int occupancy_is_valid(const State *state) {
+    return diary_is_valid(&state->diary) && drift_is_valid(&state->drift) && state->belief.step >= 1;
 }
 
 static void allow_for_errors(State *state, const occupancy_period *period, double expected_exits) {
     const Drift *drift = &state->drift;
-    if (drift->error_rate < FAULTLESS_RATE) return;
-    double rate = fmax(fmin(drift->error_rate, MOST_MISSED), fabs(drift->bias));
+    if (drift->verdict.error_rate < FAULTLESS_RATE) return;
+    double rate = fmax(fmin(drift->verdict.error_rate, MOST_MISSED), fabs(drift->verdict.bias));
     double share = EXPECTED_SHARE / (1 + CROWDING * expected_exits);
     double true_exits = (1 - share) * period->went_out + share * expected_exits;
     double gaining = MISS_SHARE * period->went_in + (1 - MISS_SHARE) * period->went_out;
     double losing = MISS_SHARE * true_exits + (1 - MISS_SHARE) * period->went_in;
     /* Wilder errors, and the doubt about the bias, which grows all day, go either way alike. */
-    double either = fmax(drift->error_rate - rate, 0) / 2 + drift->bias_variance * state->diary.crossings;
+    double either = fmax(drift->verdict.error_rate - rate, 0) / 2 + drift->verdict.bias_variance * state->diary.crossings;
     either *= period->went_in + period->went_out;
-    belief_spread(&state->belief, (rate - drift->bias) * gaining + either, (rate + drift->bias) * losing + either);
+    belief_spread(&state->belief, (rate - drift->verdict.bias) * gaining + either, (rate + drift->verdict.bias) * losing + either);
 }
 
 /* When a crowd leaves at once, many may be hidden behind others, and those who seem to remain may all have gone.
@@ -91,19 +77,19 @@ static void allow_for_rush(State *state, const occupancy_period *period) {
     double remaining = belief_quantile(&state->belief, 0.5), gone = period->went_out - period->went_in;
     if (gone >= fmax(RUSH_PEOPLE, RUSH_SHARE * remaining)) {
         state->is_after_rush = 1;
-        state->event = fmin(state->event, EVENT_STARTS); /* whatever kept them is over */
+        state->event_chance = fmin(state->event_chance, EVENT_STARTS); /* whatever kept them is over */
     }
     if (period->went_in >= RUSH_PEOPLE && gone <= 0) state->is_after_rush = 0;
-    int have_stopped = state->were_leaving && period->went_out == 0;
-    if (state->is_after_rush && have_stopped && state->drift.error_rate >= FAULTLESS_RATE)
-        belief_blend(&state->belief, 0, 0, RUSH_CHANCE * state->drift.jumps);
+    int have_stopped = state->had_exits && period->went_out == 0;
+    if (state->is_after_rush && have_stopped && state->drift.verdict.error_rate >= FAULTLESS_RATE)
+        belief_blend(&state->belief, 0, 0, RUSH_CHANCE * state->drift.verdict.burst_chance);
     if (remaining < 1) state->is_after_rush = 0;
-    state->were_leaving = period->went_out > 0;
+    state->had_exits = period->went_out > 0;
 }
 
 static void allow_for_outage(State *state, const occupancy_period *period, double leaving, double arriving) {
     if (period->lost == 0) {
-        state->diary.lost_variance += (square(state->unseen_in) + square(state->unseen_out)) / 2;
+        state->diary.outage_variance += (square(state->unseen_in) + square(state->unseen_out)) / 2;
         state->unseen_in = state->unseen_out = 0;
         return;
     }
@@ -128,15 +114,15 @@ static double log_chance(double exits, double expected) {
 static void weigh_exits(State *state, const occupancy_period *period, double leaving, double expected_exits) {
     Belief *belief = &state->belief;
     double exits = period->went_out, weight = 1 / (1 + CROWDING * (exits + expected_exits)), in_event = 0;
-    for (int cell = 0; cell < BELIEF_CELLS; cell++) {
+    for (int cell = 0; cell < OCCUPANCY_CELLS; cell++) {
         if (belief->chance[cell] == 0) continue;
         double present = fmax(fmax(belief_count(belief, cell), 0) + exits - period->went_in / 2, exits / 2);
-        double usual = (1 - state->event) * exp(weight * log_chance(exits, leaving * present));
-        double event = state->event * exp(weight * log_chance(exits, EVENT_LEAVING * leaving * present));
+        double usual = (1 - state->event_chance) * exp(weight * log_chance(exits, leaving * present));
+        double event = state->event_chance * exp(weight * log_chance(exits, EVENT_LEAVING * leaving * present));
         in_event += belief->chance[cell] * event;
         belief->chance[cell] *= (float)(usual + event + UNTHINKABLE);
     }
-    state->event = fmin(in_event / belief_scale(belief), 1);
+    state->event_chance = fmin(in_event / belief_scale(belief), 1);
 }
 
 /* Draw the belief towards what the daily lows say. This bounds the drift where exits say little.
@@ -145,12 +131,12 @@ static void weigh_low(State *state) {
     const Drift *drift = &state->drift;
     Belief *belief = &state->belief;
     double crossings = state->diary.crossings;
-    double mean = fmax(diary_sum(&state->diary, state->diary.length) - drift->offset - drift->bias * crossings, 0);
-    double variance = drift->offset_variance + (drift->error_rate + drift->bias_variance * crossings) * crossings;
+    double mean = fmax(diary_net(&state->diary, state->diary.length) - drift->verdict.offset - drift->verdict.bias * crossings, 0);
+    double variance = drift->verdict.offset_variance + (drift->verdict.error_rate + drift->verdict.bias_variance * crossings) * crossings;
     double width = 2 * (variance + LOW_VARIANCE * square(belief->step));
-    for (int cell = 0; cell < BELIEF_CELLS; cell++) {
+    for (int cell = 0; cell < OCCUPANCY_CELLS; cell++) {
         double apart = belief_count(belief, cell) - mean;
-        belief->chance[cell] *= (float)(exp(-square(apart) / width) + drift->jumps + UNTHINKABLE);
+        belief->chance[cell] *= (float)(exp(-square(apart) / width) + drift->verdict.burst_chance + UNTHINKABLE);
     }
     double overruled = LOW_OVERRULES / (LOW_OVERRULES + belief_scale(belief));
     double reach = sqrt(3 * variance); /* of an even spread with that variance */
@@ -158,15 +144,15 @@ static void weigh_low(State *state) {
 }
 
 static int knows_errors(const State *state) {
-    double most = state->drift.has_residents ? MAY_BE_RESIDENTS : MAY_BE_RIGHT;
-    return state->diary.days >= LEARNING_DAYS && state->drift.may_be_right < most;
+    double most = state->drift.verdict.has_residents ? MAY_BE_RESIDENTS : MAY_BE_RIGHT;
+    return state->diary.days >= LEARNING_DAYS && state->drift.verdict.faultless_chance < most;
 }
 
 static double choose_count(State *state, const occupancy_period *period) {
     const Belief *belief = &state->belief;
     double count = period->count;
     if (period->is_untimed) return count;
-    if (state->drift.may_be_right > TAKE_BACK && state->has_corrected) {
+    if (state->drift.verdict.faultless_chance > TAKE_BACK && state->has_corrected) {
         state->has_corrected = 0;
         return state->plain_count;
     }
@@ -181,15 +167,14 @@ static double choose_count(State *state, const occupancy_period *period) {
 
 static occupancy_estimate with_range(const State *state, double count) {
     const Belief *belief = &state->belief;
-    double sigmas = state->drift.has_residents ? RESIDENT_SIGMAS : OFFSET_SIGMAS;
-    double median = belief_quantile(belief, 0.5), doubt = sigmas * sqrt(state->drift.offset_variance);
+    double sigmas = state->drift.verdict.has_residents ? RESIDENT_SIGMAS : OFFSET_SIGMAS;
+    double median = belief_quantile(belief, 0.5), doubt = sigmas * sqrt(state->drift.verdict.offset_variance);
     double low = median - round(hypot(median - belief_quantile(belief, RANGE_TAIL), doubt));
-    double high = median + round(hypot(belief_quantile(belief, 1 - RANGE_TAIL) - median, doubt) + state->drift.hidden);
+    double high = median + round(hypot(belief_quantile(belief, 1 - RANGE_TAIL) - median, doubt) + state->drift.verdict.hidden_people);
     return (occupancy_estimate){(int64_t)count, (int64_t)fmax(fmin(low, count), 0), (int64_t)fmax(high, count)};
 }
 
-occupancy_estimate occupancy_review(void *memory, const occupancy_period *period) {
-    State *state = memory;
+occupancy_estimate occupancy_review(State *state, const occupancy_period *period) {
     Belief *belief = &state->belief;
     diary_add(&state->diary, period);
     state->diary.length++;
@@ -200,9 +185,9 @@ occupancy_estimate occupancy_review(void *memory, const occupancy_period *period
     double arriving = habits_arriving(&state->habits, period->half_hour);
     double starts = state->is_after_rush ? 0 : EVENT_STARTS; /* or it would excuse the ghosts of a burst all night */
     if (period->went_in > MANY_TIMES * arriving + MANY_MORE) starts = EVENT_ARRIVES;
-    state->event = state->event * (1 - EVENT_ENDS) + (1 - state->event) * starts;
+    state->event_chance = state->event_chance * (1 - EVENT_ENDS) + (1 - state->event_chance) * starts;
     double present = fmax(belief_quantile(belief, 0.5), 0) + period->went_in / 2;
-    double expected_exits = leaving * present * (1 - state->event * (1 - EVENT_LEAVING));
+    double expected_exits = leaving * present * (1 - state->event_chance * (1 - EVENT_LEAVING));
 
     belief->first += period->went_in - period->went_out;
     allow_for_errors(state, period, expected_exits);
@@ -223,8 +208,7 @@ static int is_news(const State *state, const occupancy_period *period) {
     return period->count > fmax(believed, 0) * NEWS_TIMES + NEWS_MORE;
 }
 
-void occupancy_set(void *memory, const occupancy_period *period, int is_seen) {
-    State *state = memory;
+void occupancy_set(State *state, const occupancy_period *period, int is_seen) {
     diary_add(&state->diary, period);
     if (is_seen && is_news(state, period)) {
         start(state, period->count);

@@ -13,8 +13,8 @@ DAY = 86400
 START = 20_000 * DAY
 
 
-def filled(calls):
-    occupancy = Occupancy()
+def filled(calls, **settings):
+    occupancy = Occupancy(**settings)
     for name, *arguments in calls:
         getattr(occupancy, name)(*arguments)
     return occupancy
@@ -34,13 +34,15 @@ def random_calls(rng, days):
             ("unobserved", times[2], times[2] + rng.randrange(20_000)),
             ("presence", times[3], True),
             ("presence", times[3] + rng.randrange(3) * 1800, False),
+            ("sensor_offline", times[3] + rng.randrange(4) * 1800),
         ]
     return sorted(calls, key=lambda call: call[1])
 
 
 def answers(occupancy, start, end):
     estimates = [occupancy.at(t) for t in range(start, end, 3000)]
-    return estimates, occupancy.changes(start, end), occupancy.quarters(start, end)
+    sensor_states = [occupancy.sensor_at(t) for t in range(start, end, 3000)]
+    return estimates, sensor_states, occupancy.changes(start, end), occupancy.quarters(start, end)
 
 
 def test_at_first_it_is_in_less_out_with_a_floor():
@@ -77,6 +79,24 @@ def test_answers_depend_on_neither_the_order_of_calls_nor_earlier_questions(seed
             occupancy.at(arguments[0] + rng.choice([-600, 0, 1, 600, DAY]))
     assert answers(occupancy, START, START + 13 * DAY) == expected
     assert all(0 <= now.low <= now.count <= now.high for now in expected[0])
+
+
+@pytest.mark.parametrize("empty_after_s", [None, 0, 120])
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_do_they_with_a_busy_sensor_that_is_asked_forgotten_and_reloaded(seed, empty_after_s):
+    rng, calls = random.Random(seed), []
+    kinds = [("add", 1), ("add", 1), ("add", -1), ("presence", True), ("presence", False), ("sensor_offline",)]
+    for name, *arguments in rng.choices([*kinds, ("set", 2)], weights=[2, 2, 4, 6, 6, 1, 1], k=500):
+        calls.append((name, START + rng.randrange(DAY // 120) * 120, *arguments))
+    expected = answers(filled(calls, empty_after_s=empty_after_s), START + DAY // 2, START + 2 * DAY)
+    occupancy = Occupancy(empty_after_s=empty_after_s)
+    for name, *arguments in sorted(calls, key=lambda call: call[1] + rng.randrange(1000)):
+        getattr(occupancy, name)(*arguments)
+        occupancy.at(arguments[0] + rng.choice([-60, 0, 120]))
+        if rng.random() < 0.02:
+            occupancy.forget_before(min(arguments[0] - 1000, START + DAY // 2))
+            occupancy = Occupancy.loads(occupancy.dumps(), empty_after_s=empty_after_s)
+    assert answers(occupancy, START + DAY // 2, START + 2 * DAY) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -137,6 +157,10 @@ def test_numpy_scalars_serve():
         ("unobserved", None, START),
         ("presence", START, "off"),
         ("configure", "Mars/Olympus", None),
+        ("configure", None, None, -1),
+        ("configure", None, None, "60"),
+        ("sensor_offline", math.nan),
+        ("go_back", None),
         ("loads", b""),
         ("loads", Occupancy().dumps()[:-3]),
     ],

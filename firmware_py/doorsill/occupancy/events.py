@@ -3,16 +3,17 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
-from itertools import pairwise
-from operator import itemgetter
-from typing import NamedTuple
+from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct, field
 
-time_of = itemgetter(0)
+from doorsill.occupancy.sensor_payloads import Reading
+
+time_of = attrgetter("t")
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True, order=True, gc=False):
     """A count that was set, or a share of the crossings that a door missed. At one moment, the setting comes last."""
 
     t: float
@@ -26,8 +27,8 @@ class Mark(NamedTuple):
 class Times(array):  # type: ignore[type-arg]  # array takes no subscript before Python 3.12
     """Moments in rising order, at 8 bytes each."""
 
-    def __new__(cls) -> "Times":
-        return super().__new__(cls, "d")  # type: ignore[return-value]
+    def __new__(cls, times: Iterable[float] = ()) -> "Times":
+        return super().__new__(cls, "d", sorted(times))  # type: ignore[return-value]
 
     def first_after(self, t: float) -> float:
         index = bisect_right(self, t)
@@ -37,24 +38,8 @@ class Times(array):  # type: ignore[type-arg]  # array takes no subscript before
         index = bisect_right(self, t)
         return float(self[index - 1]) if index else -math.inf
 
-    def packed(self) -> bytes:
-        """Every first byte, then every second and so on, which compresses twice as well."""
-        plain = self.tobytes()
-        return b"".join(plain[place :: self.itemsize] for place in range(self.itemsize))
 
-    @classmethod
-    def unpacked(cls, packed: bytes) -> "Times":
-        times = cls()
-        plain, length = bytearray(len(packed)), len(packed) // times.itemsize
-        for place in range(times.itemsize):
-            plain[place :: times.itemsize] = packed[place * length : (place + 1) * length]
-        times.frombytes(plain)
-        if not all(earlier <= later for earlier, later in pairwise(times)):
-            raise ValueError("times are out of order")
-        return times
-
-
-class Spans(Struct, array_like=True):
+class Spans(Struct):
     """A union of stretches of time, ends included."""
 
     starts: Times = field(default_factory=Times)
@@ -80,11 +65,36 @@ class Spans(Struct, array_like=True):
         del self.starts[:gone], self.ends[:gone]
 
 
-class Events(Struct, array_like=True):
+class Readings(Struct):
+    """What a presence sensor has said, and when."""
+
+    times: Times = field(default_factory=Times)
+    said: list[Reading] = []
+
+    def add(self, t: float, reading: Reading) -> None:
+        """Of several at one moment, "present" outranks "absent", which outranks "offline"."""
+        index = bisect_left(self.times, t)
+        if index == len(self.times) or self.times[index] != t:
+            self.times.insert(index, t)
+            self.said.insert(index, reading)
+        elif reading is Reading.PRESENT or self.said[index] is Reading.OFFLINE:
+            self.said[index] = reading
+
+    def came_on_t(self, t: float) -> float:
+        """The time of the last "present" until then, if at most one other reading has followed it."""
+        stop = bisect_right(self.times, t)
+        indices = range(max(stop - 2, 0), stop)
+        return max((self.times[index] for index in indices if self.said[index] is Reading.PRESENT), default=-math.inf)
+
+    def forget_before(self, t: float) -> None:
+        gone = bisect_left(self.times, t)
+        del self.times[:gone], self.said[:gone]
+
+
+class Events(Struct):
     entries: Times = field(default_factory=Times)
     exits: Times = field(default_factory=Times)
-    sensor_on: Times = field(default_factory=Times)
-    sensor_off: Times = field(default_factory=Times)
+    readings: Readings = field(default_factory=Readings)
     marks: list[Mark] = []
     missed: Spans = field(default_factory=Spans)
     unobserved: Spans = field(default_factory=Spans)
@@ -97,24 +107,17 @@ class Events(Struct, array_like=True):
         return self.marks[bisect_left(self.marks, t, key=time_of) : bisect_right(self.marks, t, key=time_of)]
 
     def first_after(self, t: float) -> float:
-        kinds = (self.entries, self.exits, self.sensor_on, self.sensor_off, self.unobserved.starts)
+        kinds = (self.entries, self.exits, self.readings.times, self.unobserved.starts)
         return min(self.next_mark_t(t), *(times.first_after(t) for times in kinds))
 
     def last_t(self) -> float:
-        kinds = (self.entries, self.exits, self.sensor_on, self.sensor_off, self.unobserved.ends)
+        kinds = (self.entries, self.exits, self.readings.times, self.unobserved.ends)
         return max(self.marks[-1].t if self.marks else -math.inf, *(times.last_until(math.inf) for times in kinds))
 
-    def is_present(self, t: float) -> bool:
-        """If the sensor said both at one moment, it is on."""
-        on_t = self.sensor_on.last_until(t)
-        return on_t > -math.inf and on_t >= self.sensor_off.last_until(t)
-
     def forget_before(self, t: float, margin_s: float) -> None:
-        """Spans and the sensor's state are looked back on, so they stay for a margin."""
+        """A review looks back at spans and readings, so those stay for a margin."""
         for times in (self.entries, self.exits):
             del times[: bisect_left(times, t)]
         del self.marks[: bisect_left(self.marks, t, key=time_of)]
-        for times in (self.sensor_on, self.sensor_off):
-            del times[: max(bisect_left(times, t - margin_s) - 1, 0)]
-        for spans in (self.missed, self.unobserved):
-            spans.forget_before(t - margin_s)
+        for looked_at in (self.readings, self.missed, self.unobserved):
+            looked_at.forget_before(t - margin_s)

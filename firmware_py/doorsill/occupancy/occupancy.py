@@ -5,18 +5,22 @@ import zlib
 from bisect import bisect_left, bisect_right, insort
 from datetime import timezone, tzinfo
 from operator import attrgetter
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 from zoneinfo import ZoneInfo
 
-from msgspec import MsgspecError, Struct, msgpack
+from msgspec import MsgspecError, Struct, convert, msgpack
 
 from doorsill.errors import DoorsillError
-from doorsill.occupancy.estimator import REVIEW_S, Change, Replay, Schedule, Trace
-from doorsill.occupancy.events import Events, Mark, Times
+from doorsill.migrations.estimate import migrate_estimate
+from doorsill.occupancy.estimator import Change, Replay, Settings, Trace
+from doorsill.occupancy.events import Events, Mark, Readings, Times
 from doorsill.occupancy.hours import OpeningHours
+from doorsill.occupancy.model import REVIEW_S, Model
+from doorsill.occupancy.presence import PresenceSensor, SensorState
+from doorsill.occupancy.sensor_payloads import Reading
 from doorsill.results import MAX_OCCUPANCY
 
-__all__ = ["QUARTER_S", "Change", "Estimate", "Occupancy", "Quarter"]
+__all__ = ["QUARTER_S", "Change", "Estimate", "Occupancy", "Quarter", "SensorState"]
 
 QUARTER_S = 900
 MAX_TIME_S = 1e13  # beyond this a float no longer tells milliseconds apart
@@ -25,7 +29,8 @@ MAX_MISSED_SHARES = 96  # missed crossings are booked a share each quarter hour,
 # A late event is replayed from the checkpoint before it. The last few reviews each have one; older ones are sparse.
 RECENT_CHECKPOINTS = 4
 CHECKPOINT_S = 36 * 3600
-FORMAT = b"occupancy 5\n"
+# Then comes a `Saved` as MessagePack, compressed by zlib. To rename a field, raise the version and add a migration.
+FORMAT = b"occupancy 6\n"
 
 _played_until = attrgetter("t")
 
@@ -45,19 +50,43 @@ class Quarter(Struct, frozen=True, gc=False):
     person_s: float
 
 
+class Saved(Struct):
+    horizon: float
+    latest_t: float
+    checkpoint: Replay
+    events: Events
+
+    def __post_init__(self) -> None:
+        if not self.checkpoint.model.is_valid():
+            raise ValueError("what was learnt is not valid")
+
+
 class Occupancy:
     """Times are Unix seconds, and events may be told in any order. It has no clock, disk or network."""
 
-    def __init__(self, zone: tzinfo | str | None = None, hours: OpeningHours | None = None) -> None:
+    def __init__(
+        self,
+        zone: tzinfo | str | None = None,
+        hours: OpeningHours | None = None,
+        empty_after_s: SupportsFloat | None = None,
+    ) -> None:
         self._events = Events()
         self._horizon = -math.inf  # all before it is forgotten, and summed up in the first checkpoint
         self._latest_t = -math.inf  # the latest moment that it has been asked about
         self._checkpoints = [Replay()]
-        self.configure(zone, hours)
+        self.configure(zone, hours, empty_after_s)
 
-    def configure(self, zone: tzinfo | str | None, hours: OpeningHours | None) -> None:
-        """It holds for all that is not yet forgotten."""
-        self._calendar = Schedule(_time_zone(zone), hours)
+    def configure(
+        self, zone: tzinfo | str | None, hours: OpeningHours | None, empty_after_s: SupportsFloat | None = None
+    ) -> None:
+        """It holds for all that is not yet forgotten.
+
+        The count becomes 0 once a presence sensor has been off for `empty_after_s`. With None, that wait is learnt.
+        """
+        wait_s = None if empty_after_s is None else _number(empty_after_s)
+        if wait_s is not None and not wait_s >= 0:
+            raise DoorsillError(f"empty_after_s must be a number of seconds, 0 or more, not {empty_after_s!r:.40}")
+        self._settings = Settings(_time_zone(zone), hours, wait_s)
         del self._checkpoints[1:]
         self._head: Replay | None = None
 
@@ -98,16 +127,26 @@ class Occupancy:
         """A motion or presence sensor's new state."""
         if is_present not in (True, False):
             raise DoorsillError(f"is_present must be true or false, not {is_present!r:.40}")
-        insort(self._events.sensor_on if is_present else self._events.sensor_off, self._reopen(_time(t)))
+        self._events.readings.add(self._reopen(_time(t)), Reading.PRESENT if is_present else Reading.ABSENT)
+
+    def sensor_offline(self, t: SupportsFloat) -> None:
+        """The sensor has gone offline, or can no longer be heard. It is set aside until its next `presence`."""
+        self._events.readings.add(self._reopen(_time(t)), Reading.OFFLINE)
+
+    def sensor_at(self, t: SupportsFloat) -> SensorState:
+        """What the sensor says at that moment, or why it is set aside. It is SILENT until it first speaks."""
+        return self._play(_time(t)).sensor.state
 
     @property
     def has_sensor(self) -> bool:
-        return bool(self._events.sensor_on)
+        return bool(self._events.readings.said or self._checkpoints[0].sensor.reading)
 
     def forget_sensor(self, t: SupportsFloat) -> None:
         """It has been taken away. What it did until then stands, so all before that moment is forgotten too."""
         self.forget_before(t)
-        del self._events.sensor_on[:], self._events.sensor_off[:], self._checkpoints[1:]
+        self._events.readings = Readings()
+        del self._checkpoints[1:]
+        self._checkpoints[0].sensor = PresenceSensor()
         self._head = None
 
     def unobserved(self, start: SupportsFloat, end: SupportsFloat) -> None:
@@ -167,39 +206,42 @@ class Occupancy:
         The count is that of the latest moment that it has been told of or asked about. All events so far are
         forgotten, so take their `quarters` and `changes` first. If it knows of nothing after `t`, nothing changes.
         """
-        now, latest_t = _time(t), max(self._latest_t, self._horizon, self._events.last_t())
+        now = _time(t)
+        latest_t = max(self._latest_t, self._horizon, self._events.last_t())
         if now >= latest_t:
             return
         replay = self._play(latest_t)
         replay.move_clock(latest_t, _just_before(now))
-        events = Events()
-        if self._events.sensor_on:
-            events.sensor_on.append(self._events.sensor_on[-1] + now - latest_t)
-            events.sensor_off.extend(off_t + now - latest_t for off_t in self._events.sensor_off[-1:])
-        self._events = events
+        self._events = Events()
         self._checkpoints = [replay]
         self._head = None
         self._horizon = self._latest_t = now
 
     def dumps(self) -> bytes:
-        state = (self._horizon, self._checkpoints[0], self._events)
-        return FORMAT + zlib.compress(msgpack.encode(state, enc_hook=Times.packed), 1)
+        saved = Saved(self._horizon, self._latest_t, self._checkpoints[0], self._events)
+        return FORMAT + zlib.compress(msgpack.encode(saved, enc_hook=_to_plain), 1)
 
     @classmethod
-    def loads(cls, dumped: bytes, zone: tzinfo | str | None = None, hours: OpeningHours | None = None) -> "Occupancy":
-        occupancy = cls(zone, hours)
+    def loads(
+        cls,
+        dumped: bytes,
+        zone: tzinfo | str | None = None,
+        hours: OpeningHours | None = None,
+        empty_after_s: SupportsFloat | None = None,
+    ) -> "Occupancy":
+        occupancy = cls(zone, hours, empty_after_s)
         try:
-            if dumped[: len(FORMAT)] != FORMAT:
-                raise ValueError("unknown format")
-            occupancy._horizon, occupancy._checkpoints[0], occupancy._events = msgpack.decode(
-                zlib.decompress(dumped[len(FORMAT) :]),
-                type=tuple[float, Replay, Events],
-                dec_hook=lambda _, packed: Times.unpacked(packed),
-            )
-            if not occupancy._checkpoints[0].is_valid():
-                raise ValueError("the estimator's state is not valid")
-        except (MsgspecError, TypeError, ValueError, zlib.error) as error:
-            raise DoorsillError(f"the saved occupancy is damaged, or from another release: {error}") from None
+            if dumped[: len(FORMAT)] == FORMAT:
+                fields = msgpack.decode(zlib.decompress(dumped[len(FORMAT) :]))
+            else:
+                fields = migrate_estimate(dumped)
+            saved = convert(fields, Saved, dec_hook=lambda kind, plain: kind(plain))
+        except (MsgspecError, LookupError, OverflowError, TypeError, ValueError, zlib.error) as error:
+            raise DoorsillError(f"the saved occupancy is damaged, or from a later release: {error}") from None
+        occupancy._horizon = saved.horizon
+        occupancy._latest_t = saved.latest_t
+        occupancy._checkpoints = [saved.checkpoint]
+        occupancy._events = saved.events
         return occupancy
 
     def _reopen(self, t: float) -> float:
@@ -218,7 +260,7 @@ class Occupancy:
         nearest = checkpoints[max(bisect_right(checkpoints, until, key=_played_until) - 1, 0)]
         if head is None or not nearest.t <= head.t <= until:
             head = self._head = nearest.copy()
-        while head.play(self._events, self._calendar, until):
+        while head.play(self._events, self._settings, until):
             if head.t > checkpoints[-1].t:
                 self._add_checkpoint(head, until)
         return head
@@ -236,9 +278,13 @@ class Occupancy:
         """The count just before that time, and all that happened in it."""
         replay, trace = self._play(_just_before(start)), Trace()
         count = replay.count
-        while replay.play(self._events, self._calendar, end, trace):
+        while replay.play(self._events, self._settings, end, trace):
             pass
         return count, trace
+
+
+def _to_plain(value: Times | Model) -> Any:
+    return value.fields() if isinstance(value, Model) else value.tolist()
 
 
 def _just_before(t: float) -> float:
