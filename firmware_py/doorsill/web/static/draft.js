@@ -6,17 +6,18 @@ import { feed, reloadSettings } from "./feed.js";
 export const KINDS = { line: "line", zone: "zone", ignore: "ignored" }; // each with the stem of a new one's name
 
 const STORAGE_KEY = "draft";
+const NEW_KEY = "new"; // tells the device that a shape has no past, whatever its name
 
 const editable = ({ line, zone, ignore, appliance }) => ({ line, zone, ignore, ...(appliance && { appliance }) });
 
 const named = (appliances, wanted) => appliances.find(({ id }) => id === wanted);
-const keyOf = (shape) => shape.name ?? shape.id;
+const labelOf = (shape) => shape.name ?? shape.id;
 const placeOf = (entry) => JSON.stringify([entry?.position, entry?.heading_deg]);
 
 export const draft = {
   shapes: null,
   saved: null, // the settings that the edit began from
-  savedNames: new Map(), // of the lines, so that one is still known after it is renamed
+  savedNames: new Map(), // of the lines, so that one that came with no key is still known after it is renamed
   selected: null,
   corner: null, // of the selected area, if one was tapped
 
@@ -37,11 +38,11 @@ export const draft = {
   },
 
   reset() {
-    const kept = this.selected && [this.kindOf(this.selected), keyOf(this.selected)];
+    const kept = this.selected && [this.kindOf(this.selected), labelOf(this.selected)];
     this.saved = feed.settings;
     this.shapes = structuredClone(editable(feed.settings));
     this.savedNames = new Map(this.shapes.line.map((line) => [line, line.name]));
-    const same = (shape) => this.kindOf(shape) === kept[0] && keyOf(shape) === kept[1];
+    const same = (shape) => this.kindOf(shape) === kept[0] && labelOf(shape) === kept[1];
     this.selected = (kept && this.all().find(same)) ?? null;
     this.keep();
   },
@@ -64,7 +65,8 @@ export const draft = {
   add(kind, points) {
     let count = 1;
     while (this.shapes[kind].some(({ name }) => name === `${KINDS[kind]} ${count}`)) count++;
-    this.selected = { name: `${KINDS[kind]} ${count}`, points, ...(kind === "line" && { occupancy: true }) };
+    const name = `${KINDS[kind]} ${count}`;
+    this.selected = { key: NEW_KEY, name, points, ...(kind === "line" && { occupancy: true }) };
     this.shapes[kind].push(this.selected);
     return this.selected;
   },
@@ -120,14 +122,14 @@ export const draft = {
     const changed = Object.entries(this.shapes).filter(
       ([kind, list]) => JSON.stringify(list) !== JSON.stringify(this.saved[kind]),
     );
-    const names = this.shapes.line.map((line) => [this.savedNames.get(line), line.name]);
+    const names = this.shapes.line.filter(({ key }) => !key).map((line) => [this.savedNames.get(line), line.name]);
     const isGone = (old) => old && !this.shapes.line.some(({ name }) => name === old);
     const renamed = new Map(names.filter(([old]) => isGone(old)));
     const follow = (door) => (!door.appliance && renamed.has(door.line) ? { ...door, line: renamed.get(door.line) } : door);
     const space = this.saved.space.map((it) => ({ ...it, doors: it.doors.map(follow) }));
     const renaming = renamed.size && { space, renamed_lines: Object.fromEntries(renamed) };
     const sent = Object.entries(this.shapes).flatMap(([kind, list]) =>
-      list.map((shape) => ({ kind, shape, key: keyOf(shape), text: JSON.stringify(shape) })),
+      list.map((shape) => ({ kind, shape, label: labelOf(shape), text: JSON.stringify(shape) })),
     );
     await post("settings", { ...Object.fromEntries(changed), ...renaming, revision: this.saved.revision });
     await reloadSettings();
@@ -138,13 +140,14 @@ export const draft = {
   resetSince(sent) {
     const { shapes, selected } = this;
     this.reset();
-    for (const { kind, shape, key, text } of sent) {
-      const index = this.shapes[kind].findIndex((saved) => keyOf(saved) === key);
+    for (const { kind, shape, label, text } of sent) {
+      const index = this.shapes[kind].findIndex((saved) => labelOf(saved) === label);
       if (index < 0) continue;
       if (!shapes[kind].includes(shape)) this.shapes[kind].splice(index, 1);
       else if (JSON.stringify(shape) !== text) {
+        if (shape.key === NEW_KEY) shape.key = this.shapes[kind][index].key;
         this.shapes[kind][index] = shape;
-        this.savedNames.set(shape, key);
+        this.savedNames.set(shape, label);
       }
     }
     for (const [kind, list] of Object.entries(shapes))
