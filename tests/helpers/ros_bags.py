@@ -36,12 +36,13 @@ class BagWriter:
     def __exit__(self, *_):
         self._writer.close()
 
-    def camera_info(self, topic, camera, frame_id="depth"):
+    def camera_info(self, topic, camera, frame_id="depth", crop=(0, 0, 0, 0), binning=0):
+        """`crop` is left, top, height and width."""
         matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]], float)
         arrays = {"d": np.zeros(5), "k": matrix.ravel(), "r": np.eye(3).ravel(), "p": np.c_[matrix, [0, 0, 0]].ravel()}
         fields = {name.upper() if self._is_ros1 else name: value for name, value in arrays.items()}
-        fields |= {"width": camera.width, "height": camera.height, "binning_x": 0, "binning_y": 0}
-        region = self._types.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        fields |= {"width": camera.width, "height": camera.height, "binning_x": binning, "binning_y": binning}
+        region = self._types.types["sensor_msgs/msg/RegionOfInterest"](*crop, False)
         self._write(topic, "CameraInfo", 0, 0, frame_id, distortion_model="plumb_bob", roi=region, **fields)
 
     def image(self, topic, depth_mm, t, encoding="16UC1", big=False, padding=0, stamp_s=None):
@@ -61,6 +62,11 @@ class BagWriter:
         rows = np.pad(rows, [(0, 0), (0, padding)], constant_values=7)
         layout = {"height": len(rows), "width": values.shape[1], "step": rows.shape[1], "is_bigendian": int(big)}
         self._write(topic, "Image", t, stamp_s, encoding=encoding, data=rows.ravel(), **layout)
+
+    def foreign(self, topic):
+        """A channel with a placeholder for its schema, which a test can overwrite in the file."""
+        connection = self._writer.add_connection(topic, "other/msg/Note", msgdef="SCHEMA", rihs01="RIHS01_0")
+        self._writer.write(connection, START_S * 10**9, b'{"a": 1}')
 
     def _write(self, topic, name, t, stamp_s, frame_id="depth", **fields):
         types, kind = self._types.types, f"sensor_msgs/msg/{name}"

@@ -86,10 +86,49 @@ def test_without_camera_info_the_optics_come_from_beside_the_bag(tmp_path):
     assert crossings(tmp_path / "a.bag") == crossings(tmp_path) == counted
 
 
-def test_optics_follow_a_shrunken_picture_but_not_a_cropped_one(tmp_path):
+def test_optics_follow_a_shrunken_picture_and_a_crop_that_is_not_noted_is_refused(tmp_path):
     camera, ((depth, _), *_), _ = door()
     assert played(write_bag(tmp_path / "half.bag", camera, [(depth[::2, ::2].copy(), 0)]))[0].fx == camera.fx / 2
     assert "frames are 212x60" in refusal(write_bag(tmp_path / "cropped.bag", camera, [(depth[:60], 0)]))
+
+
+@pytest.mark.parametrize("name", ["a.bag", "ros2"])
+@pytest.mark.parametrize("binning", [0, 1, 2])
+def test_a_cropped_picture_keeps_its_focal_length_and_moves_its_centre(tmp_path, name, binning):
+    camera, ((depth, _), *_), _ = door()
+    left, top, height, width, step = 40, 20, camera.height // 2, camera.width // 2, binning or 1
+    with BagWriter(tmp_path / name) as bag:
+        bag.camera_info("/camera/depth/camera_info", camera, crop=(left, top, height, width), binning=binning)
+        bag.image(RAW, depth[top : top + height : step, left : left + width : step].copy(), 0)
+    found = played(tmp_path / name)[0]
+    whole = (camera.fx, camera.fy, camera.cx - left, camera.cy - top)
+    assert (found.fx, found.fy, found.cx, found.cy) == pytest.approx(np.array(whole) / step)
+
+
+def test_a_crop_that_the_optics_allow_for_already_is_not_applied_twice(tmp_path):
+    camera, ((depth, _), *_), _ = door()
+    with BagWriter(tmp_path / "a.bag") as bag:
+        bag.camera_info("/camera/depth/camera_info", camera, crop=(40, 20, camera.height, camera.width))
+        bag.image(RAW, depth, 0)
+    assert played(tmp_path / "a.bag")[0].cx == camera.cx
+
+
+@pytest.mark.parametrize(("encoding", "schema"), [(b"jsonschema", b"{ }"), (b"protobuf", b"\xff\x00\xfe\x01\x02")])
+def test_channels_that_are_not_ross_are_passed_over(tmp_path, encoding, schema):
+    camera, frames, counted = door()
+    with BagWriter(tmp_path / "ros2", "MCAP") as bag:
+        bag.foreign("/notes")
+        bag.camera_info("/camera/depth/camera_info", camera)
+        for depth, t in frames:
+            bag.image(RAW, depth, t)
+    (file,) = (tmp_path / "ros2").glob("*.mcap")
+    placeholder, foreign = (
+        b"".join(len(text).to_bytes(4, "little") + text for text in texts)
+        for texts in ((b"ros2msg", b"SCHEMA"), (encoding, schema))
+    )
+    assert placeholder in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(placeholder, foreign))
+    assert crossings(file) == crossings(tmp_path / "ros2") == counted
 
 
 def test_pictures_that_are_no_depth_are_named(tmp_path):

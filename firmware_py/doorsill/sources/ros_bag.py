@@ -14,12 +14,13 @@ from doorsill.sources.decoding import MILLIMETRE_M, as_depth, decoded_ahead, rea
 from doorsill.sources.frame_times import from_zero
 from doorsill.sources.recording import in_any_case
 from doorsill.sources.ros_images import COMPRESSED_IMAGE, IMAGE, size_of, values_of
-from doorsill.sources.ros_topics import camera_info, depth_topic, matrix_of
+from doorsill.sources.ros_topics import camera_info, depth_topic, optics_of
 from doorsill.sources.source import Source, damaged, linked_as, missing_extra
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, read_camera_file
 
 try:
+    from rosbags.interfaces import MessageDefinition, MessageDefinitionFormat
     from rosbags.typesys import Stores, get_typestore
 except ImportError as error:
     raise missing_extra("ROS bags and MCAP files", "ros", error, "`pip install rosbags`") from None
@@ -27,14 +28,14 @@ except ImportError as error:
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 RATE_FRAMES = 12  # no rate is stored, so it is measured over the first frames
 BELIEVED_FPS = (0.1, 1000.0)
-SAME_SHAPE = 0.02  # of the ratio of width to height
 
 
 class RosBag(Source):
     """`suffix` is that of its format, or empty for a folder. With no `topic`, it must have one of depth."""
 
     def __init__(self, path: Path, suffix: str, topic: str = "") -> None:
-        self._path, self._stack = path, ExitStack()
+        self._path = path
+        self._stack = ExitStack()
         try:
             with self._in_plain_words():
                 self._open(suffix)
@@ -48,7 +49,8 @@ class RosBag(Source):
             raise
 
     def frames(self) -> Iterator[tuple[Depth, float]]:
-        read, jobs = 0, enumerate(self._images())
+        read = 0
+        jobs = enumerate(self._images())
         is_raw = self._connections[0].msgtype == IMAGE
         stamped = read_ahead(map(self._decode, jobs)) if is_raw else decoded_ahead(self._decode, jobs)
         self._stack.callback(stamped.close)  # a caller may leave early, and no thread may be reading as the bag closes
@@ -69,8 +71,8 @@ class RosBag(Source):
             raise DoorsillError(f"{self._path} was not closed by its recorder; mend it with `ros2 bag reindex`")
         link = self._stack.enter_context(linked_as(self._path, f"recording{suffix}"))
         is_ros1 = suffix == ".bag"
-        library = import_module("rosbags.rosbag1" if is_ros1 else "rosbags.rosbag2")  # each is slow to import
-        self._reader = self._stack.enter_context(library.Reader(link))
+        self._reader = import_module("rosbags.rosbag1").Reader(link) if is_ros1 else _ros2_reader(link)
+        self._stack.enter_context(self._reader)
         types = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
         self._deserialize = types.deserialize_ros1 if is_ros1 else types.deserialize_cdr
 
@@ -101,7 +103,7 @@ class RosBag(Source):
         raise DoorsillError(f"{self._path}: the frames of {self._topic} have no usable times; record it again")
 
     def _read_camera(self, image: Any, fps: float) -> tuple[Camera, float]:
-        """And the unit of whole values."""
+        """The camera, and the unit of the bag's whole numbers."""
         try:
             width, height = size_of(image)
         except DoorsillError as error:
@@ -115,13 +117,8 @@ class RosBag(Source):
             if (camera.width, camera.height) != (width, height):
                 raise DoorsillError(f"{beside} must say {width}x{height}, which is the size of {self._topic}")
             return replace(camera, fps=fps), unit_m
-        # The optics are those of the whole sensor, even where the driver has shrunk the picture.
-        scale_x, scale_y = width / (info.width or width or 1), height / (info.height or height or 1)
-        fx, fy, cx, cy = matrix_of(info, self._topic)
         try:
-            if abs(scale_x - scale_y) > SAME_SHAPE * scale_y:
-                raise DoorsillError(f"it is for {info.width}x{info.height}, but the frames are {width}x{height}")
-            optics = (fx * scale_x, fy * scale_y, cx * scale_x, cy * scale_y)
+            optics = optics_of(info, self._topic, width, height)
             return Camera(width, height, *optics, MILLIMETRE_M, fps), MILLIMETRE_M
         except DoorsillError as error:
             raise DoorsillError(f"{self._path}: the CameraInfo of {self._topic} is unusable: {error}") from None
@@ -142,9 +139,24 @@ class RosBag(Source):
         except (DoorsillError, PermissionError):
             raise
         except Exception as error:  # damage surfaces from SQLite, three decompressors, YAML and bare assertions
+            if "Serialization format" in str(error):
+                raise DoorsillError(f"{self._path} has topics that are not ROS's; name the file within it") from None
             if "not ros2" in str(error) or "not supported" in str(error):  # such as an MCAP file of ROS 1 messages
                 raise DoorsillError(f"{self._path}: {error} Convert it to a plain ROS 1 or ROS 2 bag") from None
+            if "end magic" in str(error):
+                raise DoorsillError(f"{self._path} is cut off; copy it again, or mend it with `mcap recover`") from None
             raise damaged(self._path, str(error) or type(error).__name__) from None
+
+
+def _ros2_reader(path: Path) -> Any:
+    """An MCAP file may have channels in JSON or Protobuf beside ROS's, and rosbags fails on their schemas.
+
+    It has no switch for that, so two of its functions are replaced. No schema in a file is ever used here.
+    """
+    mcap: Any = import_module("rosbags.rosbag2.storage_mcap")
+    mcap.get_msgdef = lambda _: MessageDefinition(MessageDefinitionFormat.NONE, "")
+    mcap.read_string = lambda stream: mcap.read_bytes(stream).decode(errors="replace")
+    return import_module("rosbags.rosbag2").Reader(path)
 
 
 def _taken_ns(image: Any) -> int:

@@ -27,7 +27,7 @@ def size_of(message: Any) -> Size:
 
 
 def values_of(message: Any, size: Size) -> Values:
-    """Floating values are metres. An error's words follow the frame's name."""
+    """Floating values are metres. The caller puts the frame's name in front of an error."""
     if (encoding := encoding_of(message)) not in DEPTH_ENCODINGS or size_of(message) != size:
         raise DoorsillError("differs from the first in size or encoding; record with one setting throughout")
     kind = np.dtype(DEPTH_ENCODINGS[encoding])

@@ -10,6 +10,7 @@ from doorsill.sources.ros_images import DEPTH_ENCODINGS, encoding_of
 
 NOT_DEPTH = re.compile(r"(?<![a-z])(ir|infra|infrared|amplitude|intensity|confidence|disparity|thermal)(?![a-z])")
 TRANSPORT = re.compile(r"/compressed(Depth)?$")
+SAME_SHAPE = 0.02  # how far the ratio of width to height may change as a picture is shrunk
 ALIGNED = re.compile(r"aligned_depth_to_\w+|depth_registered|depth_to_(rgb|color)")
 
 
@@ -32,17 +33,42 @@ def depth_topic(bag: str, first_images: Mapping[str, Any], named: str) -> str:
 
 def camera_info(topic: str, image: Any, first_infos: Mapping[str, Any]) -> Any | None:
     """That of another camera, such as the colour one, would give wrong places without a sign."""
-    calibrated = {name: info for name, info in first_infos.items() if matrix_of(info, topic)[0] > 0}
+    calibrated = {name: info for name, info in first_infos.items() if _matrix_of(info, topic)[0] > 0}
     raw = TRANSPORT.sub("", topic)
     for name in (f"{raw}/camera_info", f"{dirname(raw).rstrip('/')}/camera_info"):
         if name in calibrated:
             return calibrated[name]
     frame_id = image.header.frame_id
     alike = [info for info in calibrated.values() if frame_id and info.header.frame_id == frame_id]
-    return alike[0] if len({matrix_of(info, topic) for info in alike}) == 1 else None
+    return alike[0] if len({_matrix_of(info, topic) for info in alike}) == 1 else None
 
 
-def matrix_of(info: Any, topic: str) -> tuple[float, float, float, float]:
+def optics_of(info: Any, topic: str, width: int, height: int) -> tuple[float, float, float, float]:
+    """fx, fy, cx and cy of a picture of this size. `info` has the whole sensor's, before a crop or shrinking."""
+    left = top = 0
+    seen_width = info.width or width
+    seen_height = info.height or height
+    crop = info.roi
+    # Some drivers note a crop that their matrix and size already allow for.
+    if crop.width and crop.height and (width, height) != (info.width, info.height):
+        left, top = crop.x_offset, crop.y_offset
+        seen_width, seen_height = crop.width, crop.height
+    scale_x = width / (seen_width or 1)
+    scale_y = height / (seen_height or 1)
+    if info.binning_x > 1 or info.binning_y > 1:
+        fits = (width, height) in {
+            (seen_width // (info.binning_x or 1), seen_height // (info.binning_y or 1)),
+            (info.width, info.height),
+        }
+    else:
+        fits = abs(scale_x - scale_y) <= SAME_SHAPE * scale_y
+    if not fits:
+        raise DoorsillError(f"it is for {seen_width}x{seen_height}, but the frames are {width}x{height}")
+    fx, fy, cx, cy = _matrix_of(info, topic)
+    return fx * scale_x, fy * scale_y, (cx - left) * scale_x, (cy - top) * scale_y
+
+
+def _matrix_of(info: Any, topic: str) -> tuple[float, float, float, float]:
     """fx, fy, cx and cy. A picture whose distortion has been taken out has optics of its own."""
     distortion, raw, rectified = (getattr(info, name if hasattr(info, name) else name.upper()) for name in "dkp")
     if "rect" in topic and any(distortion) and rectified[0] > 0:
