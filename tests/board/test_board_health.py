@@ -1,10 +1,12 @@
-"""What the board adds to `health`, read from folders that stand for the kernel's and the image's."""
+"""What the board adds to `health` and `doctor`, read from folders that stand for the kernel's and the image's."""
 
 import math
 
 import pytest
 
 from doorsill.board import health
+from doorsill.cli import board_checks
+from helpers.usb_bus import GEMINI_335, UsbBus
 
 
 @pytest.fixture(autouse=True)
@@ -31,3 +33,21 @@ def test_a_dip_of_the_supply_outlasts_the_kernels_alarm(tmp_path, monkeypatch):
         assert health.problems() == expected
     monkeypatch.setattr(health, "UNDERVOLTAGE_SHOWN_S", 0)
     assert health.problems() == []
+
+
+def test_doctor_names_a_low_voltage_and_the_usb_settings_that_a_stereo_camera_needs(tmp_path, monkeypatch):
+    bus = UsbBus(tmp_path).install(monkeypatch.setattr)
+    monkeypatch.setattr(board_checks, "USB_MEMORY", tmp_path / "memory")
+    monkeypatch.setattr(board_checks, "FULL_USB_CURRENT", tmp_path / "current")
+
+    def findings(alarm, memory_mb, has_full_current):
+        monitor(tmp_path / "hwmon0", "rpi_volt", alarm)
+        (tmp_path / "memory").write_text(f"{memory_mb}\n")
+        (tmp_path / "current").write_bytes(has_full_current.to_bytes(4, "big"))
+        return list(board_checks.check_board())
+
+    assert [finding[:2] for finding in findings(1, 16, False)] == [("FAULT", "power")]
+    bus.plug("2-1", GEMINI_335, "CP1")
+    power, current, memory = findings(0, 16, False)
+    assert power.verdict == "ok" and "usb_max_current_enable=1" in current.text and "memory_mb=128" in memory.text
+    assert findings(0, 128, True) == findings(0, 0, True) == [power]
