@@ -15,6 +15,11 @@ from helpers.broker import wait_for
 from helpers.maixsense_emulator import Emulator
 
 CAMERA = Camera(64, 48, 50, 51, 32, 24, 0.00025, 15, Pose(2.5, 80, 3))
+# The command, with limits that no pause of this machine reaches.
+PATIENT = """from doorsill.sources import maixsense
+maixsense.REPLY_S = maixsense.FIRST_FRAME_S = maixsense.STALL_S = 120
+from doorsill.cli.main import main
+main()"""
 DEPTHS = np.random.default_rng(1).integers(0, 65536, (100, 48, 64), np.uint16)
 
 
@@ -69,7 +74,7 @@ def test_a_filling_disk_stops_it_and_leaves_a_valid_recording(tmp_path, monkeypa
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "unplug"])
 def test_a_live_recording_is_kept_however_it_ends(tmp_path, ending):
     with Emulator(tmp_path / "tty", lambda _: np.full((100, 100), 1600)) as sensor:
-        command = [sys.executable, "-m", "doorsill", "record", tmp_path / "out", "--source", f"serial:{sensor.path}"]
+        command = [sys.executable, "-c", PATIENT, "record", tmp_path / "out", "--source", f"serial:{sensor.path}"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
             wait_for((tmp_path / "out/depth/000005.png").exists, 60)
             sensor.unplug() if ending == "unplug" else recorder.send_signal(ending)

@@ -2,6 +2,7 @@
 that it outlasts the process that uses it.
 
 A camera is plugged in while `SERIAL.plugged` exists. One with `SERIAL.stalled` sends nothing until it is rebooted.
+One with `SERIAL.forbidden` may not be opened, and `SERIAL.firmware` holds a version.
 """
 
 import sys
@@ -36,12 +37,14 @@ def install(folder, camera, film, link="USB3.2"):
     def device(serial):
         if (folder / f"{serial}.busy").exists():
             raise OBError("uvc_open failed:\nbusy")
-        opened = getters(device_info=getters(connection_type=link))
+        file = folder / f"{serial}.firmware"
+        firmware = file.read_text() if file.exists() else "1.4.60"
+        opened = getters(device_info=getters(connection_type=link, pid=0x0800, firmware_version=firmware))
         opened.serial, opened.reboot = serial, lambda: (folder / f"{serial}.stalled").unlink(missing_ok=True)
         return opened
 
     def query_devices():
-        serials = plugged()
+        serials = ["" if (folder / f"{serial}.forbidden").exists() else serial for serial in plugged()]
         by_index = serials.__getitem__
         return Thing(
             get_count=serials.__len__, get_device_serial_number_by_index=by_index, get_device_by_serial_number=device

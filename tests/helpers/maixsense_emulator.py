@@ -13,6 +13,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from helpers.awake_clock import CLOCK
+
 OPTICS = {"cali_mode": 0, "fx": 75 * 2**18, "fy": 75 * 2**18, "u0": 12416896, "v0": 14020326, "k1": -1200, "skew": 0}
 SPEEDS = {2: termios.B115200, 5: termios.B921600}
 
@@ -48,6 +50,7 @@ class Emulator:
         if not self._unplugged.is_set():
             self._unplugged.set()
             self._thread.join()
+            CLOCK.leave(self)
             self.path.unlink()
             os.close(self._master)
             os.close(self._slave)
@@ -61,6 +64,7 @@ class Emulator:
     def _run(self):
         heard, awake, due = b"", time.monotonic() + self.boot_s, 0.0
         while not self._unplugged.is_set():
+            CLOCK.beat(self)
             if select.select([self._master], [], [], 0.005)[0]:
                 *commands, heard = (heard + os.read(self._master, 4096)).split(b"\r")
                 for command in commands if time.monotonic() > awake and self._speeds_agree() else ():

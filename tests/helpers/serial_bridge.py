@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import serial
 
+from helpers.awake_clock import CLOCK
+
 
 class Bridge:
     def __init__(self, device, baud=921_600):
@@ -27,11 +29,13 @@ class Bridge:
     def __exit__(self, *_):
         self._closing.set()
         self._thread.join()
+        CLOCK.leave(self)
         self._listener.close()
         self._port.close()
 
     def _run(self):
         while not self._closing.is_set():
+            CLOCK.beat(self)
             ready = select.select([self._listener, self._port], [], [], 0.02)[0]
             self._port.read(65536)  # with no client, it is lost
             if self._listener in ready:
@@ -41,6 +45,7 @@ class Bridge:
 
     def _carry(self, client):
         while not (self._closing.is_set() or self._dropping.is_set()):
+            CLOCK.beat(self)
             if client in select.select([client, self._port], [], [], 0.02)[0]:
                 if not (command := client.recv(4096)):
                     return

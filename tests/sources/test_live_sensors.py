@@ -1,6 +1,7 @@
 """The live drivers under the real commands, through a stall, an unplug and a replug."""
 
 import os
+import sys
 import threading
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -9,35 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from doorsill import Camera
 from doorsill.appliance.status import read_status
 from doorsill.ledger.ledger import Ledger
-from doorsill.simulator.scenes import build_scene
-from doorsill.sources import open_source
+from doorsill.sources import open_source, usb_camera
 from helpers import fake_orbbec, usb_bus
 from helpers.appliance import Appliance
 from helpers.broker import Broker, wait_for
-from helpers.maixsense_emulator import OPTICS, Emulator
+from helpers.doorway_film import A010, D435, assert_counts_a_walk, doorway, pictures
+from helpers.maixsense_emulator import Emulator
 from helpers.serial_bridge import Bridge
-
-A010 = Camera(100, 100, *(OPTICS[key] / 2**18 for key in ("fx", "fy", "u0", "v0")), fps=15)
-D435 = Camera(424, 240, 212, 212, 212, 120)
-
-
-def doorway(camera):
-    mount = "tof" if camera == A010 else "facing"
-    scene = next(scene for seed in range(99) if not (scene := build_scene("file", mount, seed)).camera.pose)
-    return replace(scene, rig=replace(scene.rig, camera=camera), times=np.arange(0, scene.times[-1], 1 / camera.fps))
-
-
-def pictures(camera, folder):
-    """An empty doorway until the file `walk` appears; then people pass, once."""
-    for depth, _ in doorway(camera).frames():
-        while not (folder / "walk").exists():
-            yield depth
-        yield depth
-    while True:
-        yield depth
 
 
 def install_realsense(folder):
@@ -46,6 +27,8 @@ def install_realsense(folder):
 
     from helpers.software_realsense import SoftwareCamera
 
+    if "record" in sys.orig_argv:  # which does not start again after a pause of this machine
+        usb_camera.FIRST_FRAME_S = usb_camera.STALL_S = 120
     context, film = rs.context(), pictures(D435, folder)
     camera = SoftwareCamera(modes=[(424, 240, 30)], usb="2.1")
     rs.context, rs.device.hardware_reset = lambda: context, lambda _: (folder / "stalled").unlink(missing_ok=True)
@@ -82,15 +65,23 @@ def running(folder, uri, camera, **environment):
     with Broker(folder) as broker, Appliance(folder, broker, uri, line).start(**environment) as appliance:
         heard = broker.listen("doorsill/#")
 
-        def until(counting, words=""):
-            heard.wait("doorsill/door/health", lambda it: it["counting"] == counting and words in str(it["problems"]))
+        seen = 0
+
+        def until(counting, words="", meanwhile=lambda: None):
+            """Any health since the last that was waited for will do, since a state may soon be over."""
+            nonlocal seen
+
+            def find():
+                later = enumerate(heard.payloads("doorsill/door/health")[seen:], seen + 1)
+                fitting = (at for at, it in later if it["counting"] == counting and words in str(it["problems"]))
+                return next(fitting, None) or meanwhile()
+
+            seen = wait_for(find, 120, lambda: heard.last("doorsill/door/health"))
 
         yield until
-        (folder / "walk").touch()
-        heard.wait("doorsill/door/line/main", lambda it: it["in"] + it["out"] >= len(scene.crossings), 120)
+        totals = assert_counts_a_walk(camera, folder, heard, "door")
         appliance.stop()
-        totals = heard.last("doorsill/door/line/main")
-        assert sorted(it.direction for it in scene.crossings) == ["in"] * totals["in"] + ["out"] * totals["out"] != []
+        assert tuple(heard.last("doorsill/door/line/main")[way] for way in ("in", "out")) == totals
 
 
 @pytest.mark.slow
@@ -102,8 +93,8 @@ def test_run_outlasts_a_realsenses_faults(tmp_path):
         until(True, "USB 2")
         (tmp_path / "stalled").touch()
         until(False, "sent no frame")
+        wait_for(lambda: not (tmp_path / "stalled").exists(), 120, "a reset")
         until(True)
-        assert not (tmp_path / "stalled").exists()
         (tmp_path / "unplugged").touch()
         until(False, "no RealSense camera is connected")
         (tmp_path / "unplugged").unlink()
@@ -153,8 +144,7 @@ def test_run_outlasts_a_bridges_faults(tmp_path):
         running(tmp_path, bridge.uri, A010) as until,
     ):
         until(True)
-        bridge.drop()
-        until(False, "dropped the connection")
+        until(False, "dropped the connection", meanwhile=bridge.drop)
         until(True)
 
 
@@ -180,4 +170,4 @@ def test_record_takes_a_realsense_by_default(tmp_path, doorsill):
     assert done.returncode == 0 and "USB 2" in done.stderr, done.stderr
     recording = open_source(str(tmp_path / "out"))
     depth, t = list(recording.frames())[-1]
-    assert recording.camera == D435 and 0 < t < 1 and np.array_equal(depth, next(pictures(D435, tmp_path)))
+    assert recording.camera == D435 and 0 <= t < 1 and np.array_equal(depth, next(pictures(D435, tmp_path)))

@@ -128,6 +128,28 @@ def test_cameras_are_found_and_told_apart(cameras, bus):
             open_source(uri)
 
 
+def test_a_camera_that_may_not_be_opened_is_not_called_absent_or_busy(cameras, bus):
+    bus.plug("2-1", GEMINI_335, "CP1")
+    for name in ("CP1.plugged", "CP1.forbidden", "CP2.plugged"):
+        (cameras / name).touch()
+    for uri in ("", "orbbec", "orbbec:CP1"):
+        with pytest.raises(DoorsillError, match="may not open it; install its udev rule"):
+            open_source(uri)
+    open_source("orbbec:CP2").close()
+
+
+def test_old_firmware_is_named_whether_or_not_frames_come(cameras, monkeypatch):
+    monkeypatch.setattr("doorsill.sources.usb_camera.FIRST_FRAME_S", 0.05)
+    (cameras / "CP1.plugged").touch()
+    for firmware, is_old in (("1.2.20", False), ("1.10.0", False), ("", False), ("1.2.3", True)):
+        (cameras / "CP1.firmware").write_text(firmware)
+        with closing(open_source("orbbec")) as source:
+            assert ("bring it to 1.2.20" in str(source.warnings)) == is_old
+    (cameras / "CP1.stalled").touch()
+    with pytest.raises(DoorsillError, match=r"sent no frame.*firmware 1\.2\.3 is too old"):
+        open_source("orbbec")
+
+
 def test_a_stall_is_an_error_and_a_reboot_cures_it(cameras):
     (cameras / "CP1.plugged").touch()
     with closing(open_source("orbbec")) as source, pytest.raises(DoorsillError, match="CP1 sent no frame"):

@@ -24,6 +24,13 @@ def test_only_supported_cameras_are_listed_and_each_once(bus):
     ]
 
 
+def test_the_orbbecs_that_are_listed_are_those_that_its_sdk_drives(bus):
+    driven = ["0670", "0673", "06d0", "06d1", "0803", "0a12", "0a13"]
+    for product in [*driven, "0671", "0672", "0674", "0675"]:
+        bus.plug(product, ("2bc5", product, "Orbbec"), product)
+    assert [camera.uri for camera in plugged_in()] == [f"orbbec:{product}" for product in driven]
+
+
 def test_listing_loads_no_heavy_library():
     program = "import sys; from doorsill.sources.plugged import plugged_in; plugged_in(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -13,6 +13,7 @@ import pytest
 from doorsill import DoorsillError
 from doorsill.appliance.sensing import MOST_HELD
 from doorsill.sources import open_source
+from helpers.awake_clock import CLOCK
 
 rs = pytest.importorskip("pyrealsense2")
 from helpers.software_realsense import USB2_MODES, SoftwareCamera, write_file  # noqa: E402
@@ -39,6 +40,11 @@ def plug(monkeypatch):
     stop.set()
     for thread in threads:
         thread.join()
+
+
+@pytest.fixture(autouse=True)
+def patience_with_files(monkeypatch):
+    monkeypatch.setattr("doorsill.sources.realsense.time", CLOCK)
 
 
 def test_usb_3_gives_the_best_mode_and_the_frames_own_unit(plug):
@@ -105,8 +111,10 @@ def test_a_stall_is_an_error_and_reopening_with_a_reset_cures_it(plug, monkeypat
     camera, resets = plug(), []
     with closing(open_source("realsense")) as source, pytest.raises(DoorsillError, match="1234 sent no frame"):
         camera.stalled = True
-        for _ in source.frames():
-            pass
+        with monkeypatch.context() as impatient:
+            impatient.setattr("doorsill.sources.usb_camera.STALL_S", 0.2)
+            for _ in source.frames():
+                pass
 
     def hardware_reset(_):
         """The software device has none; a real one leaves the bus and returns."""

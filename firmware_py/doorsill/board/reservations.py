@@ -11,11 +11,14 @@ from urllib.parse import quote
 
 from doorsill.errors import DoorsillError
 from doorsill.files import write_atomically
-from doorsill.sources.plugged import plugged_in
+from doorsill.sources.plugged import choose_camera, plugged_in
 from doorsill.uris import is_device, split_uri
 
-DOORS_FOLDER, DOOR_FILE = "doors", "doorsill.toml"  # a further door is doors/KEY/doorsill.toml in the first's state
-NOTE_FILE, LOCKS_FOLDER = "camera", "camera-locks"
+# A further door's settings are doors/KEY/doorsill.toml, in the first door's state folder.
+DOORS_FOLDER = "doors"
+DOOR_FILE = "doorsill.toml"
+NOTE_FILE = "camera"
+LOCKS_FOLDER = "camera-locks"
 
 _SERIAL_PORT = r"/dev/(tty(USB|ACM|AMA|THS)\d+|serial\d|serial/by-(id|path)/\w[\w.:+-]*)"
 _BRIDGE = r"socket://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\]):(?P<port>[1-9]\d{0,4})"
@@ -110,22 +113,19 @@ def _other_doors(state_dir: Path) -> list[Path]:
 
 
 def _find(uri: str, state_dir: Path) -> str:
-    """The one camera that is meant. With "", the door is alone, and its source will say what is wrong."""
+    """The one camera that is meant. "" leaves the choice to the source, which only a door that is alone may do."""
     kind, name = split_uri(uri)
     plugged = [camera.uri for camera in plugged_in() if kind in ("any", split_uri(camera.uri)[0])]
     if name:
         return _by_usb_serial(uri, plugged) if kind == "realsense" and plugged else uri
     others = cameras_of_other_doors(state_dir)
     free = [camera for camera in plugged if camera not in others]
-    if (last := reserved_by(state_dir)) in free:
-        return last
-    if len(free) == 1:
-        return free[0]
-    if not _other_doors(state_dir):
+    try:
+        return choose_camera(free, reserved_by(state_dir), if_none="this door's camera is not connected; plug it in")
+    except DoorsillError:
+        if _other_doors(state_dir):
+            raise
         return ""
-    if free:
-        raise DoorsillError(f"{len(free)} cameras are free; name one as the source: {' or '.join(free)}")
-    raise DoorsillError("this door's camera is not connected; plug it in")
 
 
 def _by_usb_serial(uri: str, plugged: list[str]) -> str:

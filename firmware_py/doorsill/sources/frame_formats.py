@@ -1,7 +1,7 @@
 """Reads one frame as PNG, TIFF, PGM or `.npy`. Its size is checked before a pixel is read."""
 
+import ast
 import ctypes
-import io
 import re
 import warnings
 from collections.abc import Callable
@@ -16,14 +16,16 @@ from doorsill.sources.decoding import Values
 Size = tuple[int, int]  # width and height
 
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
+NPY_MAGIC = b"\x93NUMPY"
 _GAP = rb"(?:\s|#[^\r\n]*[\r\n])+"
 PGM_HEADER = re.compile(rb"P([25])%b(\d+)%b(\d+)%b(\d+)\s" % (_GAP, _GAP, _GAP))
-MAX_HEADER_BYTES, MAX_PGM_TEXT_BYTES = 4096, 16  # the latter for each value
+MAX_HEADER_BYTES = 4096
+MAX_PGM_TEXT_BYTES = 16  # for each value
 GREY_MODES = ("L", "I;16", "I;16B", "I;16L", "I", "F")
 
 
 def read_frame(file: BinaryIO, size: Size, sized_by: str) -> Values:
-    """An error's words follow the frame's name. `sized_by` is what gave the size."""
+    """The caller puts the frame's name in front of an error. `sized_by` is what gave the size."""
 
     def require_size(found: tuple[int, ...]) -> None:
         if found != size:
@@ -34,7 +36,7 @@ def read_frame(file: BinaryIO, size: Size, sized_by: str) -> Values:
     start = file.read(MAX_HEADER_BYTES)
     file.seek(0)
     try:
-        if start.startswith(np.lib.format.MAGIC_PREFIX):
+        if start.startswith(NPY_MAGIC):
             return _read_npy(file, require_size)
         if header := PGM_HEADER.match(start):
             require_size((int(header[2]), int(header[3])))
@@ -61,7 +63,10 @@ def _read_picture(file: BinaryIO, require_size: Callable[[tuple[int, ...]], None
 
 @cache
 def _quiet_tiff_reader() -> Any:
-    """Pillow and libtiff would each print their own account of any damage."""
+    """Pillow and libtiff would each print their own account of any damage, beside our one line.
+
+    Pillow has no switch for libtiff's, so that is set in the library itself, where it can be found.
+    """
     from PIL import TiffImagePlugin, _imaging
 
     warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
@@ -72,7 +77,8 @@ def _quiet_tiff_reader() -> Any:
 
 def _read_pgm(file: BinaryIO, header: re.Match[bytes], size: Size) -> Values:
     """Pillow would stretch the values to the full range."""
-    (width, height), kind = size, np.dtype(">u2" if int(header[4]) > 255 else "u1")
+    width, height = size
+    kind = np.dtype(">u2" if int(header[4]) > 255 else "u1")
     file.seek(header.end())
     if header[1] == b"2":
         return np.array(file.read(width * height * MAX_PGM_TEXT_BYTES).split(), kind).reshape(height, width)
@@ -80,10 +86,10 @@ def _read_pgm(file: BinaryIO, header: re.Match[bytes], size: Size) -> Values:
 
 
 def _read_npy(file: BinaryIO, require_size: Callable[[tuple[int, ...]], None]) -> Values:
-    is_first_version = np.lib.format.read_magic(file) == (1, 0)
-    length = file.read(2 if is_first_version else 4)
-    header = length + file.read(min(int.from_bytes(length, "little"), MAX_HEADER_BYTES))
-    shape, is_by_columns, kind = _npy_layout(header, is_first_version)
+    """`np.load` would make room for whatever size the header claims."""
+    is_first_version = file.read(len(NPY_MAGIC) + 2)[-2] == 1
+    header_bytes = int.from_bytes(file.read(2 if is_first_version else 4), "little")
+    shape, is_by_columns, kind = _npy_layout(file.read(min(header_bytes, MAX_HEADER_BYTES)))
     require_size(shape[::-1])
     if kind.kind not in "uif":
         raise DoorsillError(f"holds {kind}, not numbers; save depth as whole or floating values")
@@ -92,7 +98,7 @@ def _read_npy(file: BinaryIO, require_size: Callable[[tuple[int, ...]], None]) -
 
 
 @lru_cache(1)  # frames share their header, and parsing it costs as much as reading one
-def _npy_layout(header: bytes, is_first_version: bool) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    parse = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-    shape, is_by_columns, kind = parse(io.BytesIO(header))
-    return tuple(length for length in shape if length != 1), is_by_columns, kind
+def _npy_layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    fields = ast.literal_eval(header.decode())
+    shape = tuple(length for length in fields["shape"] if length != 1)
+    return shape, fields["fortran_order"], np.dtype(fields["descr"])

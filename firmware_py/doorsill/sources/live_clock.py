@@ -15,5 +15,6 @@ class LiveClock:
     def time_of(self, stamp_s: float) -> float:
         now = time.monotonic()
         spaced = self._t + (stamp_s - self._stamp_s) * CATCH_UP if stamp_s > self._stamp_s else now
-        self._t, self._stamp_s = min(max(spaced, now - MAX_LAG_S), now), stamp_s
+        self._t = min(max(spaced, now - MAX_LAG_S), now)
+        self._stamp_s = stamp_s
         return self._t

@@ -18,16 +18,24 @@ from doorsill.sources.source import Source
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera
 
-SIDE, FPS = 100, 15
+SIDE = 100
+FPS = 15
 SETTINGS = {"ISP": 1, "BINN": 1, "UNIT": 0, "FPS": FPS}  # running, full size, and the depth scale of DEPTH_MM
 DEPTH_MM = np.array([round((code / 5.1) ** 2) for code in range(255)] + [0], np.uint16)  # 255 is out of range
-SLOW_BAUD, FAST_BAUD, FAST_BAUD_INDEX = 115_200, 921_600, 5
-TO_LCD, TO_USB, TO_UART = 1, 2, 4
-WAKE_S, REPLY_S, FIRST_FRAME_S, STALL_S = 6.0, 1.2, 3.0, 2.0
-# It seldom reaches FPS, and a slow link carries only some of the frames that it numbers. So only a pause loses any.
+SLOW_BAUD = 115_200
+FAST_BAUD = 921_600
+FAST_BAUD_INDEX = 5
+TO_LCD, TO_USB, TO_UART = 1, 2, 4  # the bits of DISP, which says where frames go
+WAKE_S = 6.0
+REPLY_S = 1.2
+FIRST_FRAME_S = 3.0
+STALL_S = 2.0  # shorter takes a busy network for a stalled sensor; longer misses more people before the restart
+# Gaps in the frames' numbers are normal, since a slow link carries only some. They count as lost after such a pause.
 PAUSE_S = 0.5
-LEAST_FPS, RATE_S = 2, 3.0  # a link's rate is taken over seconds, since a network delivers frames in bunches
-FRAME_IDS, REPLY_BYTES = 4096, 4096
+LEAST_FPS = 2
+RATE_S = 3.0  # a link's rate is taken over seconds, since a network delivers frames in bunches
+FRAME_IDS = 4096
+REPLY_BYTES = 4096
 SET_BAUD = f"set both the bridge and the sensor to {FAST_BAUD} baud, as docs/sensors.md describes"
 
 # A frame is a header, the pixels, a checksum and a tail. START is the magic number and the length of a full frame.
@@ -37,7 +45,7 @@ START = b"\x00\xff" + (FRAME_BYTES - 6).to_bytes(2, "little")
 
 
 class FrameParser:
-    """Picks whole, fresh frames out of a stream that also holds text and damage, and escapes nothing."""
+    """Picks whole, fresh frames out of a stream that also holds text and damage. Pixels may look like a start."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
@@ -47,7 +55,8 @@ class FrameParser:
         return FRAME_BYTES - len(self._buffer)
 
     def feed(self, data: bytes) -> list[Depth]:
-        buffer, frames = self._buffer, []
+        frames = []
+        buffer = self._buffer
         buffer += data
         while 0 <= (start := buffer.find(START)) <= len(buffer) - FRAME_BYTES:
             frame = buffer[start : start + FRAME_BYTES]
@@ -93,13 +102,18 @@ class MaixSense(Source):
             raise
 
     def frames(self) -> Iterator[tuple[Depth, float]]:
-        clock, number, last_id, heard_at = LiveClock(), 0, self._parser.last_id, time.monotonic()
+        clock = LiveClock()
+        number = 0
+        last_id = self._parser.last_id
+        heard_at = time.monotonic()
         with self._port_errors():
             while (depth := self._next(STALL_S)) is not None:
                 step = min((self._parser.last_id - last_id) % FRAME_IDS, round(STALL_S * FPS))
                 if time.monotonic() - heard_at > PAUSE_S:
                     self.dropped += step - 1
-                number, last_id, heard_at = number + step, self._parser.last_id, time.monotonic()
+                number += step
+                last_id = self._parser.last_id
+                heard_at = time.monotonic()
                 yield depth, clock.time_of(number / FPS)
         raise self._fault(f"sent no frame for {STALL_S:g} s")
 
@@ -130,7 +144,8 @@ class MaixSense(Source):
 
     def _ensure(self, name: str, value: int) -> None:
         """Ask first: needless changes restart the image processor, which has been seen to stick."""
-        query, answer = f"{name}?", rb"\+%b= *%d\s" % (name.encode(), value)
+        query = f"{name}?"
+        answer = rb"\+%b= *%d\s" % (name.encode(), value)
         reply = self._ask(query, rb"\+%b= *-?\d+\s" % name.encode())
         if not (reply and re.match(answer, reply[0])):
             self._ask(f"{name}={value}", rb"OK\r\n")
@@ -160,7 +175,8 @@ class MaixSense(Source):
     def _ask(self, command: str, pattern: bytes) -> re.Match[bytes] | None:
         """Send a command, and look for its reply among whatever else arrives."""
         self._port.write(f"AT+{command}\r".encode())
-        heard, deadline = b"", time.monotonic() + REPLY_S
+        heard = b""
+        deadline = time.monotonic() + REPLY_S
         while not (reply := re.search(pattern, heard)) and time.monotonic() < deadline:
             wanted = REPLY_BYTES if self._is_bridged else self._port.in_waiting or 1  # a socket does not say how many
             heard = heard[-REPLY_BYTES:] + self._port.read(wanted)

@@ -1,6 +1,7 @@
 """An Orbbec camera, such as a Gemini 335."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -29,7 +30,7 @@ def _no_standard_output() -> Iterator[None]:
 
 
 try:
-    with _no_standard_output():  # where its C++ would name its folder, ahead of the counts
+    with _no_standard_output():  # the SDK prints a line as it loads, which would end up among the counts
         import pyorbbecsdk as ob
 except ImportError as error:
     advice = "`pip install --no-deps pyorbbecsdk2`, which leaves out what only its examples need"
@@ -39,25 +40,34 @@ __all__ = ["SDK_ERRORS", "DepthPipeline", "Orbbec", "context", "ob"]
 
 SETTINGS = Path(__file__).with_name("orbbec.xml")
 SDK_ERRORS = (ob.OBError, RuntimeError)
+# The oldest that the SDK supports, by USB product: the Gemini 2, and the Gemini 330 series.
+LEAST_FIRMWARE = {0x0670: "1.4.92"} | dict.fromkeys(range(0x0800, 0x0808), "1.2.20")
+MAY_NOT_OPEN = (
+    "an Orbbec camera is plugged in, but this user may not open it; "
+    "install its udev rule and join the group `video` (docs/sensors.md), then replug it"
+)
 
 
 @cache
 def context() -> Any:
-    """Call this before all else, and never let it go: any other way in searches the network and writes log files."""
+    """Call this first, and keep the result. One that the SDK makes itself searches the network and writes logs."""
     return ob.Context(str(SETTINGS.resolve(strict=True)))
 
 
 class Orbbec(UsbCamera):
     make = "Orbbec"
-    advice_if_none = "plug one in by USB, since the network is not searched, and check its udev rule (docs/sensors.md)"
+    advice_if_none = "plug one in by USB, since the network is not searched"
     sdk_errors = SDK_ERRORS
 
     @classmethod
     def listed(cls, serial: str = "") -> list[Listed]:
         """This opens none of them, so it leaves alone those that count other doors."""
         devices = context().query_devices()
-        serials = map(devices.get_device_serial_number_by_index, range(devices.get_count()))
-        return [Listed((serial,), serial) for serial in serials]
+        serials = [devices.get_device_serial_number_by_index(index) for index in range(devices.get_count())]
+        # The SDK lists a camera that it may not open with an empty serial number.
+        if "" in serials and not (serial and serial.lower() in map(str.lower, serials)):
+            raise DoorsillError(MAY_NOT_OPEN)
+        return [Listed((found,), found) for found in serials if found]
 
     def _open(self, entry: Any) -> Any:
         return context().query_devices().get_device_by_serial_number(entry)
@@ -71,10 +81,23 @@ class Orbbec(UsbCamera):
     def _is_on_usb_2(self, device: Any) -> bool:
         return bool(device.get_device_info().get_connection_type().startswith("USB2"))
 
+    def _firmware_advice(self, device: Any) -> str:
+        about = device.get_device_info()
+        firmware = about.get_firmware_version()
+        least = LEAST_FIRMWARE.get(about.get_pid(), "")
+        if _numbers(firmware) and _numbers(firmware) < _numbers(least):
+            return f"its firmware {firmware} is too old; bring it to {least} or later with Orbbec Viewer"
+        return ""
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
 
 class DepthPipeline:
     def __init__(self, device: Any) -> None:
-        self._pipeline, config = ob.Pipeline(device), ob.Config()
+        self._pipeline = ob.Pipeline(device)
+        config = ob.Config()
         config.enable_stream(best_mode(self._pipeline.get_stream_profile_list(ob.OBSensorType.DEPTH_SENSOR)))
         self._pipeline.start(config)
 

@@ -23,7 +23,8 @@ except ImportError as error:
     raise missing_extra("RealSense cameras and files", "realsense", error, advice) from None
 
 QUEUE_FRAMES = 8  # rides out a hiccup, and stays within the SDK's pool of 16
-FILE_STALL_S, FILE_TAIL_S = 15.0, 3.0
+FILE_STALL_S = 15.0
+FILE_TAIL_S = 3.0  # other streams may outlast the depth by this much in a sound file
 
 
 class RealSense(UsbCamera):
@@ -36,7 +37,8 @@ class RealSense(UsbCamera):
 
     @classmethod
     def listed(cls, serial: str = "") -> list[Listed]:
-        devices, cameras = rs.context().query_devices(), []
+        devices = rs.context().query_devices()
+        cameras = []
         for index in range(len(devices)):
             try:
                 if _depth_modes(device := devices[index]):
@@ -61,7 +63,8 @@ class RealSense(UsbCamera):
 
 class RealSenseFile(Source):
     def __init__(self, path: Path, suffix: str) -> None:
-        self._path, self._suffix = path, suffix
+        self._path = path
+        self._suffix = suffix
         with closing(self._play()) as frames:
             if (first := next(frames, None)) is None:
                 raise DoorsillError(f"{path} holds no depth frames; record it with the depth stream on")
@@ -81,7 +84,8 @@ class RealSenseFile(Source):
             stack.callback(_await_reader, playback)
             stream = _DepthStream(playback)
             stack.callback(close_stream, stream)
-            position_s, last_frame_at = None, time.monotonic()
+            position_s = None
+            last_frame_at = time.monotonic()
             while time.monotonic() < last_frame_at + FILE_STALL_S:
                 stopped = playback.current_status() == rs.playback_status.stopped  # also true before it starts
                 if (frame := stream.next(0.05)) is not None:
@@ -102,7 +106,7 @@ class RealSenseFile(Source):
 def _await_reader(playback: Any) -> None:
     """The SDK crashes if a file is let go while its reader still has tasks. A seek waits for those before it."""
     with suppress(RuntimeError):
-        for _ in range(2):  # one of those may have left another
+        for _ in range(2):  # one of those tasks may have queued another
             playback.seek(timedelta(0))
 
 

@@ -9,9 +9,13 @@ from doorsill.sources import ros1_index
 from doorsill.sources.source import Source, damaged
 
 SUFFIX_BY_MAGIC = {ros1_index.MAGIC: ".bag", b"SQLite format 3\0": ".db3", b"\x89MCAP0\r\n": ".mcap"}
-REALSENSE_TOPIC, ORBBEC_TOPIC = "/file_version", "/cam/deviceInfo"
-FRAME_FOLDER_NAMES, ROS2_FOLDER_NAME = {"camera.json", "depth"}, "metadata.yaml"
-SEARCHED_LEVELS, MOST_ENTRIES, MOST_NAMED = 2, 1000, 3
+REALSENSE_TOPIC = "/file_version"
+ORBBEC_TOPIC = "/cam/deviceInfo"
+FRAME_FOLDER_NAMES = {"camera.json", "depth"}
+ROS2_FOLDER_NAME = "metadata.yaml"
+SEARCHED_LEVELS = 2
+MOST_ENTRIES = 1000  # a larger folder is not searched
+MOST_NAMED = 3
 WHAT_IS_ONE = "name a .bag, .db3 or .mcap file, a ROS 2 bag's folder, or a folder that holds camera.json and depth/"
 
 

@@ -9,14 +9,20 @@ from typing import Any, NamedTuple, Protocol
 
 from doorsill.errors import DoorsillError
 from doorsill.sources.live_clock import LiveClock
-from doorsill.sources.plugged import why_unsupported
+from doorsill.sources.plugged import choose_camera
 from doorsill.sources.source import Source
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera
 
-BEST_FPS, BEST_PIXELS = 30, 848 * 480
-FIRST_FRAME_S, STALL_S = 5.0, 2.0
-LEAVE_BUS_S, RESET_S, LOOK_EVERY_S = 2.0, 10.0, 0.5  # after a reset
+BEST_FPS = 30
+BEST_PIXELS = 848 * 480
+FIRST_FRAME_S = 5.0
+STALL_S = 2.0  # shorter takes a busy board for a stalled camera; longer misses more people before the restart
+# After a reset, a camera leaves the bus and comes back.
+LEAVE_BUS_S = 2.0
+RESET_S = 10.0
+LOOK_EVERY_S = 0.5
+IF_REFUSED = "stop any other program that uses it, check the right to open it (docs/sensors.md), or replug it"
 
 
 class Listed(NamedTuple):
@@ -58,10 +64,16 @@ class UsbCamera(Source):
     @abstractmethod
     def _is_on_usb_2(self, device: Any) -> bool: ...
 
+    def _firmware_advice(self, device: Any) -> str:
+        """Empty unless its firmware is too old for the SDK."""
+        return ""
+
     def __init__(self, serial: str = "", reset: bool = False) -> None:
         self._name = f"{self.make} {serial}".strip()
+        self._advice = ""
         with self._in_plain_words():
             device = self._reset(serial) if reset else self._find(serial)
+            self._advice = self._firmware_advice(device)
             is_slow = self._is_on_usb_2(device)
             self._stream = self._start(device)
             try:
@@ -69,12 +81,14 @@ class UsbCamera(Source):
             except BaseException:
                 self.close()
                 raise
+        self.warnings = [f"{self._name}: {self._advice}"] if self._advice else []
         if is_slow:
             mode = f"{self.camera.width}x{self.camera.height} at {self.camera.fps:g} frames a second"
-            self.warnings = [f"{self._name} is on USB 2, so it gives {mode}; use a USB 3 port and cable"]
+            self.warnings.append(f"{self._name} is on USB 2, so it gives {mode}; use a USB 3 port and cable")
 
     def frames(self) -> Iterator[tuple[Depth, float]]:
-        clock, last_t = LiveClock(), None
+        clock = LiveClock()
+        last_t = None
         with self._in_plain_words():
             while True:
                 depth, stamp_s = self._stream.read(self._next(STALL_S))
@@ -89,21 +103,20 @@ class UsbCamera(Source):
 
     def _next(self, timeout_s: float) -> Any:
         if (frame := self._stream.next(timeout_s)) is None:
-            raise DoorsillError(f"{self._name} sent no frame for {timeout_s:g} s; check its cable and the power supply")
+            remedy = self._advice or "check its cable and the power supply"
+            raise DoorsillError(f"{self._name} sent no frame for {timeout_s:g} s; {remedy}")
         return frame
 
     def _find(self, serial: str) -> Any:
         cameras = self.listed(serial)
-        choices = " or ".join(sorted(f"{self.make.lower()}:{it.serials[0]}" for it in cameras))
-        if not cameras:
-            raise DoorsillError(why_unsupported() or f"no {self.make} camera is connected; {self.advice_if_none}")
-        if not serial and len(cameras) > 1:  # a guess would put the lines on the wrong door
-            raise DoorsillError(f"{len(cameras)} {self.make} cameras are connected; name one as the source: {choices}")
-        for camera in cameras:
-            if not serial or serial.lower() in map(str.lower, camera.serials):
-                self._name = f"{self.make} {camera.serials[0]}"
-                return self._open(camera.entry)
-        raise DoorsillError(f"{self.make} {serial} is not connected; plug it in, or name {choices}")
+        by_uri = {f"{self.make.lower()}:{camera.serials[0]}": camera for camera in cameras}
+        named = [uri for uri, it in by_uri.items() if not serial or serial.lower() in map(str.lower, it.serials)]
+        if cameras and not named:
+            choices = " or ".join(sorted(by_uri))
+            raise DoorsillError(f"{self.make} {serial} is not connected; plug it in, or name {choices}")
+        camera = by_uri[choose_camera(named, if_none=f"no {self.make} camera is connected; {self.advice_if_none}")]
+        self._name = f"{self.make} {camera.serials[0]}"
+        return self._open(camera.entry)
 
     def _reset(self, serial: str) -> Any:
         """Restart the camera's firmware, and find it again once it is back on the bus."""
@@ -122,8 +135,7 @@ class UsbCamera(Source):
         try:
             yield
         except self.sdk_errors as error:
-            remedy = "stop any other program that uses it, check the right to open it (docs/sensors.md), or replug it"
-            raise DoorsillError(f"{self._name}: {' '.join(str(error).split())}; {remedy}") from None
+            raise DoorsillError(f"{self._name}: {' '.join(str(error).split())}; {self._advice or IF_REFUSED}") from None
 
 
 def mode_shortfall(width: int, height: int, fps: int) -> tuple[int, int]:
@@ -133,7 +145,8 @@ def mode_shortfall(width: int, height: int, fps: int) -> tuple[int, int]:
 
 def close_stream(stream: DepthStream) -> None:
     """Stopping waits for a file's reader, which waits for room in the queue. A stalled camera may never stop."""
-    stopper, give_up_at = Thread(target=stream.stop, daemon=True), time.monotonic() + STALL_S
+    stopper = Thread(target=stream.stop, daemon=True)
+    give_up_at = time.monotonic() + STALL_S
     stopper.start()
     while stopper.is_alive() and time.monotonic() < give_up_at:
         stream.next(0.005)
