@@ -21,11 +21,11 @@ import doorsill
 from doorsill.board.board import MAX_DOORS, Board
 from doorsill.config import edit, load
 from doorsill.counting.people_counter import PeopleCounter
-from doorsill.ledger import history
-from doorsill.ledger.database import QUARTER_S
-from doorsill.ledger.ledger import Ledger
+from doorsill.ledger.days import line_series
+from doorsill.ledger.history import of_line, reading_history
 from doorsill.ledger.local_time import Calendar
 from doorsill.sources.recording import Recording
+from made_up_history import shop_quarters, write_history
 from released import released_python
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -135,21 +135,19 @@ def _live(folder: Path) -> None:
 
 def _history(folder: Path, days: int, line_count: int) -> None:
     folder.mkdir()
-    (folder / "door.toml").write_text('state_dir = "."')
-    ledger, now_s = Ledger(folder), time.time()
-    lines = frozenset(f"line {n}" for n in range(line_count))
-    for quarter in range(days * 96):
-        ledger.observe(lines, now_s - quarter * QUARTER_S - 1, now_s - quarter * QUARTER_S)
-        if quarter % 5000 == 0:
-            ledger.commit()
-    ledger.close()
+    lines, now_s, path = [f"line {n}" for n in range(line_count)], time.time(), folder / "ledger.sqlite"
+    write_history(folder, map(line_series, lines), shop_quarters(days))
+    text = "".join(f'\n[[line]]\nname = "{name}"\npoints = [[0, 0], [1, 0]]' for name in lines)
+    (folder / "door.toml").write_text('state_dir = "."' + text)
     moments = [time.perf_counter()]
-    list(history.periods(ledger.path, now_s - min(days, 365) * DAY_S, now_s, "day", Calendar()))
+    with reading_history(path) as history:
+        subjects = {name: of_line(name) for name in lines}
+        list(history.periods(subjects, now_s - min(days, 365) * DAY_S, now_s, "day", Calendar()))
     moments.append(time.perf_counter())
     export = [sys.executable, "-m", "doorsill", "export", "--config", str(folder / "door.toml")]
     subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
     print(
-        f"{days} days of {line_count} lines, {ledger.path.stat().st_size / 1e6:.0f} MB: "
+        f"{days} days of {line_count} lines, {path.stat().st_size / 1e6:.0f} MB: "
         f"up to a year by day {(moments[1] - moments[0]) * 1000:.0f} ms, "
         f"`export` of all by hour {time.perf_counter() - moments[1]:.2f} s"
     )

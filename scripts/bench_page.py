@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 import statistics
 import sys
 import tempfile
@@ -18,9 +17,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import psutil
 
-from doorsill.ledger.database import QUARTER_S
-from doorsill.ledger.ledger import Ledger
+from doorsill.ledger.days import line_series
 from doorsill.station.walk_tests import MAX_TAPS
+from made_up_history import shop_quarters, write_history
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers.appliance import Appliance  # type: ignore[import-not-found]
@@ -34,28 +33,13 @@ POLL_S = 0.1
 CLIP_S = 20
 
 
-def fill_history(state: Path, days: int) -> None:
-    """A shop's traffic, up to the last full quarter of an hour."""
-    state.mkdir()
-    with closing(Ledger(state)) as ledger:
-        path = ledger.path
-    quarters = np.arange(-days * 96, 0) + int(time.time() // QUARTER_S)
-    rates = 14 * np.sin(np.pi * np.clip((quarters % 96 - 30) / 52, 0, 1))
-    rng = np.random.default_rng(0)
-    with closing(sqlite3.connect(path)) as database, database:
-        database.executemany("INSERT INTO quarters VALUES (?)", quarters[:, None].tolist())
-        for line in LINES:
-            rows = np.column_stack([quarters, rng.poisson(rates), rng.poisson(rates)]).tolist()
-            database.executemany(f"INSERT INTO history VALUES ('{line}', ?, ?, ?, {QUARTER_S})", rows)
-
-
 @contextmanager
 def appliance(days: int) -> Iterator[tuple[str, psutil.Process]]:
     """On the SDK's software camera, since only a live source can drop frames."""
     lines = "".join(f'[[line]]\nname = "{name}"\npoints = [[-1, 2], [1, 2]]\n' for name in LINES)
     with tempfile.TemporaryDirectory() as folder:
         running = Appliance(folder, "", "realsense", lines, page=True)
-        fill_history(running.state, days)
+        write_history(running.state, map(line_series, LINES), shop_quarters(days))
         Path(folder, "walk").touch()
         running.start(**with_camera("realsense", Path(folder)))
         try:

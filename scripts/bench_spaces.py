@@ -4,21 +4,19 @@ import heapq
 import importlib
 import json
 import random
-import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 
 import psutil
 
-from doorsill.ledger.database import QUARTER_S
-from doorsill.ledger.ledger import Ledger
+from doorsill.ledger.days import space_series
+from made_up_history import shop_quarters, write_history
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 appliances, brokers, scenes = (importlib.import_module(f"helpers.{it}") for it in ("appliance", "broker", "walkers"))
@@ -40,18 +38,6 @@ def _site_file(folder: Path, url: str, space_count: int, door_count: int) -> Pat
             text += f'[[space]]\nname = "{kind} {number}"\ndoors = [{doors}]\nhours = ["Mon-Fri 09:00-20:00"]\n'
     (folder / "site.toml").write_text(text)
     return folder / "site.toml"
-
-
-def _fill_history(state: Path) -> None:
-    state.mkdir()
-    with closing(Ledger(state)) as ledger:
-        path = ledger.path
-    now = int(time.time() // QUARTER_S)
-    with closing(sqlite3.connect(path)) as database, database:
-        database.executemany("INSERT INTO quarters VALUES (?)", ([it] for it in range(now - YEARS * 365 * 96, now)))
-        rows = "SELECT ?, quarter, quarter % 7, quarter % 7, 900, quarter % 5, 20, 9000 FROM quarters"
-        for name in ("room 0", "room 1", "building 0"):
-            database.execute(f"INSERT INTO space_history {rows}", [name])
 
 
 def _be_the_doors(listener: "brokers.Listener", door_count: int, seconds: float, totals: list[list[int]]) -> None:  # type: ignore[name-defined]
@@ -84,7 +70,7 @@ def _be_the_doors(listener: "brokers.Listener", door_count: int, seconds: float,
 
 def _city(folder: Path, space_count: int, door_count: int) -> None:
     folder.mkdir()
-    _fill_history(folder / "state")
+    write_history(folder / "state", [space_series("room 0")], shop_quarters(YEARS * 365))
     with brokers.Broker(folder) as broker:
         doors, totals = broker.listen("nothing"), [[0, 0] for _ in range(door_count)]
         for door in range(door_count):

@@ -19,7 +19,7 @@ PROJECT = Path(__file__).resolve().parents[1]
 CACHE = Path.home() / ".cache" / "doorsill"
 
 
-def released_python(commit: str = RELEASE_0_1) -> Any:  # a Path; bench_appliance.py mixes it with a str
+def released_python(commit: str = RELEASE_0_2) -> Any:  # a Path; bench_appliance.py mixes it with a str
     """A Python in which `doorsill` is that release. The first call builds it, in half a minute."""
     folder = CACHE / f"released-{commit}-{sys.implementation.cache_tag}"
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers.broker import Broker
+from helpers.world import World
 
 RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "recordings"
 
@@ -22,6 +24,12 @@ def recordings():
 def broker(tmp_path):
     with Broker(tmp_path) as running:
         yield running
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    with contextlib.closing(World(tmp_path, monkeypatch)) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ import threading
 import time
 import uuid
 from pathlib import Path
+from time import monotonic  # the real one, also where a test turns the clocks
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 
@@ -37,9 +38,9 @@ def make_certificate(folder, name, address="127.0.0.1"):
 
 def wait_for(condition, timeout=60, what=None):
     """Poll until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + timeout
+    deadline = monotonic() + timeout
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what or condition}"
+        assert monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what or condition}"
         time.sleep(0.02)
     return value
 

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from doorsill.cli.service import check_for
-from doorsill.ledger import history
+from doorsill.ledger.crossings import newest_crossings
+from doorsill.ledger.history import reading_history
 from doorsill.ledger.local_time import Calendar
 from doorsill.mqtt.broker_test import try_broker
 from doorsill.results import Crossing, Result, Unwatched
@@ -47,11 +48,13 @@ class Fed(Commands):
         return self.snapshot().health
 
     def recent(self, limit=50):
-        return history.recent(self.ledger_path, limit)
+        with reading_history(self.ledger_path) as history:
+            return newest_crossings(history.database, limit)
 
     def periods(self, by, end=None):
         self.save()
-        return list(history.periods(self.ledger_path, None, end, by, Calendar(self.config().tzinfo)))
+        with reading_history(self.ledger_path) as history:
+            return list(history.periods(history.lines(self.config()), None, end, by, Calendar(self.config().tzinfo)))
 
     def test_broker(self, **mqtt):
         config = replace(self.config(), mqtt=replace(self.config().mqtt, **mqtt))

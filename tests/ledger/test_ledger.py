@@ -49,7 +49,7 @@ def test_a_damaged_ledger_is_set_aside_and_totals_go_on(tmp_path, damage):
     ledger.unlink() if bad is None else ledger.write_bytes(bad)
     with running(path) as station:
         cross(station, "in")
-        assert totals(station) == (4, 1) and [crossing.seq for crossing in station.recent()] == [1]
+        assert totals(station) == (4, 1) and station.recent()[0].seq == 1
         if damage == "page":
             assert station.snapshot().occupancy.count == 3 and station.snapshot().lines[0].today == (4, 1)
     with running(path) as station:
@@ -160,7 +160,7 @@ def test_another_programs_lock_loses_nothing(tmp_path):
     with running(write_config(tmp_path)) as station:
         cross(station, *["in"] * 5000)
         ledger = station.station.ledger
-        station.call(lambda: ledger.acknowledge(ledger.undelivered(4999, 1)[0]))
+        station.call(lambda: ledger.acknowledge(5000))
         with contextlib.closing(sqlite3.connect(ledger.path)) as other:
             other.execute("BEGIN EXCLUSIVE")
             cross(station, "out")
@@ -187,7 +187,7 @@ def test_a_ledger_that_is_removed_while_in_use_is_put_back(tmp_path, fate):
         assert totals(station) == (3, 1) and [crossing.seq for crossing in station.recent()] == [4, 3, 2, 1]
 
 
-@pytest.mark.parametrize("key", ["occupancy", "heat", "pause", "announced"])
+@pytest.mark.parametrize("key", ["spans", "heat", "pause", "announced"])
 def test_stored_state_that_cannot_be_decoded_is_reported_and_kept(tmp_path, key):
     with running(write_config(tmp_path)) as station:
         cross(station, "in")

@@ -1,5 +1,6 @@
 """A station against a real mosquitto."""
 
+import re
 import select
 import signal
 import socket
@@ -199,7 +200,7 @@ def test_a_broker_that_refuses_mqtt_5_is_spoken_to_in_3(tmp_path, broker):
         with running(write_config(tmp_path, f"mqtt://127.0.0.1:{front.getsockname()[1]}")) as station:
             cross(station, "in")
             wait_for(lambda: seqs(heard) == [1] and station.health().backlog == 0)
-    assert "as doorsill-door (p2" in (broker.folder / "log").read_text()
+    assert re.search(r"as doorsill-door-\w+ \(p2", (broker.folder / "log").read_text())
 
 
 def test_a_frozen_broker_holds_up_neither_counting_nor_stopping(tmp_path, broker):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from doorsill.errors import DoorsillError
-from doorsill.mqtt import subscriptions, totals_check
+from doorsill.mqtt import id_claim, subscriptions
 from helpers.broker import Broker, wait_for
 from helpers.stations import cross, problems, running, write_config
 from helpers.strict_broker import StrictBroker
@@ -106,7 +106,7 @@ def test_a_refused_retained_message_and_subscription_are_named_and_tried_again(t
 
 
 def test_a_broker_that_never_tells_of_its_totals_still_gets_ours(tmp_path, broker, monkeypatch):
-    monkeypatch.setattr(totals_check, "GIVE_UP_S", 1)
+    monkeypatch.setattr(id_claim, "GIVE_UP_S", 1)
     monkeypatch.setattr(subscriptions, "RETRY_S", 0.2)
     heard = broker.listen()
     with StrictBroker(broker) as strict:
@@ -148,5 +148,5 @@ def test_an_aggregators_subscriptions_do_not_grow_with_its_doors(tmp_path, broke
                 totals = {"in": went_in, "out": 0, "ledger": "1", "seq": went_in}
                 heard.publish(f"doorsill/door%20{doors - 1}/line/b", totals, retain=True)
             wait_for(lambda: building.snapshot().occupancy.count == len(counts) + 1)
-            counts.append(len(strict.subscriptions))
-    assert counts[0] == counts[1] < 10
+            counts.append(wait_for(lambda: len(strict.subscriptions) < 10 and len(strict.subscriptions)))
+    assert counts[0] == counts[1]

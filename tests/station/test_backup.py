@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from doorsill.config import load
+from doorsill.config.changes import as_written
 from doorsill.web.credentials import Credentials
 from helpers.appliance import LINE
 from helpers.broker import Broker, free_port, make_certificate, wait_for
@@ -49,7 +50,8 @@ def test_a_new_card_becomes_the_device_and_keeps_what_it_counted_meanwhile(cards
             assert client.post("/api/restore", backup).text == "[]"
             station.deliver_pending()
             assert (totals(station), history(client)) == ((3, 2), [["main", "2", "2"]])
-        assert station.config() == replace(wanted, state_dir=str(new / "state")) == load(station.config_path)
+        assert station.config() == replace(wanted, state_dir=str(new / "state"))
+        assert as_written(station.config()) == as_written(load(station.config_path))
         assert [space.count for space in station.spaces()] == [40, 9]
         assert ",room,1,2," in client.get("/spaces.csv").text
         heard.publish("doorsill/door/command/occupancy", "7")
@@ -66,12 +68,12 @@ def test_a_new_card_becomes_the_device_and_keeps_what_it_counted_meanwhile(cards
 def test_an_older_backup_on_the_same_device_brings_back_the_settings_and_lowers_nothing(tmp_path):
     with served(tmp_path) as (station, client):
         cross(station, "in")
-        backup, ledger = client.get("/api/backup.zip").body, station.station.ledger.saved.ledger
+        backup, ledger = client.get("/api/backup.zip").body, station.station.ledger.saved.run.ledger
         cross(station, "in", "in")
         client.post("/api/settings", {"line": []})
         assert client.post("/api/restore", backup).status == 200
         assert (totals(station), history(client)) == ((3, 0), [["main", "3", "0"]])
-        assert (station.snapshot().occupancy.count, station.station.ledger.saved.ledger) == (3, ledger)
+        assert (station.snapshot().occupancy.count, station.station.ledger.saved.run.ledger) == (3, ledger)
 
 
 @pytest.mark.parametrize("passwords", [False, True])
@@ -133,7 +135,7 @@ def test_a_wrong_file_gets_one_line_and_changes_nothing(cards):
         good[:600] + bytes(100) + good[700:]: "damaged",
         repacked(good, ledger=lambda _: None): "incomplete",
         repacked(good, ledger=lambda file: file[:8192] + b"\xff" * 9000 + file[17192:]): "damaged",
-        repacked(good, backup=lambda text: text.replace(b"backup = 2", b"backup = 3")): "newer doorsill",
+        repacked(good, backup=lambda text: text.replace(b"backup = 3", b"backup = 4")): "newer doorsill",
         repacked(good, backup=lambda text: text.replace(b"-1.6", b"1.6")): "zero length",
         zipfile.ZipFile(io.BytesIO(good)).read("backup.toml"): "the whole zip file",
         of_a_site: "of an aggregator",
@@ -159,4 +161,4 @@ def test_the_page_names_no_file_and_no_address_through_a_backup(tmp_path):
         )
         remarks = client.post("/api/restore", crafted).text
         assert "The source stays" in remarks and "The page stays" in remarks
-        assert load(station.config_path) == before
+        assert as_written(load(station.config_path)) == as_written(before)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from doorsill.occupancy.sensor_payloads import Reading
 from doorsill.results import Person, Result
 from helpers.appliance import LINE
 from helpers.clock import BERLIN, DAY, HOUR
@@ -126,7 +127,7 @@ def test_hours_are_local_and_a_clock_that_once_said_1970_does_not_fill_the_expor
 
 
 def test_the_oldest_history_goes_and_the_totals_stay(tmp_path, clock, monkeypatch):
-    monkeypatch.setattr("doorsill.ledger.retention.KEPT_QUARTERS", 200)
+    monkeypatch.setattr("doorsill.ledger.retention.KEPT_DAYS", 2)
     monkeypatch.setattr("doorsill.ledger.retention.KEPT_DELIVERED", 50)
     monkeypatch.setattr("doorsill.ledger.retention.KEPT_UNDELIVERED", 100)
     with running(write_config(tmp_path), ticking=False) as station:
@@ -134,7 +135,7 @@ def test_the_oldest_history_goes_and_the_totals_stay(tmp_path, clock, monkeypatc
             cross(station, "in")
             clock.run(station, 900, 900)
         kept = sum(period.sums["main"][0] for period in station.periods("day") if period.sums)
-        assert 200 <= kept <= 204 and len(station.recent(1000)) == 100 and totals(station) == (400, 0)
+        assert 96 < kept <= 196 and len(station.recent(1000)) == 100 and totals(station) == (400, 0)
 
 
 @pytest.mark.parametrize("step_s", [14 * HOUR + 100, -2 * DAY])
@@ -149,7 +150,7 @@ def test_what_was_counted_before_the_clock_was_set_moves_to_its_true_time(tmp_pa
                 true_unix = clock.wall_s - 1200 + step_s
                 clock.wall_s += step_s
                 clock.run(station, 600, 2, watched=True)
-                assert [crossing.time for crossing in station.recent(2)] == [true_unix * 1000] * 2
+                assert [crossing.time_ms for crossing in station.recent(2)] == [true_unix * 1000] * 2
     true_day = str(datetime.datetime.fromtimestamp(true_unix, ZoneInfo("Europe/Berlin")).date())
     days = {row["start"][:10]: (row["in"], row["out"], float(row["observed_s"])) for row in export(path, "--by", "day")}
     assert {day: sums for day, sums in days.items() if sums[0]} == {
@@ -163,11 +164,11 @@ def test_a_step_of_a_clock_that_was_long_right_moves_nothing(tmp_path, clock, mo
     monkeypatch.setattr("doorsill.station.clock.is_synchronised", lambda: True)
     with running(write_config(tmp_path), ticking=False) as station:
         cross(station, "in")
-        counted_ms = station.recent()[0].time
+        counted_ms = station.recent()[0].time_ms
         clock.run(station, 2 * HOUR)
         clock.wall_s += DAY
         clock.run(station, HOUR)
-        assert station.recent()[0].time == counted_ms
+        assert station.recent()[0].time_ms == counted_ms
 
 
 @pytest.mark.parametrize("off_s, step_s, left_s", [(60, 0, 840), (900, 0, 0), (-DAY, 0, 900), (0, HOUR, 0)])
@@ -195,7 +196,7 @@ def test_a_presence_sensor_that_is_taken_out_of_the_file_has_no_more_say(tmp_pat
     path = write_config(tmp_path, settings=LINE + '[occupancy]\npresence = "sensor"\n')
     with running(path, ticking=False) as station:
         spaces = station.station.recorder.spaces
-        spaces.note_presence(spaces.own, True)
+        spaces.note_reading(spaces.own, Reading.PRESENT)
         clock.run(station, HOUR)
         assert station.snapshot().occupancy.count == 1
     write_config(tmp_path)

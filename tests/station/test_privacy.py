@@ -4,7 +4,7 @@ import signal
 import sqlite3
 from contextlib import closing
 
-from doorsill.ledger.history import encode_path
+from doorsill.ledger.crossings import encode_path
 from doorsill.results import Person, Result
 from helpers.appliance import Appliance
 from helpers.broker import wait_for
@@ -80,7 +80,7 @@ def test_counts_only_publishes_and_stores_no_position_height_or_path(tmp_path, b
         "group",
     }
     with closing(sqlite3.connect(appliance.state / "ledger.sqlite")) as ledger:
-        assert ledger.execute("SELECT DISTINCT height_m, path FROM crossings").fetchall() == [(None, None)]
+        assert ledger.execute("SELECT DISTINCT height_m, path FROM crossing_log").fetchall() == [(None, None)]
         assert not ledger.execute("SELECT * FROM memory WHERE key = 'heat'").fetchall()
 
 

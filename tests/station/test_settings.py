@@ -35,7 +35,7 @@ def test_two_tabs_and_an_editor_each_keep_their_change(tmp_path):
         (-1, 3),
         ["till"],
     )
-    assert config.line == load(station.config_path).line and "# by hand" in station.config_path.read_text()
+    assert config.shapes() == load(station.config_path).shapes() and "# by hand" in station.config_path.read_text()
 
 
 @pytest.mark.parametrize("second", [-2.0, None], ids=["moved", "deleted"])

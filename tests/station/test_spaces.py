@@ -209,7 +209,7 @@ def test_a_building_ends_the_same_whatever_was_down_and_in_whichever_order_it_ca
                 assert "doorsill_counting 1.0" in client.get("/metrics").text
                 with keep_watching(north), keep_watching(south):
                     said = heard.wait("doorsill/site/space/building", lambda said: not said["uncertain"])
-        assert (said["count"], sums(client)["building"][:2]) == (3, (55, 52))
+        assert (said["count"], sums(client)["building"][:2]) == (3, (58, 55))  # with those from before it was set up
         rows = client.json("/api/devices")["devices"]
         assert [(row["id"], row["went_in"], row["disagreement"]) for row in rows] == [
             ("north", 58, 1),

@@ -8,6 +8,7 @@ from doorsill.counting.scoring import Row
 from doorsill.errors import DoorsillError
 from doorsill.ledger import history
 from doorsill.station.backup import read_backup, write_backup
+from doorsill.station.restore import RestoreOptions
 from doorsill.station.walk_tests import MAX_TAPS, Tap
 from helpers.clock import HOUR
 from helpers.stations import cross, running, write_config
@@ -73,11 +74,11 @@ def test_a_backup_holds_the_tests(tmp_path, clock):
         station.note_taps(station.start_walk_test("main", with_clip=False).id, [Tap("in", 0, "a")], end_t=0)
         clock.run(station, 10, 1)
         station.start_walk_test("main", with_clip=False)
-        write_backup(backup := io.BytesIO(), station.config(), "appliance", False, old / "scratch")
+        write_backup(backup := io.BytesIO(), station.config(), "appliance", {}, False, old / "scratch")
         kept = list(history.walk_tests(station.ledger_path))
     (new / "backup.zip").write_bytes(backup.getvalue())
     with running(write_config(new), ticking=False) as station:
-        station.restore(read_backup(new / "backup.zip", new / "scratch"))
+        station.restore(read_backup(new / "backup.zip", new / "scratch"), RestoreOptions())
     with running(new / "door.toml", ticking=False) as station:
         assert len(kept) == 1 and list(history.walk_tests(station.ledger_path)) == kept
         assert station.walk_test() is None

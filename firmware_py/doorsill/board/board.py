@@ -95,6 +95,16 @@ class Board:
             draft.rename(self.file(key))  # only now is it a door
         return key
 
+    def make_ready(self, key: str) -> None:
+        """For a backup of that door. One that was removed comes back."""
+        with self._lock:
+            self._make_folder(self.file(key).parent)
+            if key in self.removed_keys():
+                self.file(key, REMOVED_FILE).rename(self.file(key))
+            elif key not in self.door_keys():
+                write_atomically(self.file(key), NEW_FILE)
+        self.hand_down(key)
+
     def remove(self, key: str) -> None:
         """Its folder stays whole."""
         with self._lock:

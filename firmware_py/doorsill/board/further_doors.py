@@ -1,6 +1,8 @@
 """A board's further doors while it runs: started with the first door, added and removed, and stopped with it."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 
 from doorsill.board.board import Board
 from doorsill.board.door_process import DoorProcess
@@ -34,10 +36,17 @@ class FurtherDoors:
         """Returns once the door has saved everything and let go of its camera."""
         with self._lock:
             self.board.remove(key)
-            if process := self.processes.get(key):
-                process.should_stop = True
-                process.thread.join()
-                del self.processes[key]
+            self._stop(key)
+
+    @contextlib.contextmanager
+    def stopped(self, key: str) -> Iterator[None]:
+        """Afterwards that door runs, also if it is new."""
+        with self._lock:
+            self._stop(key)
+            try:
+                yield
+            finally:
+                self._start_missing()
 
     def stop(self) -> None:
         """From any thread, or a signal handler."""
@@ -54,6 +63,12 @@ class FurtherDoors:
         with self._lock:
             self.stop()
         self.wait()
+
+    def _stop(self, key: str) -> None:
+        if process := self.processes.get(key):
+            process.should_stop = True
+            process.thread.join()
+            del self.processes[key]
 
     def _start_missing(self) -> None:
         for key in self.board.door_keys():

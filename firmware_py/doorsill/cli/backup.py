@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from doorsill.board.backup import further_settings
 from doorsill.cli.options import config_option
 from doorsill.config import load, role_of
 from doorsill.errors import DoorsillError
@@ -19,7 +20,10 @@ from doorsill.station.process import default_id
 @config_option
 @click.option("--passwords", is_flag=True, help="Also the broker's and the page's passwords, and private keys.")
 def command(output: Path, path: Path, passwords: bool) -> None:
-    """Save the settings, id, totals and history in the new zip file OUTPUT. The device may be running."""
+    """Save the settings, id, totals and history in the new zip file OUTPUT. It holds all of a board's doors.
+
+    The device may be running.
+    """
     config = load(path)
     if not Path(config.state_dir).is_dir():
         raise DoorsillError(f"{config.state_dir} does not exist; nothing has been counted with this state_dir")
@@ -29,6 +33,6 @@ def command(output: Path, path: Path, passwords: bool) -> None:
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         draft = Path(scratch, "backup.zip")
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            write_backup(file, config, role_of(config), passwords, Path(scratch))
+            write_backup(file, config, role_of(config), further_settings(config), passwords, Path(scratch))
         draft.rename(output)
     click.echo(f"Saved {config.id} in {output}")

@@ -2,25 +2,24 @@
 
 import datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 
 import click
 
 from doorsill.cli.options import config_option
 from doorsill.config import load
-from doorsill.ledger.database import FILE_NAME, OWN_SPACE
-from doorsill.ledger.history import corrections_csv, counts_csv, spaces_csv
-from doorsill.ledger.local_time import Calendar, Span
+from doorsill.ledger.csv_files import Wish, corrections_csv, counts_csv, spaces_csv
+from doorsill.ledger.database import FILE_NAME
+from doorsill.ledger.local_time import Calendar, Step
 from doorsill.station.process import stored_id
 
-SPANS = ("quarter", "hour", "day", "week", "month")
 LAST_DAY = datetime.date(9999, 1, 1)
 DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
 @config_option
-@click.option("--by", type=click.Choice(SPANS, case_sensitive=False), default="hour", show_default=True)
+@click.option("--by", type=click.Choice(get_args(Step), case_sensitive=False), default="hour", show_default=True)
 @click.option("--from", "first", type=DAY, metavar="YYYY-MM-DD", help="The first local day.")
 @click.option("--to", "last", type=DAY, metavar="YYYY-MM-DD", help="The last local day.")
 @click.option("--spaces", is_flag=True, help="The spaces' history, in place of the lines'.")
@@ -28,7 +27,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--output", "-o", type=click.File("wb"), default="-", help="A file, in place of standard output.")
 def command(
     path: Path,
-    by: Span,
+    by: Step,
     first: datetime.datetime | None,
     last: datetime.datetime | None,
     spaces: bool,
@@ -41,12 +40,12 @@ def command(
     start_unix = calendar.start_of(first.date()) if first else None
     end_unix = calendar.start_of(min(last.date(), LAST_DAY) + datetime.timedelta(1)) if last else None
     own_name = config.id or stored_id(Path(config.state_dir))
+    wish = Wish(start_unix, end_unix, by, calendar)
     if corrections:
-        pieces = corrections_csv(ledger, start_unix, end_unix, calendar, own_name)
+        pieces = corrections_csv(ledger, wish, config, own_name)
     elif spaces:
-        names = {OWN_SPACE: own_name} | {space.name: space.name for space in config.space}
-        pieces = spaces_csv(ledger, start_unix, end_unix, by, calendar, names)
+        pieces = spaces_csv(ledger, wish, config, own_name)
     else:
-        pieces = counts_csv(ledger, start_unix, end_unix, by, calendar, [line.name for line in config.line])
+        pieces = counts_csv(ledger, wish, config)
     for piece in pieces:
         output.write(piece.encode())

@@ -108,15 +108,15 @@ def _appliance(
 ) -> tuple[Producer, RolePage, FurtherDoors | None]:
     from doorsill.appliance.supervisor import Supervisor
     from doorsill.board.further_doors import FurtherDoors
-    from doorsill.web.doors import DoorPage, first_door_routes, further_door_routes
+    from doorsill.web.doors import DoorPage
 
     config = station.settings.config
     supervisor = Supervisor(station.recorder, station.link.subscriptions, Path(config.state_dir))
     if first_port is not None:
-        return supervisor, DoorPage(commands, supervisor, further_door_routes(first_port)), None
+        return supervisor, DoorPage(commands, supervisor, first_port), None
     doors = FurtherDoors(config)
     station.on_configure.append(doors.configure)
-    return supervisor, DoorPage(commands, supervisor, first_door_routes(doors)), doors
+    return supervisor, DoorPage(commands, supervisor, doors), doors
 
 
 def _site(station: Station, commands: Commands) -> tuple[Producer, RolePage]:

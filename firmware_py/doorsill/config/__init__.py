@@ -1,6 +1,6 @@
 """The configuration of an appliance or a site."""
 
-from doorsill.config.file import MAX_FILE_BYTES, Check, edit, load, revise, role_of
+from doorsill.config.file import MAX_FILE_BYTES, Check, edit, load, role_of
 from doorsill.config.schema import (
     MAX_APPLIANCES,
     MAX_SHAPES,
@@ -31,6 +31,5 @@ __all__ = [
     "WebConfig",
     "edit",
     "load",
-    "revise",
     "role_of",
 ]

@@ -1,12 +1,15 @@
 """The difference between two configurations, merged into a third."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from doorsill.config.schema import Config, Keyed
 from doorsill.errors import DoorsillError
+
+Table = TypeVar("Table", bound=Struct)
 
 
 class Conflict(DoorsillError):
@@ -22,44 +25,55 @@ def as_written(table: Struct) -> dict[str, object]:
     return {key: value for key, value in written.items() if value not in (None, {})}
 
 
-def merged_changes(base: Struct, wanted: Struct, current: Struct, within: str = "") -> dict[str, object]:
-    """What `edit` must change in `current`. A key or a named entry that both have changed, differently, is refused."""
-    changes: dict[str, object] = {}
-    for field in msgspec.structs.fields(base):
-        before, ours, theirs = (getattr(table, field.name) for table in (base, wanted, current))
+def merged(base: Table, wanted: Table, current: Table, within: str = "") -> Table:
+    """`current` with the changes that lead from `base` to `wanted`. What both have changed, differently, is refused."""
+    values: dict[str, object] = {}
+    for name in base.__struct_fields__:
+        before, ours, theirs = (getattr(table, name) for table in (base, wanted, current))
         if ours in (before, theirs):
             continue
         if isinstance(ours, Struct):
-            changes[field.name] = merged_changes(before, ours, theirs, f"{field.name}.")
-        elif isinstance(base, Config) and isinstance(ours, tuple):
-            entries = ours if theirs == before else _merged_entries(field.name, before, ours, theirs)
-            changes[field.name] = _written(entries, field)
+            values[name] = merged(before, ours, theirs, f"{name}.")
         elif theirs == before:
-            changes[field.name] = _written(ours, field)
+            values[name] = ours
+        elif isinstance(base, Config) and isinstance(ours, tuple):
+            values[name] = _merged_entries(name, before, ours, theirs)
         else:
-            raise Conflict(f"`{within}{field.name}` has")
+            raise Conflict(f"`{within}{name}` has")
+    return msgspec.structs.replace(current, **values)
+
+
+def differences(current: Struct, wanted: Struct) -> dict[str, object]:
+    """What `edit` must change in a file that holds `current`."""
+    changes: dict[str, object] = {}
+    for field in msgspec.structs.fields(current):
+        before, after = getattr(current, field.name), getattr(wanted, field.name)
+        if _written(before, field) != _written(after, field):
+            changes[field.name] = differences(before, after) if isinstance(after, Struct) else _written(after, field)
     return changes
 
 
 def _merged_entries(
     kind: str, base: Sequence[Struct], wanted: Sequence[Struct], current: Sequence[Struct]
 ) -> tuple[Struct, ...]:
-    before, ours, theirs = (_by_name(entries) for entries in (base, wanted, current))
-    merged = []
+    before, ours, theirs = (_by_identity(entries) for entries in (base, wanted, current))
+    entries = []
     for key in theirs | ours:
         old, our, their = before.get(key), ours.get(key), theirs.get(key)
         if our != old and their not in (old, our):
-            raise Conflict(f"{kind} {key[0]!r} has")
+            changed = old or our
+            assert changed
+            raise Conflict(f"{kind} {getattr(changed, _naming_key(changed))!r} has")
         if entry := their if our == old else our:
-            merged.append(entry)
-    return tuple(merged)
+            entries.append(entry)
+    return tuple(entries)
 
 
-def _by_name(entries: Sequence[Struct]) -> dict[tuple[str, int], Struct]:
-    """Ignored areas may share a name, so each is also numbered among its namesakes."""
+def _by_identity(entries: Sequence[Struct]) -> dict[tuple[str, int], Struct]:
+    """By key, or else by name. Ignored areas may share a name, so each is also numbered among its namesakes."""
     named: dict[tuple[str, int], Struct] = {}
     for entry in entries:
-        name = getattr(entry, _naming_key(entry))
+        name = getattr(entry, "key", "") or getattr(entry, _naming_key(entry))
         named[name, sum(other == name for other, _ in named)] = entry
     return named
 

@@ -16,7 +16,6 @@ from msgspec.structs import force_setattr
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array
 
-from doorsill.config.changes import merged_changes
 from doorsill.config.comments import fold_comments, unfold_comments
 from doorsill.config.schema import Config, Role, SourceConfig, convert
 from doorsill.errors import DoorsillError
@@ -40,18 +39,7 @@ def role_of(config: Config) -> Role:
 
 def edit(path: Path, changes: Mapping[str, object], role: Role | None = None, check: Check | None = None) -> Config:
     """Change a file, keeping its comments: tables merge, arrays replace and None removes. All or nothing."""
-    return _save(_read(path), changes, path, role, check)
-
-
-def revise(path: Path, base: Config, wanted: Config, role: Role, check: Check) -> Config:
-    """Make the changes that lead from `base` to `wanted`, in a file that others may have changed since `base`."""
     document = _read(path)
-    return _save(document, merged_changes(base, wanted, _convert(document, path, role)), path, role, check)
-
-
-def _save(
-    document: tomlkit.TOMLDocument, changes: Mapping[str, object], path: Path, role: Role | None, check: Check | None
-) -> Config:
     try:
         plain = msgspec.json.decode(msgspec.json.encode(changes))  # tuples and structs become lists and dicts
         if plain.get("mqtt") and "@" in _plain(document.unwrap()).get("mqtt", {}).get("url", ""):
@@ -109,6 +97,8 @@ def _convert(document: tomlkit.TOMLDocument, path: Path, role: Role | None) -> C
     try:
         written = _plain(document.unwrap())
         config = convert(written)
+        if any(entry.key for entries in (config.line, config.zone, config.space) for entry in entries):
+            raise DoorsillError("unknown key `key`")
     except DoorsillError as error:
         raise DoorsillError(f"{path}: {error}; see docs/configuration.md") from None
     role = role or role_of(config)

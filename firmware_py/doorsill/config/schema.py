@@ -24,12 +24,14 @@ from doorsill.shapes import MAX_COORDINATE_M, Line, Point, Zone
 from doorsill.vision.limits import HEIGHT_M, ROLL_DEG, TILT_DEG
 
 Role = Literal["appliance", "site"]
+LineRole = Literal["visitors", "staff", "passing"]
 
 MAX_SHAPES = 64
 MAX_APPLIANCES = 256
 MAX_SPACES = 256
 MAX_NAME = 64
 MAX_PERSON_M = 3
+BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 Metres = Annotated[float, Meta(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
@@ -78,27 +80,34 @@ class MqttConfig(_Table, frozen=True):
         # The address may hold a password, so no message repeats it.
         try:
             url = urlsplit(self.url.strip())
-            valid = url.scheme in ("mqtt", "mqtts") and url.hostname and url.port != 0
+            valid = url.scheme in BROKER_PORTS and url.hostname and url.port != 0
         except ValueError:
             valid = False
-        if not valid or url.path.strip("/") or url.query or url.fragment:
-            raise DoorsillError("url must look like mqtt://HOST:1883 or mqtts://HOST:8883")
-        force_setattr(self, "url", f"{url.scheme}://{url.netloc.rpartition('@')[2]}")
+        is_websocket = valid and url.scheme.startswith("ws") and re.fullmatch(r"[!-~]*", url.path)
+        if not valid or (url.path.strip("/") and not is_websocket) or url.query or url.fragment:
+            raise DoorsillError("url must look like mqtt://HOST:1883, mqtts://HOST:8883 or wss://HOST/mqtt")
+        force_setattr(self, "url", f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path if is_websocket else ''}")
         force_setattr(self, "username", self.username or unquote(url.username or ""))
         force_setattr(self, "password", self.password or unquote(url.password or ""))
         if (self.ca or self.certificate) and not self.tls:
-            raise DoorsillError("certificates are used only over TLS; start url with mqtts://")
+            raise DoorsillError(
+                "certificates are used only over TLS; remove them, or start url with mqtts:// or wss://"
+            )
         if self.key and not self.certificate:
             raise DoorsillError("key is given without its certificate")
 
     @property
     def tls(self) -> bool:
-        return self.url.startswith("mqtts:")
+        return self.url.startswith(("mqtts:", "wss:"))
+
+    @property
+    def websocket_path(self) -> str | None:
+        return (urlsplit(self.url).path or "/mqtt") if self.url.startswith("ws") else None
 
     @property
     def address(self) -> tuple[str, int]:
         url = urlsplit(self.url)
-        return url.hostname or "", url.port or (8883 if self.tls else 1883)
+        return url.hostname or "", url.port or BROKER_PORTS.get(url.scheme, 0)
 
 
 class WebConfig(_Table, frozen=True):
@@ -124,6 +133,7 @@ class LineConfig(_Table, frozen=True, kw_only=True, omit_defaults=True):
     min_height_m: float | None = None
     max_height_m: float | None = None
     occupancy: bool = True
+    role: LineRole = "visitors"
 
     def __post_init__(self) -> None:
         if not all(0 <= height <= MAX_PERSON_M for height in (self.min_height_m or 0, self.max_height_m or 0)):
@@ -152,7 +162,10 @@ class OccupancyConfig(_Table, frozen=True, kw_only=True):
     capacity: Annotated[int, Meta(ge=1, le=MAX_OCCUPANCY)] | None = None
     hours: Annotated[tuple[Text, ...], Meta(max_length=MAX_SHAPES)] = ()
     presence: Text = ""  # a motion or presence sensor's topic
+    presence_field: Annotated[str, Meta(max_length=MAX_NAME)] = ""  # in its JSON; by default, any of the usual ones
+    empty_after_s: Annotated[int, Meta(ge=0, le=7 * 86400)] | None = None  # once it is off; by default, learnt
     reset_at: str = ""  # a local time of day; "" for never
+    public: bool = False  # anyone may read its count
 
     def __post_init__(self) -> None:
         _time_of_day("reset_at", self.reset_at)
@@ -223,6 +236,7 @@ class Config(_Table, frozen=True):
     timezone: str = ""  # by default, the system's
     day_starts_at: str = ""  # by default, midnight
     counts_only: bool = False  # no position, height or path is published or stored
+    collect: bool = False  # keep the history of every device on the broker
     source: SourceConfig = field(default_factory=SourceConfig)
     mqtt: MqttConfig = field(default_factory=MqttConfig)
     web: WebConfig = field(default_factory=WebConfig)

@@ -1,78 +1,155 @@
-"""The ledger's SQLite file: its schema, and how it is opened."""
+"""The ledger's SQLite file: its tables, how it is opened, and the records in it that carry a checksum."""
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
 
 from doorsill.errors import DoorsillError
+from doorsill.ledger.books import VERSION, Books, Run, State
+from doorsill.results import Direction
+
+T = TypeVar("T")
 
 FILE_NAME = "ledger.sqlite"
-# A release refuses a higher version, and a failed update brings that release back. So add tables, and leave this.
-VERSION = 1
-QUARTER_S = 900  # every time zone's hours and days begin on a quarter
+# A release refuses a file with a higher number, and a failed update brings that release back. So this stays as it is,
+# and the books carry the version.
+FILE_VERSION = 1
 RESERVE_BYTES = 2 << 20
 PATIENCE_MS = 10_000  # with another program's lock, at the start and the stop
 BRIEF_PATIENCE_MS = 100  # and in between, when a commit that fails is simply tried again
 
-_TABLES = {
-    "memory": "(key TEXT PRIMARY KEY, value BLOB NOT NULL)",
-    "crossings": "(seq INTEGER PRIMARY KEY, time_ms INTEGER, line TEXT, direction TEXT, height_m REAL, path BLOB)",
-    "quarters": "(quarter INTEGER PRIMARY KEY)",
-    "history": """(line TEXT, quarter INTEGER, went_in INTEGER, went_out INTEGER, observed_s REAL,
-                   PRIMARY KEY (line, quarter)) WITHOUT ROWID""",
-    "corrections": "(time_ms INTEGER, reason TEXT, before INTEGER, after INTEGER)",
-    # Undelivered crossings of earlier ledgers. They keep their numbers, by which subscribers drop repeats.
-    "owed": "(ledger TEXT, seq INTEGER, time_ms INTEGER, line TEXT, direction TEXT, height_m REAL, group_seq INTEGER)",
-    # Each crossing that is not the first of its group, and how many crossings earlier that was.
-    "followers": "(seq INTEGER PRIMARY KEY, behind INTEGER)",
-    "space_history": """(space TEXT, quarter INTEGER, went_in INTEGER, went_out INTEGER, observed_s REAL,
-                         groups INTEGER, peak INTEGER, person_s REAL, PRIMARY KEY (space, quarter)) WITHOUT ROWID""",
-    "walk_tests": "(id INTEGER PRIMARY KEY, test BLOB)",
-    "space_changes": "(space TEXT, time_unix REAL, reason TEXT, before INTEGER, after INTEGER)",
-    "space_states": """(space TEXT PRIMARY KEY, estimate BLOB, until_unix REAL, inside INTEGER, corrections INTEGER,
-                        resumed_unix REAL)""",
-    "space_events": """(space TEXT, kind TEXT, start_unix REAL, end_unix REAL, number INTEGER, went_out INTEGER,
-                        reason TEXT)""",
+
+class Table(NamedTuple):
+    columns: str
+    row: Any  # the type of a row that is not damaged
+
+
+TABLES = {
+    "memory": Table("(key TEXT PRIMARY KEY, value BLOB NOT NULL)", tuple[str, bytes]),
+    "crossing_log": Table(
+        """(id INTEGER PRIMARY KEY, ledger TEXT, seq INTEGER, time_ms INTEGER, line TEXT, direction TEXT,
+            height_m REAL, group_seq INTEGER, path BLOB)""",
+        tuple[int, str, int, int, str, Direction, float | None, int | None, bytes | None],
+    ),
+    # The sums repeat what is in `quarters`, so that whole days need not be unpacked.
+    "days": Table(
+        """(device TEXT, series TEXT, day INTEGER, writer TEXT, revision INTEGER, change INTEGER, went_in INTEGER,
+            went_out INTEGER, staff_in INTEGER, staff_out INTEGER, observed_ms INTEGER, quarters BLOB,
+            UNIQUE (device, series, day, writer))""",
+        tuple[str, str, int, str, int, int | None, int, int, int, int, int, bytes],
+    ),
+    "space_levels": Table("(space TEXT, day INTEGER, quarters BLOB, UNIQUE (space, day))", tuple[str, int, bytes]),
+    "space_changes": Table(
+        "(space TEXT, time_unix REAL, reason TEXT, before INTEGER, after INTEGER)", tuple[str, float, str, int, int]
+    ),
+    "space_states": Table(
+        """(space TEXT PRIMARY KEY, estimate BLOB, until_unix REAL, inside INTEGER, corrections INTEGER,
+            resumed_unix REAL)""",
+        tuple[str, bytes | None, float, int, int, float],
+    ),
+    "space_events": Table(
+        "(space TEXT, kind TEXT, start_unix REAL, end_unix REAL, number INTEGER, went_out INTEGER, reason TEXT)",
+        tuple[str, str, float, float, int, int, str],
+    ),
+    "walk_tests": Table("(id INTEGER PRIMARY KEY, test BLOB)", tuple[int, bytes]),
 }
-_INDEXES = {"space_changes": "space, time_unix", "space_events": "space"}
-SPACE_TABLES = ("space_history", "space_changes", "space_states", "space_events")
-# Crossings as `owed` holds them, given their ledger's id. A group whose first is in an earlier ledger starts at 1.
-CROSSING_EVENTS = """SELECT ?, seq, time_ms, line, direction, height_m, max(seq - coalesce(behind, 0), 1)
-                     FROM {schema}.crossings LEFT JOIN {schema}.followers USING (seq)"""
-# Keys in the space tables that no space can have as its name.
-OWN_SPACE, ALL_LINES = "", "\n"
+_INDEXES = {
+    "days_by_change": "days (change) WHERE change NOT NULL",
+    "space_changes_index": "space_changes (space, time_unix)",
+}
 
 
-class HistoryTable(NamedTuple):
-    name: str
-    key: str
+class _Sealed(Struct):
+    crc32: int
+    value: Raw
 
 
-LINES, SPACES = HistoryTable("history", "line"), HistoryTable("space_history", "space")
+class _Versioned(Struct):
+    version: int = VERSION
 
 
-def is_damage(error: sqlite3.Error) -> bool:
+def seal(value: object, beside: Mapping[str, object] = {}) -> bytes:
+    """SQLite does not notice a flipped bit within a value."""
+    encoded = msgspec.json.encode(value)
+    return msgspec.json.encode({**beside, "crc32": zlib.crc32(encoded), "value": Raw(encoded)})
+
+
+def unseal(stored: bytes, kind: type[T]) -> T | None:
+    """None if it is damaged."""
+    with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+        sealed = msgspec.json.decode(stored, type=_Sealed)
+        if zlib.crc32(sealed.value) == sealed.crc32:
+            return msgspec.json.decode(sealed.value, type=kind)
+    return None
+
+
+def stored(database: sqlite3.Connection, key: str) -> bytes | None:
+    row = database.execute("SELECT CAST(value AS BLOB) FROM memory WHERE key = ?", [key]).fetchone()
+    return row[0] if row else None
+
+
+def store(database: sqlite3.Connection, key: str, value: bytes) -> None:
+    database.execute("INSERT INTO memory VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", (key, value))
+
+
+def read_state(database: sqlite3.Connection) -> State | None:
+    """None if this release has never written to the file."""
+    sealed_books, sealed_run = stored(database, "books"), stored(database, "run")
+    if sealed_books is None and sealed_run is None:
+        return None
+    books, run = unseal(sealed_books or b"", Books), unseal(sealed_run or b"", Run)
+    if not (books and run):
+        raise sqlite3.DatabaseError("its totals cannot be read")
+    return State(books, run)
+
+
+def checked_rows(rows: object, row: Any) -> Any:
+    try:
+        return msgspec.convert(rows, list[row], builtin_types=[bytes])
+    except msgspec.ValidationError:
+        raise sqlite3.DatabaseError("a row holds what was never written to it") from None
+
+
+def is_damage(error: Exception) -> bool:
     """As against a full disk, another program's lock or a mistake in this code, for which the file is not at fault."""
     if isinstance(error, sqlite3.OperationalError):
         return str(error).startswith(("no such", "unsupported file format", "Could not decode"))
-    return type(error) in (sqlite3.DatabaseError, sqlite3.IntegrityError)
+    return type(error) in (sqlite3.DatabaseError, sqlite3.IntegrityError, UnicodeDecodeError)
 
 
-def read_only(path: Path) -> str:
-    return f"{path.absolute().as_uri()}?mode=ro"
+def open_file(path: Path, mode: Literal["ro", "rwc"]) -> sqlite3.Connection:
+    # The writer's is opened by whoever wires the program, and from then on used by the station's loop alone.
+    name = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(name, PATIENCE_MS / 1000, uri=True, isolation_level=None, check_same_thread=False)
 
 
-@contextlib.contextmanager
-def reading(path: Path, checked: bool = False) -> Iterator[sqlite3.Connection]:
-    """Any thread or process may read beside the writer. A damaged file stays as it was found."""
-    with contextlib.closing(sqlite3.connect(read_only(path), uri=True, isolation_level=None)) as database:
-        if checked and (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-        if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-            raise DoorsillError(f"{path} was written by a newer doorsill; install that version again")
-        yield database
+def refuse_newer(database: sqlite3.Connection, path: Path) -> None:
+    file_version = database.execute("PRAGMA user_version").fetchone()[0]
+    is_newer = FILE_VERSION < file_version < 256 and (file_version ^ FILE_VERSION).bit_count() > 1  # one bit is damage
+    if not is_newer and _columns(database, "memory"):
+        is_newer = (unseal(stored(database, "books") or b"", _Versioned) or _Versioned()).version > VERSION
+    if is_newer:
+        raise DoorsillError(f"{path} was written by a newer doorsill; install that version again")
+
+
+def check_whole(database: sqlite3.Connection) -> None:
+    """Raises unless every page is sound, and every table as it was made."""
+    if (verdict := database.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+    if not database.execute("SELECT * FROM sqlite_master").fetchall():
+        return
+    is_ours = read_state(database) is not None
+    with contextlib.closing(sqlite3.connect(":memory:")) as sound:
+        add_tables(sound)
+        for name in TABLES:
+            if (found := _columns(database, name)) != _columns(sound, name) and (found or is_ours):
+                raise sqlite3.DatabaseError(f"its table {name} is not as it was made")
 
 
 @contextlib.contextmanager
@@ -82,44 +159,26 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def connect(path: Path, first_tally: bytes | None = None) -> sqlite3.Connection:
-    """The writer's connection. With a `first_tally`, the ledger is made."""
-    # It is opened by whoever wires the program, and from then on used by the station's loop alone.
-    database = sqlite3.connect(
-        path.absolute().as_uri(), PATIENCE_MS / 1000, uri=True, isolation_level=None, check_same_thread=False
-    )
-    if first_tally:  # a power cut now must leave no rollback journal, which a reader cannot get past
+def connect(path: Path) -> sqlite3.Connection:
+    """The writer's connection. The file is made if there is none."""
+    is_new = not (path.exists() and path.stat().st_size)
+    database = open_file(path, "rwc")
+    if is_new:  # a power cut now must leave no rollback journal, which a reader cannot get past
         database.execute("PRAGMA journal_mode = MEMORY")
     database.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128;"
         "PRAGMA cache_size = -500; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;"
     )
-    with transaction(database):
-        add_tables(database)
-        if first_tally:
-            database.execute(f"PRAGMA user_version = {VERSION}")
-            database.execute("INSERT INTO memory VALUES ('tally', ?)", [first_tally])
-    database.execute(f"PRAGMA busy_timeout = {BRIEF_PATIENCE_MS}")
-    reserve(database)
     return database
 
 
-def add_tables(database: sqlite3.Connection, temporary: bool = False) -> None:
-    """Those that it lacks. A reader adds `temporary` ones, so that an older release's ledger reads as any other."""
-    present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-    for name in (name for name in _TABLES if name not in present):
-        database.execute(f"CREATE {'TEMP' if temporary else ''} TABLE {name} {_TABLES[name]}")
-        if name in _INDEXES:
-            database.execute(f"CREATE INDEX {name}_index ON {name} ({_INDEXES[name]})")
-
-
-def names_in_table(database: sqlite3.Connection, table: HistoryTable) -> list[str]:
-    """It leaps from one to the next, where DISTINCT would read every row."""
-    first = f"SELECT min({table.key}) FROM {table.name}"
-    query = f"""WITH RECURSIVE names(name) AS (
-                    {first} UNION ALL SELECT ({first} WHERE {table.key} > name) FROM names WHERE name NOT NULL)
-                SELECT name FROM names WHERE name NOT NULL"""
-    return [name for (name,) in database.execute(query)]
+def add_tables(database: sqlite3.Connection) -> None:
+    """Those that it lacks."""
+    for name, table in TABLES.items():
+        database.execute(f"CREATE TABLE IF NOT EXISTS {name} {table.columns}")
+    for name, index in _INDEXES.items():
+        database.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {index}")
+    database.execute(f"PRAGMA user_version = {FILE_VERSION}")
 
 
 def reserve(database: sqlite3.Connection) -> None:
@@ -131,3 +190,10 @@ def reserve(database: sqlite3.Connection) -> None:
         with contextlib.suppress(sqlite3.OperationalError):
             database.execute(statement)
             database.execute("PRAGMA wal_checkpoint")
+
+
+def _columns(database: sqlite3.Connection, table: str) -> list[object]:
+    """With what is unique among them."""
+    unique = "SELECT count(*) FROM pragma_index_list(?) WHERE origin != 'c'"
+    columns = database.execute("SELECT * FROM pragma_table_info(?)", [table]).fetchall()
+    return columns and [*columns, database.execute(unique, [table]).fetchone()]

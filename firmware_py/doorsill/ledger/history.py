@@ -1,249 +1,245 @@
-"""Reads the ledger from any thread or process, beside a running writer: its history, and its newest crossings."""
+"""Reads the ledger from any thread or process, beside a running writer."""
 
 import contextlib
-import csv
-import io
 import itertools
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
+from doorsill.config import Config
+from doorsill.config.labels import Labels, distinct_names, labels_after, with_keys
 from doorsill.errors import DoorsillError
-from doorsill.ledger.database import (
+from doorsill.ledger import days, levels
+from doorsill.ledger.database import read_state, stored
+from doorsill.ledger.days import (
     ALL_LINES,
-    LINES,
+    DAY_QUARTERS,
+    GROUPS_IN,
+    IN,
+    OBSERVED_MS,
+    OUT,
     QUARTER_S,
-    SPACES,
-    HistoryTable,
-    add_tables,
-    names_in_table,
-    reading,
-    transaction,
+    REVERSED,
+    STAFF_IN,
+    STAFF_OUT,
+    UNGROUPED,
+    Quarters,
+    Series,
+    line_series,
+    space_series,
 )
-from doorsill.ledger.local_time import Calendar, Span
-from doorsill.results import Direction
-from doorsill.shapes import Point
+from doorsill.ledger.local_time import Calendar, Step
+from doorsill.ledger.recovery import reading
+from doorsill.ledger.spans import SPANS_KEY, Span, Spans
 
+T = TypeVar("T")
+
+OWN_SPACE = ""  # the key of the device's own space
 LAST_TIME_UNIX = 2**33
 LONGEST_GAP_S = 62 * 86400  # an export leaves longer gaps out: a clock that once said 1970 must not fill it
-PERIODS_AT_ONCE = 500
+PERIODS_AT_ONCE: dict[Step, int] = {"quarter": 960, "hour": 720, "day": 366, "week": 53, "month": 12, "year": 1}
+NEVER = 2**40  # a quarter
 
-_COUNTS_HEADINGS = ("start", "line", "in", "out", "observed_s", "length_s")
-_SUMS = "sum(went_in), sum(went_out), round(sum(observed_s), 1)"
-_MORE_SUMS = {LINES: "NULL, NULL", SPACES: "iif(count(groups) = count(*), sum(groups), NULL), max(peak)"}
+
+class Subject(NamedTuple):
+    """What a history is of."""
+
+    series: Series
+    is_visits: bool = False  # without staff and passers-by
+    space: str | None = None
+
+
+def of_line(key: str, device: str = "") -> Subject:
+    return Subject(line_series(key, device))
+
+
+def of_all_lines(device: str = "") -> Subject:
+    return Subject(Series(ALL_LINES, device), is_visits=True)
+
+
+def of_space(key: str) -> Subject:
+    return Subject(space_series(key), is_visits=True, space=key)
 
 
 class Sums(NamedTuple):
     went_in: int
     went_out: int
     observed_s: float
-    groups: int | None  # for a space, where they are known
-    peak: int | None
+    groups: int | None  # where they are known
+    peak: int | None  # of a space
 
 
 class Period(Struct):
     start: int
     length_s: int
-    sums: dict[str, Sums]  # by line or space; one with no data is absent
+    sums: dict[str, Sums]  # by the subject's name; one with no data is absent
 
 
-class StoredCrossing(Struct, frozen=True):
-    seq: int
-    time: int
-    line: str
-    direction: Direction
-    height_m: float | None
-    path: list[Point]
+class History:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+        state = read_state(database)
+        self.labels = state.books.labels if state else Labels()
+        self._spans = self.recall(SPANS_KEY, Spans) or {}
+        self._first_quarters: dict[Series, int] = {}
 
+    def recall(self, key: str, kind: type[T]) -> T | None:
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # the station tells of it
+            return msgspec.json.decode(stored(self.database, key) or b"", type=kind)
+        return None
 
-def periods(
-    path: Path,
-    start_unix: float | None,
-    end_unix: float | None,
-    by: Span,
-    calendar: Calendar,
-    table: HistoryTable = LINES,
-    only: Iterable[str] | None = None,
-) -> Iterator[Period]:
-    """Every period that overlaps the range, which by default is all that there is. Few are in memory at a time."""
-    _check_range(start_unix, end_unix)
-    query = f"""SELECT number, {_SUMS}, {_MORE_SUMS[table]} FROM bounds CROSS JOIN {table.name}
-                WHERE {table.key} = ? AND quarter >= first AND quarter < beyond GROUP BY number"""
-    with reading_history(path) as database:
-        wanted = names_in_table(database, table) if only is None else list(only)
-        bounds = _bounds(database, start_unix, end_unix, by, calendar)
-        while some := list(itertools.islice(bounds, PERIODS_AT_ONCE)):
-            found = [Period(start, end - start, {}) for start, end in some]
-            quarters = [(number, start // QUARTER_S, end // QUARTER_S) for number, (start, end) in enumerate(some)]
-            with transaction(database):  # a slow download holds none open
-                database.execute("DELETE FROM bounds")
-                database.executemany("INSERT INTO bounds VALUES (?, ?, ?)", quarters)
-                for name in wanted:
-                    for number, *sums in database.execute(query, [name]):
-                        found[number].sums[name] = Sums._make(sums)
-            yield from found
+    def labels_with(self, config: Config) -> Labels:
+        """The file may have been edited since the ledger was last written."""
+        return labels_after(self.labels, with_keys(config, self.labels))
 
+    def lines(self, config: Config) -> dict[str, Subject]:
+        """By name: those of the settings, and then those that have only a history."""
+        names = distinct_names(self.labels_with(config).line)
+        keys = {name: key for key, name in names.items()}
+        gone = [name for name, key in keys.items() if self.first_quarter(line_series(key)) < NEVER]
+        return {name: of_line(keys[name]) for name in (*(line.name for line in config.line), *gone)}
 
-def names(path: Path, table: HistoryTable = LINES) -> list[str]:
-    with reading_history(path) as database:
-        return names_in_table(database, table)
+    def periods(
+        self,
+        subjects: Mapping[str, Subject],
+        start_unix: float | None,
+        end_unix: float | None,
+        by: Step,
+        calendar: Calendar,
+    ) -> Iterator[Period]:
+        """Every period that overlaps the range, which by default is all that there is. Few are in memory at a time."""
+        if not 0 <= (start_unix or 0) <= (LAST_TIME_UNIX if end_unix is None else end_unix) <= LAST_TIME_UNIX:
+            raise DoorsillError("the start must come before the end, and both between 1970 and 2240")
+        reached_unix = 0.0
+        for first_unix, beyond_unix in self._stretches([*subjects.values()], start_unix, end_unix):
+            bounds = calendar.periods(max(first_unix, reached_unix), beyond_unix, by)
+            while some := list(itertools.islice(bounds, PERIODS_AT_ONCE[by])):
+                reached_unix = some[-1][1]
+                found = [Period(start, end - start, {}) for start, end in some]
+                for name, subject in subjects.items():
+                    for period, sums in zip(found, self._sums(subject, some), strict=True):
+                        if sums:
+                            period.sums[name] = sums
+                yield from found
 
+    def quarters(self, subject: Subject, first: int, beyond: int) -> Quarters:
+        """With the doors that it has on other devices. It is observed for as long as the least watched of them."""
+        total = days.read(self.database, subject.series, first, beyond, with_heard=False)
+        own_observed_ms = total[OBSERVED_MS].copy()
+        observed_ms = np.full(beyond - first, NEVER)
+        for span in self.spans_of(subject):
+            within = slice(max(span.first - first, 0), max((span.beyond or NEVER) - first, 0))
+            door = self.door_quarters(span, first, beyond)
+            total[:, within] += door[:, within]
+            # A door that was added later was no part of the space before it was first counted.
+            counted_from = (self.first_quarter(line_series(key, span.device)) for key in span.keys)
+            since = min([int(span.added_unix // QUARTER_S), *counted_from])
+            watched = slice(max(within.start, since - first) if span.device else within.start, within.stop)
+            door_observed_ms = door[OBSERVED_MS] if span.device else own_observed_ms
+            observed_ms[watched] = np.minimum(observed_ms[watched], door_observed_ms[watched])
+        total[OBSERVED_MS] = np.where(observed_ms == NEVER, own_observed_ms, observed_ms)
+        if subject.is_visits:
+            total[[IN, OUT]] -= total[[STAFF_IN, STAFF_OUT]]
+        return total
 
-def recent(path: Path, limit: int) -> list[StoredCrossing]:
-    """Newest first."""
-    with reading_history(path) as database:
-        rows = database.execute("SELECT * FROM crossings ORDER BY seq DESC LIMIT ?", [limit]).fetchall()
-    return [
-        StoredCrossing(seq, time_ms, line, direction, height_m, _decode_path(path_cm))
-        for seq, time_ms, line, direction, height_m, path_cm in rows
-    ]
+    def spans_of(self, subject: Subject) -> Sequence[Span]:
+        return () if subject.series.device else self._spans.get(subject.series.name, ())
 
+    def door_quarters(self, span: Span, first: int, beyond: int) -> Quarters:
+        door = days.no_quarters(beyond - first)
+        for key in span.keys:
+            door += days.read(self.database, line_series(key, span.device), first, beyond)
+        np.minimum(door[OBSERVED_MS], QUARTER_S * 1000, out=door[OBSERVED_MS])
+        return door if span.sign > 0 else door[REVERSED]
 
-def walk_tests(path: Path, only_id: int | None = None) -> Iterator[bytes]:
-    with reading_history(path) as database:
-        query = "SELECT CAST(test AS BLOB) FROM walk_tests WHERE id BETWEEN ? AND ?"
-        ids = (0, LAST_TIME_UNIX * 1000) if only_id is None else (only_id, only_id)
-        yield from (test for (test,) in database.execute(query, ids))
+    def levels(self, subject: Subject, first: int, beyond: int) -> Quarters:
+        if subject.space is None:
+            return np.full((levels.CHANNELS, beyond - first), levels.UNKNOWN)
+        return levels.read(self.database, subject.space, first, beyond)
 
+    def first_quarter(self, series: Series) -> int:
+        if series not in self._first_quarters:
+            found = days.days_with_data(self.database, series, limit=1)
+            self._first_quarters[series] = self._data_on(found[0], [series])[0] if found else NEVER
+        return self._first_quarters[series]
 
-def encode_path(path: list[Point]) -> bytes:
-    return msgspec.msgpack.encode([(round(x * 100), round(y * 100)) for x, y in path])
+    def _sums(self, subject: Subject, bounds: Sequence[tuple[int, int]]) -> list[Sums | None]:
+        first, beyond = bounds[0][0] // QUARTER_S, bounds[-1][1] // QUARTER_S
+        starts = [start // QUARTER_S - first for start, _ in bounds]
+        quarters = self.quarters(subject, first, beyond)
+        has_data = days.has_data(quarters)
+        peaks = np.where(has_data, self.levels(subject, first, beyond)[levels.PEAK], levels.UNKNOWN)
+        columns = np.add.reduceat(quarters, starts, axis=1)[[IN, OUT, OBSERVED_MS, GROUPS_IN, UNGROUPED]].tolist()
+        columns += [np.maximum.reduceat(peaks, starts).tolist(), np.logical_or.reduceat(has_data, starts).tolist()]
+        return [
+            Sums(
+                went_in,
+                went_out,
+                round(observed_ms / 1000, 1),
+                None if ungrouped else groups,
+                peak if peak >= 0 else None,
+            )
+            if is_known
+            else None
+            for went_in, went_out, observed_ms, groups, ungrouped, peak, is_known in zip(*columns, strict=True)
+        ]
 
+    def _stretches(
+        self, subjects: Sequence[Subject], start_unix: float | None, end_unix: float | None
+    ) -> list[tuple[float, float]]:
+        """From the start to the end, or with no start, those times between which there is no long gap."""
+        if start_unix is not None and end_unix is not None:
+            return [(start_unix, end_unix)]
+        series = {subject.series for subject in subjects}
+        series |= {line_series(key, span.device) for it in subjects for span in self.spans_of(it) for key in span.keys}
+        found = sorted({day for one in series for day in days.days_with_data(self.database, one)})
+        gaps = [(day, after) for day, after in itertools.pairwise(found) if (after - day) * 86400 > LONGEST_GAP_S]
+        edges = [*found[:1], *itertools.chain(*gaps), *found[-1:]]
+        now_unix = time.time()
+        # A clock that has been set back leaves counts in the future.
+        spells: list[tuple[float, float]] = [(now_unix, now_unix + 1e-3)]
+        for first, last in zip(edges[::2], edges[1::2], strict=True):
+            spells.append(
+                (self._data_on(first, series)[0] * QUARTER_S, self._data_on(last, series)[-1] * QUARTER_S + 1)
+            )
+        stretches: list[tuple[float, float]] = []
+        for first_unix, beyond_unix in sorted(spells):
+            if stretches and first_unix - stretches[-1][1] <= LONGEST_GAP_S:
+                first_unix, beyond_unix = stretches[-1][0], max(stretches.pop()[1], beyond_unix)
+            stretches.append((first_unix, beyond_unix))
+        if start_unix is not None:
+            return [(start_unix, stretches[-1][1])]
+        if end_unix is None:
+            return stretches
+        *earlier, (last_unix, _) = [it for it in stretches if it[0] < end_unix] or [(end_unix, end_unix)]
+        return [*earlier, (last_unix, end_unix)]
 
-def _decode_path(path_cm: bytes) -> list[Point]:
-    try:
-        return [(x / 100, y / 100) for x, y in msgspec.msgpack.decode(path_cm, type=list[tuple[int, int]])]
-    except (msgspec.DecodeError, TypeError):  # none was stored, or a bit has flipped where SQLite cannot see it
-        return []
-
-
-def counts_csv(
-    path: Path,
-    start_unix: float | None,
-    end_unix: float | None,
-    by: Span,
-    calendar: Calendar,
-    lines: Sequence[str],
-    with_others: bool = True,
-) -> Iterator[str]:
-    """`lines` get a row in every period, with empty counts where they were not watched."""
-
-    def rows() -> Iterator[Sequence[object]]:
-        yield _COUNTS_HEADINGS
-        for period in periods(path, start_unix, end_unix, by, calendar, only=None if with_others else lines):
-            start = calendar.iso_time(period.start)
-            for line, sums in (dict.fromkeys(lines, (None, None, 0)) | period.sums).items():
-                yield start, _as_text(line), *sums[:3], period.length_s
-
-    return _csv(rows())
-
-
-def passages_csv(
-    path: Path, start_unix: float | None, end_unix: float | None, by: Span, calendar: Calendar
-) -> Iterator[str]:
-    """As `counts_csv`, for all the lines together, with each person once."""
-
-    def rows() -> Iterator[Sequence[object]]:
-        yield _COUNTS_HEADINGS
-        for period in periods(path, start_unix, end_unix, by, calendar, SPACES, [ALL_LINES]):
-            sums = period.sums.get(ALL_LINES, (None, None, 0))
-            yield calendar.iso_time(period.start), "All lines", *sums[:3], period.length_s
-
-    return _csv(rows())
-
-
-def spaces_csv(
-    path: Path,
-    start_unix: float | None,
-    end_unix: float | None,
-    by: Span,
-    calendar: Calendar,
-    spaces: Mapping[str, str],
-) -> Iterator[str]:
-    """`spaces` are their names by their keys."""
-
-    def rows() -> Iterator[Sequence[object]]:
-        yield "start", "space", "in", "out", "groups", "peak", "observed_s", "length_s"
-        for period in periods(path, start_unix, end_unix, by, calendar, SPACES, spaces):
-            start = calendar.iso_time(period.start)
-            for key, name in spaces.items():
-                went_in, went_out, observed_s, groups, peak = period.sums.get(key, (None, None, 0, None, None))
-                yield start, _as_text(name), went_in, went_out, groups, peak, observed_s, period.length_s
-
-    return _csv(rows())
-
-
-def corrections_csv(
-    path: Path, start_unix: float | None, end_unix: float | None, calendar: Calendar, own_name: str
-) -> Iterator[str]:
-    query = """SELECT * FROM (SELECT time_ms / 1000.0 AS time_unix, reason, before, after, '' FROM corrections
-                   UNION ALL SELECT time_unix, reason, before, after, space FROM space_changes)
-               WHERE time_unix >= ? AND time_unix < ? ORDER BY time_unix"""
-    with reading_history(path) as database:
-        found = database.execute(query, (start_unix or 0, end_unix or LAST_TIME_UNIX)).fetchall()
-    rows = ((calendar.iso_time(time_unix), *change, _as_text(key or own_name)) for time_unix, *change, key in found)
-    return _csv([("time", "reason", "before", "after", "space"), *rows])
-
-
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    remaining = iter(rows)
-    while some := list(itertools.islice(remaining, 2000)):
-        text = io.StringIO()
-        csv.writer(text).writerows(some)
-        yield text.getvalue()
+    def _data_on(self, day: int, series: Sequence[Series] | set[Series]) -> list[int]:
+        """The quarters that have any, or the day's first."""
+        first = day * DAY_QUARTERS
+        has_data = [days.has_data(days.read(self.database, one, first, first + DAY_QUARTERS)) for one in series]
+        return [first + int(place) for place in np.flatnonzero(np.any(has_data, axis=0))] or [first]
 
 
 @contextlib.contextmanager
-def reading_history(path: Path) -> Iterator[sqlite3.Connection]:
+def reading_history(path: Path) -> Iterator[History]:
     if not path.exists():
         raise DoorsillError(f"{path} does not exist; nothing has been counted with this state_dir")
     try:
         with reading(path) as database:
-            database.execute("PRAGMA temp_store = MEMORY")
-            add_tables(database, temporary=True)
-            database.execute("CREATE TEMP TABLE bounds (number INTEGER PRIMARY KEY, first INTEGER, beyond INTEGER)")
-            yield database
+            yield History(database)
     except sqlite3.Error as error:
         raise DoorsillError(f"{path}: {error}; read it as its owner, or restart doorsill to repair it") from None
 
 
-def _check_range(start_unix: float | None, end_unix: float | None) -> None:
-    if not 0 <= (start_unix or 0) <= (LAST_TIME_UNIX if end_unix is None else end_unix) <= LAST_TIME_UNIX:
-        raise DoorsillError("the start must come before the end, and both between 1970 and 2240")
-
-
-def _bounds(
-    database: sqlite3.Connection, start_unix: float | None, end_unix: float | None, by: Span, calendar: Calendar
-) -> Iterator[tuple[int, int]]:
-    def first_data_unix(from_unix: float, otherwise_unix: float) -> float:
-        row = database.execute(
-            "SELECT min(quarter) FROM quarters WHERE quarter >= ?", [from_unix // QUARTER_S]
-        ).fetchone()
-        return otherwise_unix if row[0] is None else row[0] * QUARTER_S
-
-    now_unix = time.time()
-    if end_unix is None:  # a clock that has been set back leaves counts in the future
-        end_unix = max(
-            now_unix, (database.execute("SELECT max(quarter) FROM quarters").fetchone()[0] or 0) * QUARTER_S + 1
-        )
-    start = calendar.period_start(first_data_unix(0, now_unix) if start_unix is None else start_unix, by)
-    data_unix = 0.0
-    while start < end_unix:
-        if start_unix is None and start > data_unix:
-            data_unix = first_data_unix(start, max(now_unix, start))
-            if data_unix - start > LONGEST_GAP_S:
-                start = calendar.period_start(data_unix, by)
-                continue
-        end = calendar.period_end(start, by)
-        yield start, end
-        start = end
+def walk_tests(path: Path, only_id: int | None = None) -> Iterator[bytes]:
+    with reading_history(path) as history:
+        query = "SELECT CAST(test AS BLOB) FROM walk_tests WHERE id BETWEEN ? AND ?"
+        ids = (0, LAST_TIME_UNIX * 1000) if only_id is None else (only_id, only_id)
+        yield from (test for (test,) in history.database.execute(query, ids).fetchall())

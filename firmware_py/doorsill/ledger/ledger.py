@@ -5,62 +5,53 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
+from doorsill.config.labels import distinct_names
 from doorsill.errors import DoorsillError
-from doorsill.files import overwrite_json
-from doorsill.ledger import recovery, retention
-from doorsill.ledger.bookings import Bookings
+from doorsill.ledger import days, recovery, retention
+from doorsill.ledger.books import ShortTallies, State, Tallies, random_id
+from doorsill.ledger.crossings import StoredCrossing, encode_path, read_crossings
 from doorsill.ledger.database import (
-    CROSSING_EVENTS,
     FILE_NAME,
-    LINES,
     PATIENCE_MS,
     RESERVE_BYTES,
+    checked_rows,
     is_damage,
-    read_only,
+    seal,
+    store,
+    stored,
     transaction,
 )
-from doorsill.ledger.history import encode_path
-from doorsill.ledger.tally import Tally, decode_tally
-from doorsill.results import Crossing, Direction
+from doorsill.ledger.pending import PendingHistory
+from doorsill.ledger.tally import Totals, totals_of
+from doorsill.migrations import ledger as migration
+from doorsill.results import Crossing
 
 T = TypeVar("T")
 
 KEPT_UNSAVED = 50_000  # while the disk refuses them; further crossings are in the totals and the history only
-KEPT_STATEMENTS = 500_000
-KEPT_BOOKINGS = 100_000
+KEPT_WRITES = 500_000
+KEPT_MOVABLE = 100_000
+KEPT_RUNS = 64  # someone who last had rows from an earlier run is sent them all again
 LOW_DISK_BYTES = 10 << 20
 NOTICE_S = 7 * 86400
 
-
-class CrossingEvent(Struct, frozen=True, omit_defaults=True):
-    """The payload of `crossing`."""
-
-    ledger: str
-    seq: int
-    time: int
-    line: str
-    direction: Direction
-    height_m: float | None = None
-    group: int | None = None  # the seq of the first who crossed with them, or their own
+Write = Callable[[sqlite3.Connection], object]
 
 
 @dataclass
 class _Unsaved:
-    crossings: list[tuple[int, str, str, float | None, bytes | None]] = field(default_factory=list)
-    bookings: Bookings = field(default_factory=Bookings)
-    followers: dict[int, int] = field(default_factory=dict)  # by their place in `crossings`
-    statements: list[tuple[str, Sequence[object]]] = field(default_factory=list)
+    history: PendingHistory = field(default_factory=PendingHistory)
+    crossings: list[StoredCrossing] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
     memory: dict[str, bytes] = field(default_factory=dict)
-    owed_delivered: int = 0
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -69,111 +60,167 @@ class _Unsaved:
 class Ledger:
     """Changes gather in memory until `commit`, and stay there for as long as the disk refuses them.
 
-    `totals` includes them; `saved` is what is on disk, and only that may be published. It has no lock, since only the
+    `state` includes them; `saved` is what is on disk, and only that may be published. It has no lock, since only the
     station's loop calls it. Others read the file through `history`.
     """
-
-    saved: Tally
-    _database: sqlite3.Connection
-    _inode: int
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self.failure = ""  # why the disk refuses writes
-        self.is_offering = False  # the broker is told of whatever is saved
-        self.crossings_this_run = self.commits = 0
-        self.bookings_this_run: Bookings | None = Bookings()  # saved, and kept while the clock may yet be set
+        self.commits = 0
+        self.movable: PendingHistory | None = None  # this run's history, kept while the clock may yet be set
         self._unsaved = _Unsaved()
+        self._has_new_memory = False
+        self._short: ShortTallies | None = None
         try:
             self._placeholder.unlink(missing_ok=True)
-            self._use(*recovery.open_ledger(self.path, self._read_copy()))
+            self._database, self.saved = recovery.open_ledger(self.path)
+            self._inode = os.stat(self.path).st_ino
         except (sqlite3.Error, OSError) as error:
             raise DoorsillError(f"{self.path}: {error}; make sure that its folder is writable and has room") from None
-        self.totals = dict(self.saved.totals)
+        self.state = self.saved
+        self.published = self._tallies(self.saved)
+        self.begin_writer()
+        self.first_writer = self.state.run.writer
+        self.movable = PendingHistory()
+        self._first_id = self.state.run.last_id + 1
+        self.commit()
 
-    def add(self, crossing: Crossing, time_unix: float, behind: int = 0, counts_only: bool = False) -> None:
-        """The first of its group came `behind` crossings earlier."""
-        went_in, went_out = self.totals.get(crossing.line, (0, 0))
-        more_in, more_out = (1, 0) if crossing.direction == "in" else (0, 1)
-        self.totals[crossing.line] = went_in + more_in, went_out + more_out
-        self.bookings.count(LINES, crossing.line, time_unix, more_in, more_out)
-        if len(self._unsaved.crossings) < KEPT_UNSAVED:
-            height_m, path = (None, None) if counts_only else (round(crossing.height_m, 2), encode_path(crossing.path))
-            self._unsaved.crossings.append((round(time_unix * 1000), crossing.line, crossing.direction, height_m, path))
-            self.crossings_this_run += 1
-            if behind:
-                self._unsaved.followers[len(self._unsaved.crossings)] = behind
+    def begin_writer(self, carried: Mapping[str, Totals] = {}) -> None:
+        state = self.state.with_new_writer(round(time.time() * 1000))
+        self.state = State(state.books, replace(state.run, counted=dict(carried)))
+        self.movable = None
+        runs = self.recall("runs", dict[str, int]) or {}
+        self._runs = dict([*runs.items()][-KEPT_RUNS:]) | {state.run.writer: self.read(days.last_change, 0)}
+        self.remember("runs", self._runs)
 
-    def observe(self, lines: frozenset[str], start_unix: float, end_unix: float) -> None:
-        if lines:
-            for line in lines.difference(self.totals):
-                self.totals[line] = (0, 0)
-            self.bookings.observe(LINES, lines, start_unix, end_unix)
+    def change_books(self, **changes: Any) -> None:
+        if any(getattr(self.state.books, name) != value for name, value in changes.items()):
+            self.state = State(replace(self.state.books, **changes), self.state.run)
 
     @property
-    def bookings(self) -> Bookings:
-        return self._unsaved.bookings
+    def totals(self) -> dict[str, Totals]:
+        """By name, with any that the disk has refused."""
+        tallies = self._tallies(self.state)
+        return {
+            name: totals_of(tallies.get(key, {})) for key, name in distinct_names(self.state.books.labels.line).items()
+        }
+
+    @property
+    def history(self) -> PendingHistory:
+        return self._unsaved.history
+
+    def add(self, key: str, crossing: Crossing, time_unix: float, group_seq: int, counts_only: bool) -> None:
+        """To the totals and the log. `group_seq` is that of the first who crossed with them."""
+        run = self.state.run
+        went_in, went_out = run.counted.get(key, (0, 0))
+        totals = (went_in + 1, went_out) if crossing.direction == "in" else (went_in, went_out + 1)
+        run = replace(run, counted=run.counted | {key: totals})
+        if len(self._unsaved.crossings) < KEPT_UNSAVED:
+            run = replace(run, seq=run.seq + 1, last_id=run.last_id + 1)
+            height_m, path = (None, None) if counts_only else (round(crossing.height_m, 2), encode_path(crossing.path))
+            numbers = (run.last_id, run.ledger, run.seq, round(time_unix * 1000))
+            self._unsaved.crossings.append(StoredCrossing(*numbers, key, crossing.direction, height_m, group_seq, path))
+        self.state = State(self.state.books, run)
+
+    def add_undelivered(self, crossings: Sequence[StoredCrossing]) -> None:
+        """Another card's, under their own numbers. The totals have them already."""
+        last_id = self.state.run.last_id
+        self._unsaved.crossings += (it._replace(id=last_id + place) for place, it in enumerate(crossings, 1))
+        self._change_run(last_id=last_id + len(crossings))
+        self._first_id = self.state.run.last_id + 1
+
+    def number_anew(self, count: int) -> None:
+        """Begin a new ledger id, with up to so many of the last crossings that are not yet delivered."""
+        run, ledger_id = self.state.run, random_id()
+        last_kept = run.seq - min(count, run.seq, run.last_id - run.delivered_id)
+        self.write_later(
+            """UPDATE crossing_log SET ledger = ?1, seq = seq - ?2, group_seq = max(group_seq - ?2, 1)
+               WHERE ledger = ?3 AND seq > ?2""",
+            (ledger_id, last_kept, run.ledger),
+        )
+        self._change_run(ledger=ledger_id, seq=run.seq - last_kept)
+
+    def later(self, write: Write) -> None:
+        """In the next commit, after its history and its crossings."""
+        if len(self._unsaved.writes) < KEPT_WRITES:
+            self._unsaved.writes.append(write)
 
     def write_later(self, statement: str, values: Sequence[object]) -> None:
-        """In the next commit, after its bookings."""
-        if len(self._unsaved.statements) < KEPT_STATEMENTS:
-            self._unsaved.statements.append((statement, values))
+        self.later(lambda database: database.execute(statement, values))
 
-    def query(self, statement: str, values: Sequence[object]) -> list[Any]:
-        """Of what is committed. No rows if it cannot be read, and then health says why."""
+    def read(self, reader: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
+        """Of what is committed. If it cannot be read, health says why."""
         with self._guarded():
-            return self._database.execute(statement, values).fetchall()
-        return []
+            return reader(self._database)
+        return otherwise
+
+    def query(self, statement: str, values: Sequence[object], row: Any) -> list[Any]:
+        return self.read(lambda database: checked_rows(database.execute(statement, values).fetchall(), row), [])
 
     def remember(self, key: str, value: object) -> None:
+        self._unsaved.memory[key] = msgspec.json.encode(value)
+        self._has_new_memory = True
+
+    def remember_unhurried(self, key: str, value: object) -> None:
+        """For what can be learnt again after a power cut. It brings no commit forward."""
         self._unsaved.memory[key] = msgspec.json.encode(value)
 
     def recall(self, key: str, kind: type[T]) -> T | None:
         """None if nothing is stored. What cannot be decoded is kept under another key, and reported."""
-        stored = self._unsaved.memory.get(key)
-        if stored is None and (rows := self.query("SELECT CAST(value AS BLOB) FROM memory WHERE key = ?", [key])):
-            stored = rows[0][0]
-        if stored is None or stored == b"null":
+        found = self._unsaved.memory.get(key) or self.read(lambda database: stored(database, key), None)
+        if found is None or found == b"null":
             return None
         try:
-            return msgspec.json.decode(stored, type=kind)
+            return msgspec.json.decode(found, type=kind)
         except (msgspec.DecodeError, UnicodeError) as error:
-            self._unsaved.memory |= {f"unreadable {key}": stored, key: b"null"}
+            self._unsaved.memory |= {f"unreadable {key}": found, key: b"null"}
             self._note(f"The ledger's {key!r} cannot be read ({error}), so it starts afresh; check the disk.")
             return None
 
     @property
     def unsaved_count(self) -> int:
         """Crossings that a stop would lose."""
-        return sum(map(sum, self.totals.values())) - sum(map(sum, self.saved.totals.values()))
+        now, saved = self.state.run, self.saved.run
+        saved_count = sum(map(sum, saved.counted.values())) if saved.writer == now.writer else 0
+        return sum(map(sum, now.counted.values())) - saved_count
 
     @property
     def undelivered_count(self) -> int:
-        return self._owed - self._unsaved.owed_delivered + self.saved.seq - self._delivered
+        return max(self.saved.run.last_id - self.state.run.delivered_id, 0)
 
     @property
     def has_news(self) -> bool:
         """Of what is delivered or remembered, as against only more observed time."""
-        return self._delivered != self.saved.delivered or self._unsaved.owed_delivered > 0 or bool(self._unsaved.memory)
+        return self.state != self.saved or self._has_new_memory
 
-    def undelivered(self, skip: int, limit: int) -> list[CrossingEvent]:
-        """The oldest that are saved but not acknowledged. Those of earlier ledgers come first, by themselves."""
-        if self._owed > self._unsaved.owed_delivered:
-            query = "SELECT * FROM owed ORDER BY rowid LIMIT ? OFFSET ?"
-            rows = self.query(query, (limit, skip + self._unsaved.owed_delivered))
-        else:
-            query = f"{CROSSING_EVENTS.format(schema='main')} WHERE seq > ? ORDER BY seq LIMIT ? OFFSET ?"
-            rows = self.query(query, (self.saved.ledger, self._delivered, limit, skip))
-        return [CrossingEvent(*row) for row in rows]
+    def undelivered(self, after_id: int, limit: int) -> list[StoredCrossing]:
+        """The oldest that are saved but not acknowledged."""
+        first_id = max(after_id, self.state.run.delivered_id)
+        found = self.read(lambda database: read_crossings(database, first_id, limit), None)
+        if found == [] and first_id == self.state.run.delivered_id:  # they were lost with a damaged file
+            self.acknowledge(self.saved.run.last_id)
+        return found or []
 
-    def acknowledge(self, oldest: CrossingEvent) -> None:
-        if self._owed > self._unsaved.owed_delivered:
-            self._unsaved.owed_delivered += 1
-        else:
-            self._delivered = oldest.seq
+    def acknowledge(self, crossing_id: int) -> None:
+        self._change_run(delivered_id=crossing_id)
+
+    def change_after(self, cursor: str) -> int:
+        """The last change to the history that someone has, who was sent all up to this cursor.
+
+        A cursor names the run that gave it, since a copy of the card numbers its changes as the original does.
+        """
+        writer, _, change = cursor.partition("/")
+        writers = [*self._runs]
+        if writer not in writers or not change.isdecimal():
+            return 0
+        return min([int(change[:18]), *(self._runs[later] for later in writers[writers.index(writer) + 1 :])])
+
+    def cursor_at(self, change: int) -> str:
+        return f"{self.saved.run.writer}/{change}"
 
     def problems(self) -> list[str]:
-        noticed_unix, notice = self._notice
+        noticed_unix, notice = self.state.run.notice
         problems = [notice] if notice and abs(time.time() - noticed_unix) < NOTICE_S else []
         if self.failure:
             problems.append(
@@ -181,47 +228,45 @@ class Ledger:
                 "and not published; free some space or check the disk, and do not restart."
             )
         with contextlib.suppress(OSError):
-            if shutil.disk_usage(self._folder).free < LOW_DISK_BYTES:
-                problems.append(f"The disk of {self._folder} is full or nearly so; free some space.")
+            if shutil.disk_usage(self.path.parent).free < LOW_DISK_BYTES:
+                problems.append(f"The disk of {self.path.parent} is full or nearly so; free some space.")
         return problems
 
     def commit(self) -> None:
         """Sync all changes to disk, in one transaction."""
-        unsaved, seq = self._unsaved, self.saved.seq + len(self._unsaved.crossings)
-        tally = replace(self.saved, seq=seq, delivered=self._delivered, totals=dict(self.totals), notice=self._notice)
-        if self.is_offering:
-            tally = replace(tally, offered=seq, from_zero=False)
-        if not (unsaved or self.failure or tally != self.saved):
+        if not (self._unsaved or self.failure or self.state != self.saved):
             return
+        self._change_run(delivered_id=retention.last_given_up(self.state.run))
         with self._guarded():
             if "is full" in self.failure:
-                retention.make_room(self._database, self._delivered)
+                retention.make_room(self._database, self.state.run)
+            tallies = self._tallies(self.state)
             with transaction(self._database):
-                self._write(unsaved, tally)
-            self.failure, self._unsaved = "", _Unsaved()
-            self._owed -= unsaved.owed_delivered
-            if self.bookings_this_run is not None:
-                self.bookings_this_run.extend(unsaved.bookings)
-                if len(self.bookings_this_run) > KEPT_BOOKINGS:
-                    self.bookings_this_run = None
-            self._accept(tally)
+                self._write(tallies)
+            if self.movable is not None:
+                self.movable.add_own(self._unsaved.history)
+                if len(self.movable) > KEPT_MOVABLE:
+                    self.movable = None
+            self.failure, self._unsaved, self._has_new_memory = "", _Unsaved(), False
+            self.saved, self.published = self.state, tallies
+            self.commits += 1
+            recovery.write_copy(self.path, self.saved, tallies)
 
-    def rewrite(self, change: Callable[[sqlite3.Connection, Tally], Tally], backup: Path | None = None) -> None:
-        """Commit, then change what is stored, in one transaction. A `backup` is attached under that name."""
+    def move_this_run(self, step_s: float) -> bool:
+        """The clock has been set forward by `step_s`, so all since the start happened that much later, if it can."""
         self.commit()
-        if not self.failure:
-            with self._guarded(), self._attached(backup):
-                with transaction(self._database):
-                    tally = change(self._database, self.saved)
-                    self._write(_Unsaved(), tally)
-                self._use(self._database, tally)
-                self.totals = dict(tally.totals)
-                return
-        raise DoorsillError(f"{self.path} cannot be written ({self.failure or 'it was damaged'}); check the disk")
-
-    def rename(self, change: Callable[[sqlite3.Connection, Tally], Tally]) -> None:
-        self.rewrite(change)
-        self.bookings_this_run = None  # they have the old name
+        if self.movable is None or self.failure:
+            self.movable = None
+            return False
+        moved, writer = PendingHistory(), self.state.run.writer
+        moved.add_own(self.movable, step_s)
+        self.movable = PendingHistory()
+        self.later(lambda database: days.clear_writer(database, writer))
+        self.later(lambda database: moved.write(database, writer))
+        update = "UPDATE crossing_log SET time_ms = time_ms + ? WHERE id >= ?"
+        self.write_later(update, (round(step_s * 1000), self._first_id))
+        self.movable.add_own(moved)
+        return True
 
     def check_file(self) -> None:
         """SQLite would go on writing to a file that has been removed, and all of it would be gone at the stop."""
@@ -237,13 +282,17 @@ class Ledger:
     def tidy(self) -> None:
         with self._guarded():
             retention.drop_oldest(self._database)
+            migration.end_trial(self._database)
 
     def erase_details(self) -> None:
         """Of every stored crossing, in the file, its log and any damaged file that was set aside."""
-        self.rewrite(retention.erase_details)
+        self._unsaved.memory.pop("heat", None)
+        self.later(retention.erase_details)
+        self.later(migration.erase_details)
+        self.commit()
         with self._guarded():
             retention.scrub(self._database)
-            for damaged in self._folder.glob(recovery.DAMAGED_FILES):
+            for damaged in self.path.parent.glob(recovery.DAMAGED_FILES):
                 damaged.unlink()
 
     def close(self) -> None:
@@ -256,66 +305,45 @@ class Ledger:
             self._placeholder.write_bytes(bytes(RESERVE_BYTES // 2))
 
     @property
-    def _folder(self) -> Path:
-        return self.path.parent
-
-    @property
     def _placeholder(self) -> Path:
-        return self._folder / "reserve"
+        return self.path.with_name("reserve")
+
+    def _change_run(self, **changes: Any) -> None:
+        self.state = State(self.state.books, replace(self.state.run, **changes))
 
     def _note(self, notice: str) -> None:
-        self._notice = (time.time(), notice)
+        self._change_run(notice=(time.time(), notice))
 
-    def _write(self, unsaved: _Unsaved, tally: Tally) -> None:
-        database = self._database
-        numbered = [(seq, *row) for seq, row in enumerate(unsaved.crossings, self.saved.seq + 1)]
-        database.executemany("INSERT INTO crossings VALUES (?, ?, ?, ?, ?, ?)", numbered)
-        unsaved.bookings.write(database)
-        followers = [(self.saved.seq + place, behind) for place, behind in unsaved.followers.items()]
-        database.executemany("REPLACE INTO followers VALUES (?, ?)", followers)
-        for statement, values in unsaved.statements:
-            database.execute(statement, values)
-        memory = unsaved.memory | {"tally": msgspec.json.encode(tally)}
-        database.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
-        retention.drop_delivered(database, tally, unsaved.owed_delivered)
+    def _tallies(self, state: State) -> Tallies:
+        if not (self._short and self._short.books is state.books):
+            self._short = ShortTallies(state.books, state.run.writer)
+        return self._short.with_run(state.run)
 
-    def _use(self, database: sqlite3.Connection, tally: Tally) -> None:
-        self._database, self._inode = database, os.stat(self.path).st_ino
-        self._delivered, self._notice = tally.delivered, tally.notice
-        self._owed: int = database.execute("SELECT count(*) FROM owed").fetchone()[0]
-        self._unsaved.owed_delivered = 0
-        self._accept(tally)
-
-    def _accept(self, tally: Tally) -> None:
-        overwrite_json(self._folder / "totals.json", msgspec.json.encode(tally))
-        self.saved = tally
-        self.commits += 1
-
-    def _read_copy(self) -> Tally | None:
-        try:
-            return decode_tally((self._folder / "totals.json").read_bytes())
-        except (OSError, UnicodeError, msgspec.DecodeError):  # it is not synced, so a power cut may tear it
-            return None
-
-    @contextlib.contextmanager
-    def _attached(self, backup: Path | None) -> Iterator[None]:
-        if backup:
-            self._database.execute("ATTACH ? AS backup", [read_only(backup)])
-        try:
-            yield
-        finally:
-            if backup:
-                self._database.execute("DETACH backup")
+    def _write(self, tallies: Tallies) -> None:
+        database, unsaved, state = self._database, self._unsaved, self.state
+        database.executemany("INSERT INTO crossing_log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", unsaved.crossings)
+        unsaved.history.write(database, state.run.writer)
+        for write in unsaved.writes:
+            write(database)
+        for key, value in unsaved.memory.items():
+            store(database, key, value)
+        if state.books is not self.saved.books:
+            store(database, "books", seal(state.books))
+        store(database, "run", seal(state.run))
+        retention.drop_delivered(database, state.run)
+        migration.prepare_for_fallback(database, state, tallies)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
         """A disk that fails must not stop the counting."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             self.failure = str(error)
-            if isinstance(error, sqlite3.Error) and is_damage(error):
+            if is_damage(error):
                 with contextlib.suppress(sqlite3.Error, OSError):
                     self._database.close()
-                    last = replace(self.saved, delivered=self._delivered)
-                    self._use(*recovery.start_again(self.path, last, str(error)))
+                    self._database, repaired = recovery.start_again(self.path, self.saved, str(error), is_running=True)
+                    self._inode = os.stat(self.path).st_ino
+                    self._change_run(notice=repaired.run.notice)
+                    self.begin_writer()

@@ -1,13 +1,21 @@
 """Local hours, days, weeks and months, some of which are short or long."""
 
 import datetime
+import os
+from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-Span = Literal["quarter", "hour", "day", "week", "month", "year"]
+import numpy as np
+from numpy.typing import NDArray
+
+WEEK_QUARTERS = 7 * 96
+
+Step = Literal["quarter", "hour", "day", "week", "month", "year"]
 TimeZone = datetime.tzinfo | None  # None is the system's
 
 # From a period's start, this much later is always in the next one.
-_INTO_NEXT_S: dict[Span, int] = {
+_INTO_NEXT_S: dict[Step, int] = {
     "quarter": 900,
     "hour": 3600,
     "day": 36 * 3600,
@@ -34,6 +42,12 @@ class SystemZone(datetime.tzinfo):
         return None
 
 
+def system_zone_name() -> str:
+    """Such as "Europe/Berlin", or "" where the system does not say."""
+    name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+    return name.rpartition("zoneinfo/")[2].removeprefix("/etc/localtime")
+
+
 class Calendar(NamedTuple):
     """A day, and with it each week, month and year, begins at `day_start`."""
 
@@ -47,12 +61,12 @@ class Calendar(NamedTuple):
     def start_of(self, day: datetime.date) -> int:
         return int(datetime.datetime.combine(day, self.day_start, self.zone).timestamp())
 
-    def period_start(self, time_unix: float, by: Span) -> int:
+    def period_start(self, time_unix: float, by: Step) -> int:
         if by == "quarter":
             return int(time_unix // 900 * 900)
-        if by == "hour":
+        if by == "hour":  # they begin at the same minute as the day does, so that none lies in two days
             local = datetime.datetime.fromtimestamp(int(time_unix), self.zone)
-            return int(time_unix) - local.minute * 60 - local.second
+            return int(time_unix) - (local.minute - self.day_start.minute) % 60 * 60 - local.second
         day = self.day_of(time_unix)
         if by == "week":
             day -= datetime.timedelta(day.weekday())
@@ -60,8 +74,30 @@ class Calendar(NamedTuple):
             day = day.replace(day=1, month=day.month if by == "month" else 1)
         return self.start_of(day)
 
-    def period_end(self, start_unix: int, by: Span) -> int:
+    def period_end(self, start_unix: int, by: Step) -> int:
         return self.period_start(start_unix + _INTO_NEXT_S[by], by)
+
+    def periods(self, start_unix: float, end_unix: float, by: Step) -> Iterator[tuple[int, int]]:
+        """The start and the end of each that overlaps that time."""
+        start = self.period_start(start_unix, by)
+        while start < end_unix:
+            end = self.period_end(start, by)
+            yield start, end
+            start = end
+
+    def weekly_places(self, first: int, beyond: int) -> NDArray[np.int64]:
+        """For these quarters of Unix time, which quarter of the local week each is, from Monday at midnight."""
+
+        def offset(quarter: int) -> int:
+            return int((self.local(quarter * 900).utcoffset() or datetime.timedelta()).total_seconds() // 900)
+
+        offsets = np.empty(beyond - first, np.int64)
+        for start in range(first, beyond, WEEK_QUARTERS):  # the clocks change at most once in a week
+            week = range(start, min(start + WEEK_QUARTERS, beyond))
+            before, after = offset(week[0]), offset(week[-1])
+            unchanged = len(week) if before == after else bisect_left(week, True, key=lambda it: offset(it) == after)
+            offsets[start - first : week.stop - first] = np.where(np.arange(len(week)) < unchanged, before, after)
+        return (np.arange(first, beyond) + offsets + 3 * 96) % WEEK_QUARTERS  # Unix time begins on a Thursday
 
     def local(self, time_unix: float) -> datetime.datetime:
         return datetime.datetime.fromtimestamp(time_unix, datetime.timezone.utc).astimezone(self.zone)

@@ -3,56 +3,135 @@
 import contextlib
 import os
 import secrets
+import shutil
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.ledger.database import SPACE_TABLES, connect, is_damage, read_only, reading, transaction
-from doorsill.ledger.retention import KEPT_UNDELIVERED
-from doorsill.ledger.tally import Tally, first_tally, new_ledger_id, read_tally
+from doorsill.files import overwrite_json
+from doorsill.ledger.books import Books, Run, State, Tallies, all_merged, random_id
+from doorsill.ledger.database import (
+    BRIEF_PATIENCE_MS,
+    TABLES,
+    Table,
+    add_tables,
+    check_whole,
+    checked_rows,
+    connect,
+    is_damage,
+    open_file,
+    read_state,
+    refuse_newer,
+    reserve,
+    seal,
+    store,
+    transaction,
+    unseal,
+)
+from doorsill.migrations import ledger as migration
 
+COPY_NAME = "totals.json"
 DAMAGED_FILES = "damaged-*.sqlite*"
+GIVE_UP_AFTER = 3000  # failures in a row, while stepping over bad pages
 
-Opened = tuple[sqlite3.Connection, Tally]
+Opened = tuple[sqlite3.Connection, State]
 
 
-def open_ledger(path: Path, copy: Tally | None) -> Opened:
+class _Copy(Struct):
+    """It lies beside the ledger, so that damage to either leaves the other."""
+
+    books: Books
+    run: Run
+
+
+def write_copy(path: Path, state: State, tallies: Tallies) -> None:
+    books = replace(state.books, own=tallies, heard={}) if not state.books.heard else state.books
+    overwrite_json(path.with_name(COPY_NAME), seal(_Copy(books, state.run), migration.old_tally(state, tallies)))
+
+
+def open_ledger(path: Path) -> Opened:
+    written = _read_copy(path)
+    copy = unseal(written, _Copy)
     try:
-        tally = _inspect(path)
-        if copy and (tally is None or (tally.ledger == copy.ledger and tally.seq < copy.seq)):
+        state, is_missing = None, True
+        if path.exists():
+            with contextlib.closing(open_file(path, "ro")) as database:
+                refuse_newer(database, path)
+                check_whole(database)
+                is_missing = not database.execute("SELECT * FROM sqlite_master").fetchall()
+                state = None if is_missing else read_state(database)
+        is_older = copy and state and copy.books.card == state.books.card and copy.run.last_id > state.run.last_id
+        if is_older or (is_missing and written):
             raise sqlite3.DatabaseError("its newest counts are missing")
-    except sqlite3.Error as error:
-        if not is_damage(error):
+        return _prepare(connect(path), state or State.blank(), written)
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if not (is_damage(error) or _has_bad_header(path, error)):
             raise
-        return start_again(path, copy, str(error))
-    if tally:
-        return connect(path), tally
-    tally = first_tally()
-    return connect(path, msgspec.json.encode(tally)), tally
+        return start_again(path, State(copy.books, copy.run) if copy else None, str(error))
 
 
-def start_again(path: Path, copy: Tally | None, reason: str) -> Opened:
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Any thread or process may read beside the writer, and the file stays as it is.
+
+    One on a read-only card, or as an earlier release left it, is read through a copy.
+    """
+    with contextlib.closing(open_file(path, "ro")) as database:
+        try:
+            refuse_newer(database, path)
+            is_ready = not migration.is_due(database)
+        except sqlite3.OperationalError:  # SQLite cannot make its index beside the file
+            is_ready = False
+        if is_ready:
+            yield database
+            return
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix in ("", "-wal"):
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{suffix}", Path(folder, path.name + suffix))
+        with contextlib.closing(connect(Path(folder, path.name))) as database:
+            refuse_newer(database, path)
+            bring_up_to_date(database)
+            yield database
+
+
+def bring_up_to_date(database: sqlite3.Connection) -> State:
+    """For a copy of a ledger, which any release may have written."""
+    return _prepare(database, read_state(database) or State.blank(), b"", with_reserve=False)[1]
+
+
+def start_again(path: Path, last: State | None, reason: str, is_running: bool = False) -> Opened:
     """Set a damaged ledger aside, and begin a new one with what can still be read of it."""
-    aside, stored = _set_aside(path), None
-    with _reading_damaged(aside) as damaged:
-        stored = read_tally(damaged)
-    last = copy or stored or first_tally()
+    aside = _set_aside(path)
+    database = connect(path)
+    with transaction(database):
+        add_tables(database)
+        for name, table in (TABLES | migration.OLD_TABLES).items():
+            _salvage(aside, database, name, table)
+        stored = None
+        with contextlib.suppress(sqlite3.DatabaseError):
+            stored = read_state(database)
+        # Its rows may be numbered again, so whoever holds a cursor must be sent them all.
+        database.execute("DELETE FROM memory WHERE key IN ('books', 'run', 'runs')")
+    state = last or stored or State.blank()
+    if last and stored and not is_running:  # the copy lists only the newest writers
+        state = State(replace(last.books, own=all_merged(last.books.own, stored.own())), last.run)
     fate = f"was damaged ({reason}) and is kept as {aside}" if aside.exists() else f"{path} was missing"
-    start = "their last copy" if last.totals else "what the broker retains, or else from 0"
+    start = "their last copy" if last or stored else "what the broker retains, or else from 0"
     notice = (time.time(), f"The ledger {fate}. Totals go on from {start}; check the disk.")
-    tally = replace(last, ledger=new_ledger_id(), seq=0, delivered=0, offered=0, notice=notice)
-    database = connect(path, msgspec.json.encode(tally))
-    _salvage_tables(aside, database)
-    if numbering := stored or copy:
-        with transaction(database), _reading_damaged(aside) as damaged:
-            delivered = last.delivered if last.ledger == numbering.ledger else numbering.delivered
-            for row in _readable_crossings(damaged, max(delivered, numbering.seq - KEPT_UNDELIVERED), numbering.seq):
-                database.execute("INSERT INTO owed VALUES (?, ?, ?, ?, ?, ?, ?)", (numbering.ledger, *row, row[0]))
-    return database, tally
+    last_id = max(state.run.last_id, database.execute("SELECT coalesce(max(id), 0) FROM crossing_log").fetchone()[0])
+    if is_running:
+        database.execute("DELETE FROM crossing_log WHERE id > ?", [state.run.last_id])
+    database, state = _prepare(database, State(state.books, replace(state.run, last_id=last_id)), _read_copy(path))
+    # The copy is not synced, so the last numbers that were used may not be known.
+    state = State(state.books, replace(state.run, ledger=random_id(), seq=0, notice=notice))
+    store(database, "run", seal(state.run))
+    return database, state
 
 
 def write_again(path: Path, removed: sqlite3.Connection) -> sqlite3.Connection:
@@ -67,15 +146,37 @@ def write_again(path: Path, removed: sqlite3.Connection) -> sqlite3.Connection:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
     _set_aside(path)
     draft.rename(path)
-    return connect(path)
+    database = connect(path)
+    database.execute(f"PRAGMA busy_timeout = {BRIEF_PATIENCE_MS}")
+    return database
 
 
-def _inspect(path: Path) -> Tally | None:
-    """None if there is no ledger yet."""
-    if not path.exists():
-        return None
-    with reading(path, checked=True) as database:
-        return read_tally(database) if database.execute("SELECT * FROM sqlite_master").fetchall() else None
+def _prepare(database: sqlite3.Connection, state: State, copy: bytes, with_reserve: bool = True) -> Opened:
+    try:
+        with transaction(database):
+            add_tables(database)
+            state = migration.take_over(database, state, copy)
+            store(database, "books", seal(state.books))
+            store(database, "run", seal(state.run))
+    except BaseException:
+        database.close()
+        raise
+    if with_reserve:
+        database.execute(f"PRAGMA busy_timeout = {BRIEF_PATIENCE_MS}")
+        reserve(database)
+    return database, state
+
+
+def _read_copy(path: Path) -> bytes:
+    try:
+        return path.with_name(COPY_NAME).read_bytes()
+    except OSError:
+        return b""
+
+
+def _has_bad_header(path: Path, error: Exception) -> bool:
+    """One byte of the header can mark a file as one that SQLite must not write."""
+    return "readonly database" in str(error) and all(os.access(it, os.W_OK) for it in (path, path.parent))
 
 
 def _set_aside(path: Path) -> Path:
@@ -86,36 +187,31 @@ def _set_aside(path: Path) -> Path:
     return aside
 
 
-@contextlib.contextmanager
-def _reading_damaged(path: Path) -> Iterator[sqlite3.Connection]:
-    """The block ends at the first thing that cannot be read."""
-    name = read_only(path) if path.exists() else ":memory:"
-    with contextlib.closing(sqlite3.connect(name, uri=True)) as damaged, contextlib.suppress(sqlite3.Error, ValueError):
-        damaged.execute("PRAGMA writable_schema = ON")  # or a file that is cut short cannot be read at all
-        yield damaged
+def _salvage(path: Path, database: sqlite3.Connection, name: str, table: Table) -> None:
+    for row in _readable_rows(path, name, has_rowid="WITHOUT ROWID" not in table.columns):
+        with contextlib.suppress(sqlite3.DatabaseError):
+            checked_rows([row], table.row)
+            database.execute(f"CREATE TABLE IF NOT EXISTS {name} {table.columns}")
+            database.execute(f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def _salvage_tables(path: Path, database: sqlite3.Connection) -> None:
-    # The history is read from both ends, since a bad page stops a scan.
-    backwards = ("history ORDER BY line DESC, quarter DESC", "space_history ORDER BY space DESC, quarter DESC")
-    for rows in ("memory", "quarters", "corrections", "owed", "walk_tests", "history", *SPACE_TABLES, *backwards):
-        with transaction(database), _reading_damaged(path) as damaged:
-            for row in damaged.execute(f"SELECT * FROM {rows}"):
-                database.execute(f"INSERT OR IGNORE INTO {rows.split()[0]} VALUES ({', '.join('?' * len(row))})", row)
-    database.execute("INSERT OR IGNORE INTO quarters SELECT quarter FROM history WHERE typeof(quarter) = 'integer'")
-
-
-def _readable_crossings(damaged: sqlite3.Connection, after_seq: int, last_seq: int) -> Iterator[tuple[object, ...]]:
+def _readable_rows(path: Path, name: str, has_rowid: bool) -> Iterator[tuple[object, ...]]:
     """Steps over bad pages, in strides that lengthen so that a ruined file is soon given up."""
-    query = """SELECT seq, time_ms, line, direction, height_m FROM crossings WHERE seq > ? AND seq <= ?
-               AND typeof(time_ms) = 'integer' AND typeof(line) = 'text' AND direction IN ('in', 'out')"""
-    failures = 0
-    while after_seq < last_seq:
-        try:
-            for row in damaged.execute(query, (after_seq, last_seq)):
-                after_seq, failures = row[0], 0
-                yield row
-            return
-        except sqlite3.Error:
-            failures += 1
-            after_seq += 1 + failures // 200
+    if not path.exists():
+        return
+    with contextlib.closing(open_file(path, "ro")) as damaged, contextlib.suppress(sqlite3.Error, ValueError):
+        damaged.execute("PRAGMA writable_schema = ON")  # or a file that is cut short cannot be read at all
+        damaged.execute(f"SELECT * FROM {name} LIMIT 0")
+        if not has_rowid:
+            yield from damaged.execute(f"SELECT * FROM {name}")
+        after, failures = -(2**62), 0
+        while has_rowid and failures < GIVE_UP_AFTER:
+            try:
+                for rowid, *row in damaged.execute(f"SELECT rowid, * FROM {name} WHERE rowid > ?", [after]):
+                    yield tuple(row)
+                    if rowid > after:
+                        after, failures = rowid, 0
+                return
+            except (sqlite3.Error, ValueError):
+                failures += 1
+                after = max(after, 0) + 1 + failures // 200

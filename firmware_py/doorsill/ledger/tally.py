@@ -1,57 +1,121 @@
-"""The ledger's sums."""
+"""A line's lifetime totals, as a grow-only counter (Shapiro and others, 2011).
+
+A writer is one run of one card, since a card cannot know that it has been copied. It raises only its own entry. The
+total is the sum of the entries, and a merge takes the greater of each. So taking in a backup, a broker's copy or a
+repeated message is the same operation, in any order and any number of times.
+"""
 
 import secrets
-import sqlite3
+from collections.abc import Iterable
+from typing import Annotated
 
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Meta, Struct, field
+from msgspec.structs import astuple
 
-from doorsill.ledger.database import VERSION
+EARLIER = "earlier"  # the one writer of all that was counted before there were writers
+LISTED_WRITERS = 12  # on the broker. More make each message longer, and let copies of a card stay apart for longer.
 
-Totals = dict[str, tuple[int, int]]  # in and out, by line
-
-
-def new_ledger_id() -> str:
-    return secrets.token_hex(8)
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Totals = tuple[int, int]  # in and out
 
 
-class Tally(Struct, frozen=True):
-    """A copy lies beside the ledger, so that damage to either leaves the other."""
-
-    version: int = VERSION
-    ledger: str = ""
-    seq: int = 0
-    delivered: int = 0
-    totals: Totals = {}
-    notice: tuple[float, str] = (0.0, "")  # when something befell the ledger, and what
-    first_ledger: str = ""  # the id that it began with, which tells a backup of this card from another's
-    # A broker that holds a higher seq than this heard it from another copy of the ledger.
-    offered: int = 0
-    closed_ledgers: tuple[str, ...] = ()  # those whose totals are taken over, or given up
-    from_zero: bool = False  # the owner has given up whatever totals the broker holds
+class Entry(Struct, frozen=True, omit_defaults=True):
+    went_in: Count = field(default=0, name="in")
+    went_out: Count = field(default=0, name="out")
+    # So many of them came before the owner started from 0.
+    zero_in: Count = 0
+    zero_out: Count = 0
 
 
-def first_tally() -> Tally:
-    ledger_id = new_ledger_id()
-    return Tally(ledger=ledger_id, first_ledger=ledger_id)
+# By writer, as CARD-START-RANDOM. CARD-START alone stands for all of that card's writers that started before then.
+Tally = dict[Annotated[str, Meta(max_length=40)], Entry]
 
 
-class _Version1Tally(Struct):
-    offered: int | None = None
-    carried: Totals | None = None  # set until the broker had been asked for a lost ledger's totals
+def new_writer(card: str, start_ms: int) -> str:
+    return f"{_summary_name(card, start_ms)}-{secrets.token_hex(2)}"
 
 
-def decode_tally(stored: bytes) -> Tally:
-    tally, written = msgspec.json.decode(stored, type=Tally), msgspec.json.decode(stored, type=_Version1Tally)
-    if written.offered is None:  # doorsill 0.1 wrote it, which offers the broker all that it has
-        return replace(tally, first_ledger=tally.ledger, offered=tally.seq if written.carried is None else 0)
-    return tally
+def card_of(writer: str) -> str:
+    return writer.partition("-")[0]
 
 
-def read_tally(database: sqlite3.Connection, schema: str = "main") -> Tally:
-    row = database.execute(f"SELECT CAST(value AS BLOB) FROM {schema}.memory WHERE key = 'tally'").fetchone()
-    try:
-        return decode_tally(row[0] if row else b"")
-    except (msgspec.DecodeError, UnicodeError):
-        raise sqlite3.DatabaseError("its totals cannot be read") from None
+def start_ms_of(writer: str) -> int:
+    """0 where it has none."""
+    start = writer.partition("-")[2].partition("-")[0]
+    return int(start) if start.isdecimal() else 0
+
+
+def is_summary(writer: str) -> bool:
+    return writer.count("-") == 1
+
+
+def merged(*tallies: Tally) -> Tally:
+    entries: Tally = {}
+    for tally in tallies:
+        for writer, entry in tally.items():
+            entries[writer] = _greater(entries[writer], entry) if writer in entries else entry
+    return entries
+
+
+def summed(tally: Tally) -> Entry:
+    """A summary and the writers that it stands for may both be there. Whichever says more is right."""
+    by_card: dict[str, Entry] = {}
+    for writer in sorted(tally):
+        so_far = by_card.get(card_of(writer), Entry())
+        by_card[card_of(writer)] = (_greater if is_summary(writer) else _plus)(so_far, tally[writer])
+    return _plus(Entry(), *by_card.values())
+
+
+def totals_of(tally: Tally) -> Totals:
+    """Since the last start from 0."""
+    whole = summed(tally)
+    return max(whole.went_in - whole.zero_in, 0), max(whole.went_out - whole.zero_out, 0)
+
+
+def ever_counted(tally: Tally) -> Totals:
+    whole = summed(tally)
+    return whole.went_in, whole.went_out
+
+
+def zeroed(tally: Tally) -> Tally:
+    return {writer: Entry(it.went_in, it.went_out, it.went_in, it.went_out) for writer, it in tally.items()}
+
+
+def continued_to(tally: Tally, totals: Totals) -> Tally:
+    """With the counts of something that knows no writers, and has gone on to these totals. A fall is a start from 0."""
+    if any(theirs < ours for theirs, ours in zip(totals, totals_of(tally), strict=True)):
+        tally = zeroed(tally)
+    more = Entry(*(theirs - ours for theirs, ours in zip(totals, totals_of(tally), strict=True)))
+    return tally | {EARLIER: _plus(tally.get(EARLIER, Entry()), more)}
+
+
+def shortened(tally: Tally) -> Tally:
+    """The same totals, with only the newest writers listed, and one summary of the others for each card."""
+    starts_ms = sorted(start_ms_of(writer) for writer in tally if writer != EARLIER)
+    if len(starts_ms) <= LISTED_WRITERS:
+        return tally
+    old = {writer for writer in tally if writer != EARLIER and start_ms_of(writer) < starts_ms[-LISTED_WRITERS]}
+    short = {writer: entry for writer, entry in tally.items() if writer not in old}
+    for card in set(map(card_of, old)):
+        writers = of_cards({writer: tally[writer] for writer in old}, [card])
+        beyond_ms = max(start_ms_of(writer) + (not is_summary(writer)) for writer in writers)
+        short = merged(short, {_summary_name(card, beyond_ms): summed(writers)})
+    return short
+
+
+def of_cards(tally: Tally, cards: Iterable[str]) -> Tally:
+    wanted = set(cards)
+    return {writer: entry for writer, entry in tally.items() if card_of(writer) in wanted}
+
+
+def _summary_name(card: str, beyond_ms: int) -> str:
+    """Names sort by time, and a summary before the writers that started at its moment."""
+    return f"{card}-{beyond_ms:013}"
+
+
+def _greater(one: Entry, other: Entry) -> Entry:
+    return Entry(*map(max, astuple(one), astuple(other)))
+
+
+def _plus(*entries: Entry) -> Entry:
+    return Entry(*map(sum, zip(*map(astuple, entries), strict=True)))

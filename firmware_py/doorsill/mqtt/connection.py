@@ -1,16 +1,18 @@
 """One connection to a broker, or the reason why there is none. It has no thread: its owner says when to read."""
 
 import contextlib
+import functools
 import os
 import select
 import socket
 import ssl
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311, WebsocketConnectionError
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
@@ -24,6 +26,7 @@ MOST_IN_FLIGHT = 20
 UNTOLD_IN_FLIGHT = 10  # MQTT 3 cannot tell us its limit, and this is the lowest that is common
 PACKET_OVERHEAD_BYTES = 12
 MOST_READ_AT_ONCE = 5000
+HANGS_UP = "it hangs up"  # as the reason for a refusal
 
 
 class Message(NamedTuple):
@@ -53,7 +56,7 @@ class Connection:
             answer = self._connect(client_id, will_topic)
         if answer is None:
             raise DoorsillError(
-                f"{self.name} did not answer as a broker; check its port, mqtt:// or mqtts://, "
+                f"{self.name} did not answer as a broker; check its port, mqtt://, mqtts://, ws:// or wss://, "
                 "and whether it wants a client certificate."
             )
         if answer in ("Not authorized", "Bad user name or password"):
@@ -89,8 +92,13 @@ class Connection:
     def subscription_refusal(self, pattern: str, reason: str) -> str:
         return f"{self.name} refuses the subscription to {pattern} ({reason}); let this user subscribe there."
 
-    def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> int:
-        return self._client.publish(topic, payload, min(qos, self.qos), retain and self.retains).mid
+    def hang_up_at(self, topic: str, size_bytes: int) -> str:
+        remedy = f"let this user publish there, or raise its limit (message_size_limit) to {size_bytes}"
+        return f"{self.name} hangs up at {topic}; {remedy}."
+
+    def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False, expiry_s: int = 0) -> int:
+        properties = _expiring(expiry_s) if expiry_s and self._is_version_5 else None
+        return self._client.publish(topic, payload, min(qos, self.qos), retain and self.retains, properties).mid
 
     def subscribe(self, pattern: str, qos: int) -> int:
         if self._is_version_5:
@@ -116,8 +124,8 @@ class Connection:
         for _ in range(MOST_READ_AT_ONCE):
             before = len(self.answers) + len(self.messages)
             self._client.loop_read()
-            link = self._client.socket()
-            is_buffered = isinstance(link, ssl.SSLSocket) and link.pending()
+            pending = getattr(self._client.socket(), "pending", None)  # what TLS has read ahead
+            is_buffered = pending and pending()
             if len(self.answers) + len(self.messages) == before and not is_buffered:
                 break
         self._client.on_publish = None
@@ -129,9 +137,7 @@ class Connection:
         self._client.loop_misc()
         if self.hang_up or not self._client.socket():
             reason = self.hang_up or "no reason given"
-            raise DoorsillError(
-                f"{self.name} hung up ({reason}); if it goes on, check that no other device has this id."
-            )
+            raise DoorsillError(f"{self.name} hung up ({reason}); if that goes on, check the network, and see its log.")
 
     def wait(self, seconds: float) -> bool:
         """Whether there is something to read."""
@@ -173,7 +179,11 @@ class Connection:
 
     def _connect(self, client_id: str, will_topic: str | None) -> ReasonCode | None:
         config, protocol = self._config, MQTTv5 if self._is_version_5 else MQTTv311
-        client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False)
+        transport: Literal["tcp", "websockets"] = "tcp" if config.websocket_path is None else "websockets"
+        client = Client(
+            CallbackAPIVersion.VERSION2, client_id, protocol=protocol, transport=transport, reconnect_on_failure=False
+        )
+        client.ws_set_options(config.websocket_path or "")
         self._client, self.hang_up = client, ""
         answers: list[ReasonCode] = []
 
@@ -214,6 +224,8 @@ class Connection:
         except (ssl.SSLError, ConnectionResetError) as error:
             reason = f"broke off the TLS handshake ({getattr(error, 'reason', 'reset')})"
             raise DoorsillError(f"{self.name} {reason}; check its port and the client certificate.") from None
+        except WebsocketConnectionError:
+            raise DoorsillError(f"{self.name} did not answer as a WebSocket; check its port and its path.") from None
         except (OSError, ValueError) as error:
             reason = f"cannot be reached ({getattr(error, 'strerror', None) or error})"
             raise DoorsillError(f"{self.name} {reason}; check its address, and that it runs.") from None
@@ -230,6 +242,13 @@ class Connection:
     def _note_message(self, _: Client, __: object, message: MQTTMessage) -> None:
         with contextlib.suppress(UnicodeError):  # no topic of ours is anything but UTF-8
             self.messages.append(Message(message.topic, bytes(message.payload), bool(message.retain)))
+
+
+@functools.cache
+def _expiring(expiry_s: int) -> Properties:
+    properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+    properties.MessageExpiryInterval = expiry_s
+    return properties
 
 
 def tls_context(config: MqttConfig) -> ssl.SSLContext:

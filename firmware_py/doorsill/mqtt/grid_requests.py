@@ -3,18 +3,14 @@
 import time
 
 import msgspec
-from msgspec import Struct
 
 from doorsill.mqtt.connection import Message
+from doorsill.mqtt.payloads import Wants
 from doorsill.mqtt.subscriptions import Subscriptions
 from doorsill.mqtt.topics import of_anyone
 
 REPEAT_EVERY_S = 10.0
 HOLDS_FOR_S = 35.0  # so that an aggregator which dies is soon forgotten, and one lost repeat changes nothing
-
-
-class Wants(Struct, frozen=True):
-    grids: frozenset[str]  # the appliances' ids
 
 
 class GridRequests:
@@ -28,7 +24,8 @@ class GridRequests:
         return any(now < lapses_at and appliance_id in ids for lapses_at, ids in self._requests.values())
 
     def _hear(self, message: Message) -> None:
-        now, self.has_news = time.monotonic(), True
+        now = time.monotonic()
         ids = msgspec.json.decode(message.payload, type=Wants).grids if message.payload else frozenset()
         self._requests = {name: request for name, request in self._requests.items() if request[0] > now}
+        self.has_news |= ids != self._requests.get(message.topic, (0, frozenset()))[1]
         self._requests[message.topic] = now + HOLDS_FOR_S, ids

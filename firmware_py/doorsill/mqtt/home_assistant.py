@@ -8,6 +8,7 @@ import msgspec
 import doorsill
 from doorsill.config import Config, Role
 from doorsill.config.schema import OccupancyConfig
+from doorsill.mqtt.payloads import TRUSTED_S
 from doorsill.mqtt.topics import topic
 from doorsill.results import MAX_OCCUPANCY
 
@@ -55,9 +56,15 @@ def _components(station_id: str, role: Role, config: Config) -> _Components:
     for line in config.line:
         for direction, icon in (("in", "mdi:login"), ("out", "mdi:logout")):
             total = {"state_class": "total_increasing", "icon": icon} | people | reads(direction, "line", line.name)
-            add(f"line_{_slug(line.name)}_{direction}", "sensor", f"{line.name} {direction}", counting, **total)
+            add(
+                f"line_{_slug(line.key or line.name)}_{direction}",
+                "sensor",
+                f"{line.name} {direction}",
+                counting,
+                **total,
+            )
     for zone in config.zone:
-        key, where = f"zone_{_slug(zone.name)}", ("zone", zone.name)
+        key, where = f"zone_{_slug(zone.key or zone.name)}", ("zone", zone.name)
         duration = {"device_class": "duration", "unit_of_measurement": "s", "state_class": "measurement"}
         add(f"{key}_count", "sensor", f"{zone.name} people", counting, **level | reads("count", *where))
         add(f"{key}_dwell", "sensor", f"{zone.name} longest stay", counting, **duration | reads("dwell_s", *where))
@@ -81,10 +88,15 @@ def _components(station_id: str, role: Role, config: Config) -> _Components:
 
     add_space("occupancy", "", config.occupancy, "occupancy")
     for space in config.space:
-        add_space(f"space_{_slug(space.name)}", space.name, space, "space", space.name)
+        add_space(f"space_{_slug(space.key or space.name)}", space.name, space, "space", space.name)
 
-    add("health", "sensor", "Health", entity_category="diagnostic", **reads("state", "health"))
-    trouble = {"device_class": "problem", "entity_category": "diagnostic", "state_topic": topic(station_id, "health")}
+    add("health", "sensor", "Health", entity_category="diagnostic", expire_after=TRUSTED_S, **reads("state", "health"))
+    trouble: dict[str, object] = {
+        "device_class": "problem",
+        "entity_category": "diagnostic",
+        "state_topic": topic(station_id, "health"),
+    }
+    trouble["expire_after"] = TRUSTED_S
     trouble["value_template"] = "{{ 'ON' if value_json.problems else 'OFF' }}"
     trouble["json_attributes_topic"] = topic(station_id, "health")
     trouble["json_attributes_template"] = "{{ {'problems': value_json.problems} | tojson }}"

@@ -1,29 +1,34 @@
-"""Keeps a broker up to date, through every outage: retained state, and the ledger's crossings in order."""
+"""Keeps a broker up to date, through every outage: retained state, the ledger's crossings in order, and its rows."""
 
 import logging
 import math
+import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+
+import msgspec
 
 from doorsill.config import MqttConfig
 from doorsill.errors import DoorsillError
 from doorsill.ledger.ledger import Ledger
-from doorsill.mqtt.connection import Connection
-from doorsill.mqtt.outbox import LONG_BACKLOG, Outbox
-from doorsill.mqtt.pace import Pace
+from doorsill.mqtt.connection import HANGS_UP, Connection
+from doorsill.mqtt.id_claim import IdClaim, IdIsTaken
+from doorsill.mqtt.outbox import LONG_BACKLOG, SILENCE_S, STALLED_S, Outbox, Retained
+from doorsill.mqtt.pace import LARGE_BYTES, Pace
+from doorsill.mqtt.row_sender import RowSender
 from doorsill.mqtt.subscriptions import Subscriptions
 from doorsill.mqtt.topics import topic
-from doorsill.mqtt.totals_check import TotalsCheck
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 5.0
-STEADY_S = 30.0
+ASK_FOR_ID_EVERY_S = 10.0
+STEADY_S = 30.0  # by then the broker has also given up any connection of an earlier run, and published its will
 PROVEN_S = 10.0  # a rate that the broker has taken this much of is not what it minds
-UPKEEP_S = 2.0  # for pings, retries and messages that were ignored
+UPKEEP_S = 1.0  # for pings, retries and messages that were ignored
 GOODBYE_S = 3.0
-LARGE_BYTES = 1000  # only discovery is larger, and health with many problems
+RIVAL = "Another device has the same id, and is keeping silent; give it an id of its own."
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +37,8 @@ log = logging.getLogger(__name__)
 class _Session:
     connection: Connection
     outbox: Outbox
-    totals_check: TotalsCheck
     started_at: float
+    may_have_will_of_another: bool = True
 
 
 class Link:
@@ -41,35 +46,40 @@ class Link:
 
     def __init__(self, ledger: Ledger, wake: Callable[[], None]) -> None:
         self.subscriptions = Subscriptions()
-        self.on_totals_checked: Callable[[], None] = ledger.commit
+        self.rows = RowSender(ledger, self.subscriptions)
+        self.claim = IdClaim("", ledger, self.subscriptions, self._want)
+        self.on_claimed: Callable[[bool], None] = lambda is_ours: None
+        self.former_ids: Collection[str] = ()  # whose topics are to be cleared, unless another device has them
+        self.wanted_grids: Collection[str] = ()
+        self.connections = 0
         self._ledger, self._wake = ledger, wake
         self._id, self._config = "", MqttConfig(url="")
-        self._retained: dict[str, bytes] = {}
+        # With one client id, two devices that share an id would throw each other off the broker.
+        self._client_suffix = secrets.token_hex(2)
+        self._retained: dict[str, Retained] = {}
         self._pace = Pace()
         self._attempt: Future[Connection] | None = None
         self._session: _Session | None = None
         self._failure = ""
-        self._was_cut_off = False  # the last connection ended soon, with a message on its way
+        self._was_cut_off = False  # the last connection ended soon, with something on its way
         self._retry_s = FIRST_RETRY_S
         self._due_at = math.inf
 
     @property
     def is_connected(self) -> bool:
-        return self._session is not None
+        """And the id is this device's."""
+        return self._session is not None and self.claim.is_held
 
     @property
     def is_checking_totals(self) -> bool:
         """The broker may be about to tell of higher totals."""
-        if self._session:
-            return not self._session.totals_check.is_done
-        return bool(self._config.url) and not self._failure
+        return bool(self._config.url) and not (self.claim.is_held or self._failure)
 
     @property
     def is_settled(self) -> bool:
         """The broker has acknowledged all that there is."""
-        session = self._session
-        is_sent = session and session.totals_check.is_done and session.outbox.is_empty
-        return bool(is_sent) and not self._ledger.undelivered_count
+        is_sent = self._session and self.claim.is_held and self._session.outbox.is_empty
+        return bool(is_sent) and not self._ledger.undelivered_count and self.rows.due_at == math.inf
 
     def problems(self) -> list[str]:
         if not self._session:
@@ -77,44 +87,60 @@ class Link:
         refused = self._session.outbox.problems
         first_refused = refused.get(topic(self._id, "crossing")) or next(iter(refused.values()), "")
         first_subscription = next(iter(self.subscriptions.problems.values()), "")
-        return [*self._session.connection.shortcomings(), *filter(None, [first_refused, first_subscription])]
+        others = [
+            self._failure,
+            first_refused,
+            first_subscription,
+            RIVAL * (self.is_connected and self.claim.has_rival),
+        ]
+        return [*self._session.connection.shortcomings(), *filter(None, others)]
 
     def configure(self, station_id: str, config: MqttConfig) -> None:
-        if (station_id, _login(config)) != (self._id, _login(self._config)):
-            self._leave()
-            self._retained.pop(topic(self._id, "status"), None)
-            self._id, self._config, self._pace, self._failure = station_id, config, Pace(), ""
-            self._retained[topic(station_id, "status")] = b"online"
+        if (station_id, _login(config)) == (self._id, _login(self._config)):
+            return
+        self._leave()
+        if station_id != self._id:
+            self._retained = {topic(station_id, "status"): Retained(b"online")}
+        self._id = self.rows.station_id = station_id
+        self._config, self._pace, self._failure = config, Pace(), ""
+        self.claim.close()
+        self.claim = IdClaim(station_id, self._ledger, self.subscriptions, self._want)
+        self._due_at = 0.0
+
+    def retain(self, name: str, payload: bytes, expiry_s: int = 0) -> None:
+        """An empty payload removes the topic."""
+        self._retained[name] = Retained(payload, expiry_s)
+        if self._session:
+            self._session.outbox.retain(name, self._retained[name])
             self._due_at = 0.0
 
-    def retain(self, name: str, payload: bytes) -> None:
-        """An empty payload removes the topic."""
-        self._retained[name] = payload
-        if self._session:
-            self._session.outbox.retain(name, payload)
-            self._due_at = 0.0
+    def retained_under(self, *levels: str) -> set[str]:
+        return {name for name in self._retained if name.startswith(topic(self._id, *levels) + "/")}
 
     def forget_removed(self) -> None:
-        self._retained = {name: payload for name, payload in self._retained.items() if payload}
+        self._retained = {name: retained for name, retained in self._retained.items() if retained.payload}
 
     def repeat(self) -> None:
-        for name, payload in self._retained.items():
-            self.retain(name, payload)
+        for name, retained in self._retained.items():
+            self.retain(name, retained.payload, retained.expiry_s)
 
     def deliver(self) -> None:
-        """The ledger has new crossings."""
+        """The ledger has new crossings or rows."""
         if self._session:
             self._due_at = 0.0
 
     def send(self, name: str, payload: bytes) -> None:
         """At QoS 0, now or never."""
-        if self._session and not self._session.connection.is_backed_up:
+        if self._session and self.claim.is_unopposed and not self._session.connection.is_backed_up:
             self._session.connection.publish(name, payload)
 
     def send_if_free(self, name: str, payload: bytes) -> None:
         """The same, for what the next of its kind replaces. It gives way to crossings."""
-        if self._session:
+        if self._session and self.claim.is_unopposed:
             self._session.outbox.send_if_free(name, payload)
+
+    def ask_for_rows(self, cursors: Mapping[str, str]) -> None:
+        self._want(self._id, {"rows": cursors})
 
     def file(self) -> tuple[int, bool] | None:
         connection = self._session and self._session.connection
@@ -133,6 +159,11 @@ class Link:
                 self._begin(attempt.result())
             else:
                 self._connect()
+        except IdIsTaken as error:
+            self.claim.end()
+            self._leave()
+            self._failure, self._due_at = str(error), time.monotonic() + ASK_FOR_ID_EVERY_S
+            self.on_claimed(False)
         except Exception as error:  # whatever the network does, counting goes on
             self._failure = str(error) if isinstance(error, DoorsillError) else f"MQTT failed ({error!r})."
             self._retry_s = min(self._retry_s * 1.5, LONGEST_RETRY_S)
@@ -145,27 +176,36 @@ class Link:
         """Send what can be sent in a moment. If the goodbye is not among it, the will says it."""
         give_up_at = time.monotonic() + GOODBYE_S
         self._serve_until(give_up_at, lambda: self.is_settled or self._has_only_a_long_wait())
-        self.retain(topic(self._id, "status"), b"offline")
-        self._serve_until(give_up_at, lambda: not self._session or self._session.outbox.is_answered)
-        if self._session and self._session.outbox.is_answered:
-            self._session.connection.close()
-        if self._session:
+        if self.is_connected:
+            self.retain(topic(self._id, "status"), b"offline")
+            self._serve_until(give_up_at, lambda: not self._session or self._session.outbox.is_answered)
+        if self._session and self.claim.is_held:
+            if self._session.outbox.is_answered:
+                self._session.connection.close()
             self._end(self._session)
         self._leave()
 
     def _has_only_a_long_wait(self) -> bool:
-        return bool(self.problems()) or self._ledger.undelivered_count > LONG_BACKLOG
+        is_troubled = self.problems() and (self._failure or self.claim.is_held)
+        return bool(is_troubled) or self._ledger.undelivered_count > LONG_BACKLOG
 
     def _serve_until(self, give_up_at: float, is_done: Callable[[], bool]) -> None:
         while self._session and not is_done() and (now := time.monotonic()) < give_up_at:
-            self.work(self._session.connection.wait(min(self.due_at(), give_up_at) - now))
+            self.rows.hurry()
+            self.work(self._session.connection.wait(min(self.due_at(), self.rows.due_at, give_up_at) - now))
+
+    def _want(self, station_id: str, fields: Mapping[str, object]) -> None:
+        """Each message on `wants` also replaces the sender's wish for grids."""
+        if self._session:
+            payload = msgspec.json.encode({"grids": [*self.wanted_grids], **fields})
+            self._session.connection.publish(topic(station_id, "wants"), payload)
 
     def _connect(self) -> None:
         self._due_at = math.inf
         if not self._config.url:
             return
         attempt = self._attempt = Future[Connection]()
-        arguments = self._config, f"doorsill-{self._id}", topic(self._id, "status")
+        arguments = self._config, f"doorsill-{self._id}-{self._client_suffix}", topic(self._id, "status")
 
         def connect() -> None:
             try:
@@ -178,12 +218,13 @@ class Link:
 
     def _begin(self, connection: Connection) -> None:
         outbox = Outbox(connection, self._ledger, self._pace, topic(self._id, "crossing"))
-        totals_check = TotalsCheck(self._id, self._ledger, self.subscriptions)
-        self._session, self._failure = _Session(connection, outbox, totals_check, time.monotonic()), ""
+        self._session = _Session(connection, outbox, time.monotonic())
+        self.connections += 1
+        self.claim.begin(self.former_ids)
         self.repeat()
 
     def _serve(self, session: _Session, is_readable: bool) -> None:
-        connection, outbox = session.connection, session.outbox
+        connection, outbox, claim = session.connection, session.outbox, self.claim
         if is_readable:
             connection.read()
         answers, messages = connection.answers, connection.messages
@@ -194,29 +235,56 @@ class Link:
         for message in messages:
             self.subscriptions.pass_on(message)
         connection.keep_up()
-        if outbox.is_ignored:
-            raise DoorsillError(f"{connection.name} has stopped answering; if it goes on, see its log and its limits.")
-        if session.totals_check.advance():
-            self.on_totals_checked()
-        self.subscriptions.keep_up(connection)
-        paced_at = outbox.send_due(self._is_held)
-        self._due_at = min(paced_at, session.totals_check.due_at, time.monotonic() + UPKEEP_S)
+        if outbox.is_ignored or outbox.silent_s > STALLED_S:
+            raise DoorsillError(f"{connection.name} has stopped answering; check the network, and see its log.")
+        if claim.advance():
+            self._failure = ""
+            self.on_claimed(True)
+        self._pace.relax_if_due()
+        self.subscriptions.keep_up(connection, self._pace.barred, one_at_a_time=self._was_cut_off)
+        self._due_at = min(claim.due_at, time.monotonic() + UPKEEP_S)
+        if claim.is_held:
+            self._send_due(session)
 
-    def _is_held(self, name: str) -> bool:
-        is_a_count = name == topic(self._id, "crossing") or name.startswith(topic(self._id, "line") + "/")
-        return is_a_count and not self._ledger.is_offering
+    def _send_due(self, session: _Session) -> None:
+        outbox, now = session.outbox, time.monotonic()
+        if self.claim.has_rival:
+            session.may_have_will_of_another = True
+        elif session.may_have_will_of_another and now - session.started_at > STEADY_S:
+            session.may_have_will_of_another = self._was_cut_off = False
+            self.retain(status := topic(self._id, "status"), self._retained[status].payload)
+        # What the broker has told us must be on disk before its totals are overwritten.
+        with_counts = self._ledger.saved.books is self._ledger.state.books
+        self._due_at = min(self._due_at, outbox.send_due(with_counts))
+        if (
+            with_counts
+            and outbox.is_free
+            and now >= self.rows.due_at
+            and (payload := self.rows.next_message(outbox.max_bytes))
+        ):
+            outbox.send_once(topic(self._id, "rows"), payload)
+        if with_counts and outbox.is_free:
+            self._due_at = min(self._due_at, self.rows.due_at)
 
     def _learn_from(self, session: _Session) -> None:
-        """A broker that ignores a message, or twice hangs up over one, has a limit."""
-        largest_bytes = session.outbox.largest_unanswered_bytes
+        """A broker that drops a message, or twice hangs up at once, has a limit. A network that stalls has none."""
+        connection, outbox, pace = session.connection, session.outbox, self._pace
         is_steady = time.monotonic() - session.started_at > STEADY_S
-        if largest_bytes is not None and (session.outbox.is_ignored or self._was_cut_off):
-            if largest_bytes > LARGE_BYTES and not session.outbox.is_ignored:
-                self._pace.keep_under(largest_bytes)
-            elif session.outbox.answered_count < self._pace.rate_per_s * PROVEN_S:
-                self._pace.slow_down()
-                log.info("The broker is now sent at most %.0f messages a second.", self._pace.rate_per_s)
-        self._was_cut_off = largest_bytes is not None and not is_steady
+        pattern = self.subscriptions.first_ungranted if connection.hang_up else ""
+        is_cut_off = bool(pattern or outbox.sent) and outbox.silent_s < SILENCE_S and not outbox.is_ignored
+        is_lesson = is_cut_off and self._was_cut_off
+        unusual = (it for it in outbox.sent if it.size_bytes > LARGE_BYTES or not it.topic.startswith("doorsill/"))
+        suspect = next(unusual, None)
+        if is_lesson and not outbox.sent:
+            pace.bar(pattern, connection.subscription_refusal(pattern, HANGS_UP))
+        elif is_lesson and suspect and suspect.retained:
+            pace.bar(suspect.topic, connection.hang_up_at(suspect.topic, suspect.size_bytes))
+        elif is_lesson and suspect:
+            pace.keep_well_under(suspect.size_bytes)
+        elif (is_lesson or outbox.is_ignored) and outbox.answered_count < pace.rate_per_s * PROVEN_S:
+            pace.slow_down()
+            log.info("The broker is now sent at most %.0f messages a second.", pace.rate_per_s)
+        self._was_cut_off = is_cut_off and not is_steady
         if is_steady:
             self._retry_s = FIRST_RETRY_S
 
@@ -225,15 +293,16 @@ class Link:
             self._attempt.add_done_callback(_close_unwanted)
             self._attempt = None
         if self._session:
-            self._session.connection.publish(topic(self._id, "status"), b"offline", retain=True)
+            if self.claim.is_held:
+                self._session.connection.publish(topic(self._id, "status"), b"offline", retain=True)
             self._session.connection.close()
             self._end(self._session)
 
     def _end(self, session: _Session) -> None:
         session.connection.abandon()
-        session.totals_check.close()
+        self.claim.end()
         self.subscriptions.start_over()
-        self._session, self._ledger.is_offering = None, False
+        self._session = None
 
 
 def _close_unwanted(attempt: Future[Connection]) -> None:

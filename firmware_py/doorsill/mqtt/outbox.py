@@ -3,17 +3,20 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
 
-from doorsill.ledger.ledger import CrossingEvent, Ledger
+from doorsill.config.labels import distinct_names
+from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Connection
 from doorsill.mqtt.pace import Pace
+from doorsill.mqtt.payloads import CrossingEvent
 
 RETRY_S = 5.0
-SILENCE_S = 4.0  # without an answer, a message was dropped
+SILENCE_S = 4.0  # without an answer, a message was dropped or the network has stalled
+LATE_ANSWER_S = 1.0  # a broker may answer a message this much later than a round trip that was sent after it
+STALLED_S = 12.0  # and then a new connection may fare better
 SLOWEST_LINK_BYTES_PER_S = 1000
 LONG_BACKLOG = 100  # the state does not wait behind more crossings than this
 # What may be dropped is followed by a round trip every so many bytes, and stops while that is overdue.
@@ -23,73 +26,101 @@ OVERDUE_S = 0.5
 GIVEN_UP_S = 30.0
 
 
+@dataclass(frozen=True, slots=True)
+class Retained:
+    payload: bytes  # an empty one removes the topic
+    expiry_s: int = 0
+
+
 @dataclass(slots=True)
-class _Sent:
+class Sent:
     packet_id: int
     topic: str
-    payload: bytes
-    crossing: CrossingEvent | None = None
+    size_bytes: int
+    sent_at: float
+    retained: Retained | None
+    crossing_id: int
     refusal: str | None = None  # None until the broker answers, and "" if it took the message
 
 
 class Outbox:
     def __init__(self, connection: Connection, ledger: Ledger, pace: Pace, crossing_topic: str) -> None:
-        self.unsent: dict[str, bytes] = {}  # retained state; only the newest payload of a topic is sent
+        self.unsent: dict[str, Retained] = {}  # only the newest of a topic is sent
+        self.sent: deque[Sent] = deque()  # oldest first, as a broker must answer
         self.problems: dict[str, str] = {}  # by topic
         self.answered_count = 0
         self._connection, self._ledger, self._pace = connection, ledger, pace
         self._crossing_topic = crossing_topic
-        self._sent: deque[_Sent] = deque()  # oldest first, as a broker must answer
-        self._refused: dict[str, bytes] = {}
-        self._ledger_id = ledger.saved.ledger
+        self._refused: dict[str, Retained] = {}
         self._progress_at = 0.0
         self._retry_at = math.inf
         self._crossings_wait_until = 0.0
         self._round_trip: tuple[int, float] | None = None  # its packet's id, and when it left
+        self._last_round_trip = (-math.inf, -math.inf)  # when it left, and when it came back
         self._unconfirmed_bytes, self._confirm_at_bytes = 0, ROUND_TRIP_EVERY_BYTES
 
     @property
-    def largest_unanswered_bytes(self) -> int | None:
-        return max((len(sent.payload) for sent in self._sent), default=None)
-
-    @property
     def is_answered(self) -> bool:
-        return not (self._sent or self.unsent)
+        return not (self.sent or self.unsent)
 
     @property
     def is_empty(self) -> bool:
         return self.is_answered and not self._refused
 
     @property
-    def is_ignored(self) -> bool:
-        """The broker has left a message unanswered for longer than the slowest link would take."""
-        if not self._sent:
-            return False
-        ahead_bytes = len(self._sent[0].payload) + self._unconfirmed_bytes
-        return time.monotonic() > self._progress_at + SILENCE_S + ahead_bytes / SLOWEST_LINK_BYTES_PER_S
+    def silent_s(self) -> float:
+        """For how long a message has been unanswered, beyond what the slowest link would take."""
+        if not self.sent:
+            return 0.0
+        ahead_bytes = self.sent[0].size_bytes + self._unconfirmed_bytes
+        return time.monotonic() - self._progress_at - ahead_bytes / SLOWEST_LINK_BYTES_PER_S
 
-    def retain(self, topic: str, payload: bytes) -> None:
-        self.unsent[topic] = payload
+    @property
+    def is_ignored(self) -> bool:
+        """The broker has answered what was sent later, so the network is not at fault: it has dropped a message."""
+        left_at, back_at = self._last_round_trip
+        is_overtaken = self.sent and left_at >= self.sent[0].sent_at and time.monotonic() > back_at + LATE_ANSWER_S
+        return bool(is_overtaken) and self.silent_s > SILENCE_S
+
+    @property
+    def max_bytes(self) -> float:
+        return min(self._pace.max_bytes, self._connection.max_bytes - 200)
+
+    @property
+    def is_free(self) -> bool:
+        """Every crossing is with the broker or on its way, and nothing else waits."""
+        has_room = self._room() > 0 and all(sent.retained or sent.crossing_id for sent in self.sent)
+        is_through = self._ledger.undelivered_count <= self._crossings_on_their_way() or not self._connection.qos
+        return has_room and is_through and not self.unsent
+
+    def retain(self, topic: str, retained: Retained) -> None:
+        self.unsent[topic] = retained
         self._refused.pop(topic, None)
 
-    def send_due(self, is_held: Callable[[str], bool]) -> float:
-        """Send all that is allowed now, but not on topics that are held. Returns when the pace allows more."""
+    def send_due(self, with_counts: bool) -> float:
+        """Send all that is allowed now. Returns when the pace allows more."""
         if time.monotonic() >= self._retry_at:
             self.unsent, self._refused, self._retry_at = self._refused | self.unsent, {}, math.inf
-        if self._ledger_id != self._ledger.saved.ledger:  # it has numbered its backlog anew
-            self._ledger_id = self._ledger.saved.ledger
-            self._forget_crossings()
-        backlog = 0 if is_held(self._crossing_topic) else self._unsent_crossings()
-        topics = [topic for topic in self.unsent if not is_held(topic)]
+        if self.silent_s > SILENCE_S / 2 and self._last_round_trip[0] < self.sent[0].sent_at:
+            self._begin_round_trip()
+        backlog = self._unsent_crossings() if with_counts else 0
+        topics = [topic for topic in self.unsent if with_counts or topic.split("/")[2:3] != ["line"]]
         if not (backlog or topics):
             return math.inf
         if backlog <= LONG_BACKLOG:
             self._send_crossings(backlog)
-        for topic in topics[: self._room()]:
+        for topic in topics[: max(self._room(), 0)]:
             self._send_retained(topic, self.unsent.pop(topic))
         if backlog > LONG_BACKLOG:
             self._send_crossings(backlog)
         return math.inf if self._pace.allowance() else self._pace.next_at
+
+    def send_once(self, topic: str, payload: bytes) -> None:
+        """At QoS 1, so that a refusal is known. It is not repeated."""
+        if problem := self._problem_with(topic, payload):
+            self.problems.setdefault(topic, problem)
+        else:
+            self._send(topic, payload)
 
     def send_if_free(self, topic: str, payload: bytes) -> None:
         """At QoS 0, unless it would keep a crossing waiting."""
@@ -97,7 +128,7 @@ class Outbox:
             if self._unsent_crossings() or self.unsent or not self._pace.allowance():
                 return
             self._pace.spend()
-        if problem := self._size_problem(topic, payload):
+        if problem := self._problem_with(topic, payload):
             self.problems.setdefault(topic, problem)
             return
         if self._is_congested():
@@ -105,51 +136,56 @@ class Outbox:
         self.problems.pop(topic, None)
         self._connection.publish(topic, payload)
         self._unconfirmed_bytes += len(topic) + len(payload)
-        if self._round_trip is None and self._unconfirmed_bytes >= self._confirm_at_bytes:
-            # Leaving a subscription that we never had is answered, and nobody else hears of it.
-            self._round_trip = self._connection.unsubscribe(self._crossing_topic), time.monotonic()
+        if self._unconfirmed_bytes >= self._confirm_at_bytes:
+            self._begin_round_trip()
 
     def take_answer(self, packet_id: int, refusal: str) -> None:
+        now = time.monotonic()
         if self._round_trip and self._round_trip[0] == packet_id:
-            is_quick = time.monotonic() - self._round_trip[1] < QUICK_S
-            self._confirm_at_bytes = ON_A_QUICK_LINK_BYTES if is_quick else ROUND_TRIP_EVERY_BYTES
+            self._last_round_trip = self._round_trip[1], now
+            self._confirm_at_bytes = (
+                ON_A_QUICK_LINK_BYTES if now - self._round_trip[1] < QUICK_S else ROUND_TRIP_EVERY_BYTES
+            )
             self._round_trip, self._unconfirmed_bytes = None, 0
-        for sent in self._sent:
+        for sent in self.sent:
             if sent.packet_id == packet_id:
                 sent.refusal = refusal
         # An answer counts only once all before it have theirs, so no crossing is passed over.
-        while self._sent and self._sent[0].refusal is not None:
-            self._settle(self._sent.popleft())
+        while self.sent and self.sent[0].refusal is not None:
+            self._settle(self.sent.popleft())
             self.answered_count += 1
-            self._progress_at = time.monotonic()
+            self._progress_at = now
 
-    def _settle(self, sent: _Sent) -> None:
+    def _begin_round_trip(self) -> None:
+        """Leaving a subscription that we never had is answered, and nobody else hears of it."""
+        if self._round_trip is None:
+            self._round_trip = self._connection.unsubscribe(self._crossing_topic), time.monotonic()
+
+    def _settle(self, sent: Sent) -> None:
         if not sent.refusal:
-            if sent.crossing and self._ledger_id == self._ledger.saved.ledger:
-                self._ledger.acknowledge(sent.crossing)
-            if sent.crossing or sent.topic != self._crossing_topic:
+            if sent.crossing_id:
+                self._ledger.acknowledge(sent.crossing_id)
+            if sent.crossing_id or sent.topic != self._crossing_topic:
                 self.problems.pop(sent.topic, None)
             return
-        if sent.crossing and sent.refusal == "Quota exceeded":
+        if sent.crossing_id and sent.refusal == "Quota exceeded":
             self._pace.slow_down()
-        self._put_off(sent.topic, sent.payload, self._connection.refusal(sent.topic, sent.refusal))
+        if not sent.retained and sent.refusal == "Packet too large":
+            self._pace.keep_well_under(sent.size_bytes)
+        self._put_off(sent.topic, sent.retained, self._connection.refusal(sent.topic, sent.refusal))
 
-    def _put_off(self, topic: str, payload: bytes, problem: str) -> None:
+    def _put_off(self, topic: str, retained: Retained | None, problem: str) -> None:
         self.problems[topic] = problem
         self._retry_at = min(self._retry_at, time.monotonic() + RETRY_S)
         if topic == self._crossing_topic:
-            self._forget_crossings()
+            for sent in self.sent:  # they will be sent again
+                sent.crossing_id = 0
             self._crossings_wait_until = time.monotonic() + RETRY_S
-        elif topic not in self.unsent and all(later.topic != topic for later in self._sent):
-            self._refused[topic] = payload
-
-    def _forget_crossings(self) -> None:
-        """Those on their way will be sent again."""
-        for sent in self._sent:
-            sent.crossing = None
+        elif retained and topic not in self.unsent and all(later.topic != topic for later in self.sent):
+            self._refused[topic] = retained
 
     def _crossings_on_their_way(self) -> int:
-        return sum(sent.crossing is not None for sent in self._sent)
+        return sum(sent.crossing_id > 0 for sent in self.sent)
 
     def _unsent_crossings(self) -> int:
         if not self._connection.qos or time.monotonic() < self._crossings_wait_until:
@@ -157,31 +193,38 @@ class Outbox:
         return self._ledger.undelivered_count - self._crossings_on_their_way()
 
     def _room(self) -> int:
-        return min(self._connection.in_flight - len(self._sent), self._pace.allowance())
+        return min(self._connection.in_flight - len(self.sent), self._pace.allowance())
 
     def _send_crossings(self, backlog: int) -> None:
-        if count := min(backlog, self._room()):
-            for crossing in self._ledger.undelivered(self._crossings_on_their_way(), count):
-                self._send(self._crossing_topic, msgspec.json.encode(crossing), crossing)
+        if (count := min(backlog, self._room())) <= 0:
+            return
+        names = distinct_names(self._ledger.saved.books.labels.line)
+        for it in self._ledger.undelivered(max([0, *(sent.crossing_id for sent in self.sent)]), count):
+            line = names.get(it.line, it.line)
+            event = CrossingEvent(line, it.direction, it.ledger, it.seq, it.time_ms, it.height_m, it.group_seq)
+            self._send(self._crossing_topic, msgspec.json.encode(event), crossing_id=it.id)
 
-    def _send_retained(self, topic: str, payload: bytes) -> None:
-        if problem := self._size_problem(topic, payload):
-            self._put_off(topic, payload, self.problems.get(topic, problem))  # the first, or health would keep changing
+    def _send_retained(self, topic: str, retained: Retained) -> None:
+        if problem := self._problem_with(topic, retained.payload):
+            self._put_off(
+                topic, retained, self.problems.get(topic, problem)
+            )  # the first, or health would keep changing
         else:
-            self._send(topic, payload)
+            self._send(topic, retained.payload, retained)
 
-    def _send(self, topic: str, payload: bytes, crossing: CrossingEvent | None = None) -> None:
-        packet_id = self._connection.publish(topic, payload, qos=1, retain=crossing is None)
+    def _send(self, topic: str, payload: bytes, retained: Retained | None = None, crossing_id: int = 0) -> None:
+        now, expiry_s = time.monotonic(), retained.expiry_s if retained else 0
+        packet_id = self._connection.publish(topic, payload, qos=1, retain=bool(retained), expiry_s=expiry_s)
         self._pace.spend()
-        if not self._sent:
-            self._progress_at = time.monotonic()
+        if not self.sent:
+            self._progress_at = now
         if self._connection.qos:
-            self._sent.append(_Sent(packet_id, topic, payload, crossing))
+            self.sent.append(Sent(packet_id, topic, len(payload), now, retained, crossing_id))
 
-    def _size_problem(self, topic: str, payload: bytes) -> str:
+    def _problem_with(self, topic: str, payload: bytes) -> str:
         if len(payload) > self._pace.max_bytes:
             return self._connection.refusal(topic, "Packet too large")
-        return self._connection.too_large(topic, len(payload))
+        return self._pace.barred.get(topic) or self._connection.too_large(topic, len(payload))
 
     def _is_congested(self) -> bool:
         if self._connection.is_backed_up:

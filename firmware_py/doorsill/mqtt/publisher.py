@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from doorsill.config import Config
-from doorsill.ledger.tally import Tally
+from doorsill.config.labels import Label
+from doorsill.ledger.books import State, Tallies
+from doorsill.ledger.tally import totals_of
 from doorsill.mqtt.link import Link
+from doorsill.mqtt.payloads import TRUSTED_S, LineTotals
 from doorsill.mqtt.topics import topic
 from doorsill.results import Direction, Person, Visit, ZoneCount
 
@@ -35,14 +38,29 @@ class Publisher:
     def configure(self, config: Config) -> None:
         self._config, self._said = config, {}
 
-    def totals(self, saved: Tally, renamed_lines: Mapping[str, str]) -> None:
+    def totals(self, saved: State, tallies: Tallies) -> None:
+        """They are on disk."""
         self._link.deliver()
+        books, run = saved.books, saved.run
+        names = {line.name for line in self._config.line}
         for line in self._config.line:
-            went_in, went_out = saved.totals.get(line.name, (0, 0))
-            fields: dict[str, object] = {"in": went_in, "out": went_out, "ledger": saved.ledger}
-            if formerly := [former for former, present in renamed_lines.items() if present == line.name]:
-                fields["formerly"] = formerly
-            self._retain(("line", line.name), fields | {"seq": saved.seq}, news=fields)
+            tally, label = tallies.get(line.key, {}), books.labels.line.get(line.key, Label(line.name))
+            if self._said.get(("line", line.name)) != (news := (tally, run.ledger, label)):
+                self._said["line", line.name] = news
+                totals = LineTotals(
+                    *totals_of(tally),
+                    run.ledger,
+                    run.seq,
+                    now_ms(),
+                    formerly=tuple(name for name in label.formerly if name not in names),
+                    key=line.key,
+                    entity="" if (label.entity_id or line.key) == line.name else label.entity_id or line.key,
+                    merged=label.merged,
+                    card=books.card,
+                    writers=tally,
+                    zeroed=books.zeroed_ms,
+                )
+                self._link.retain(topic(self._config.id, "line", line.name), msgspec.json.encode(totals))
 
     def space(self, name: str, fields: Fields) -> None:
         """With no name, the device's own."""
@@ -84,19 +102,21 @@ class Publisher:
         if time.monotonic() - self._health_at >= HEALTH_EVERY_S:
             self._health_at = time.monotonic()
             self._said.pop(("health",), None)
-        self._retain(("health",), fields, news={key: it for key, it in fields.items() if key not in _ALWAYS_CHANGING})
+        news = {key: it for key, it in fields.items() if key not in _ALWAYS_CHANGING}
+        self._retain(("health",), fields, news, expiry_s=TRUSTED_S if fields["counting"] else 0)
 
     def wants(self, appliance_ids: Sequence[str]) -> None:
         """Ask these appliances for their grids, or with none, stop asking."""
+        self._link.wanted_grids = appliance_ids
         self._link.retain(topic(self._config.id, "wants"), _payload({"grids": appliance_ids}) if appliance_ids else b"")
 
     def _send(self, level: str, fields: Fields) -> None:
         self._link.send(topic(self._config.id, level), _payload(fields))
 
-    def _retain(self, levels: tuple[str, ...], fields: Fields, news: object) -> None:
+    def _retain(self, levels: tuple[str, ...], fields: Fields, news: object, expiry_s: int = 0) -> None:
         if levels not in self._said or self._said[levels] != news:
             self._said[levels] = news
-            self._link.retain(topic(self._config.id, *levels), _payload(fields))
+            self._link.retain(topic(self._config.id, *levels), _payload(fields), expiry_s)
 
 
 def _payload(fields: Fields) -> bytes:

@@ -4,6 +4,8 @@ import functools
 import re
 from urllib.parse import quote, unquote
 
+from doorsill.config import MqttConfig
+
 HOME_ASSISTANT_BIRTH = "homeassistant/status"  # whatever its discovery prefix
 
 
@@ -21,6 +23,10 @@ def names_in(name: str) -> list[str]:
 
 def of_anyone(levels: str) -> str:
     return f"doorsill/+/{levels}"
+
+
+def birth_topics(config: MqttConfig) -> set[str]:
+    return {HOME_ASSISTANT_BIRTH, f"{config.discovery_prefix}/status"} if config.discovery else set()
 
 
 def any_line(station_id: str) -> str:

@@ -4,10 +4,11 @@ import contextlib
 import re
 import shutil
 import sqlite3
+import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -22,12 +23,16 @@ from doorsill.config import MAX_FILE_BYTES, Config, Role
 from doorsill.config.changes import as_written
 from doorsill.config.schema import convert
 from doorsill.errors import DoorsillError
-from doorsill.ledger.database import FILE_NAME, add_tables, reading
-from doorsill.ledger.tally import read_tally
+from doorsill.ledger.books import State
+from doorsill.ledger.database import FILE_NAME, TABLES, check_whole, checked_rows, open_file, refuse_newer
+from doorsill.ledger.recovery import bring_up_to_date, reading
+from doorsill.migrations.ledger import drop_old_tables
 
-MAX_BYTES = 1 << 30  # 64 lines fill 200 MB in three years
+VERSION = 3
+MAX_BYTES = 1 << 30  # a head office of 250 devices fills 300 MB in three years
 SPARE_BYTES = 20 << 20
 SETTINGS_NAME = "backup.toml"
+DOORS_PREFIX = "doors/"
 # The settings that name a PEM file, by the name of its copy.
 PEM_KEYS = {
     "mqtt-ca.pem": ("mqtt", "ca"),
@@ -51,11 +56,12 @@ class _Header(Struct):
 @dataclass(frozen=True)
 class WholeBackup:
     role: Role
-    made_ms: int
     has_passwords: bool
     config: Config
     files: Mapping[str, bytes]
     ledger_path: Path
+    state: State
+    further_doors: Mapping[str, "WholeBackup"]  # of its board, by their keys
 
 
 @dataclass(frozen=True)
@@ -78,21 +84,17 @@ def pem_blocks(path: str, with_keys: bool) -> bytes:
     return b""
 
 
-def write_backup(output: IO[bytes], config: Config, role: Role, passwords: bool, scratch: Path) -> None:
-    """The station may be running. `scratch` is an empty folder with room for a copy of the ledger."""
-    state_dir, ledger_copy = Path(config.state_dir), scratch / FILE_NAME
-    made_ms = _copy_ledger(state_dir / FILE_NAME, ledger_copy)
-    kept = replace(config, state_dir="", mqtt=config.mqtt if passwords else replace(config.mqtt, password=""))
-    header = _Header(2, role, made_ms, passwords, as_written(kept))
+def write_backup(
+    output: IO[bytes], config: Config, role: Role, further_doors: Mapping[str, Config], passwords: bool, scratch: Path
+) -> None:
+    """The station may be running. `scratch` is an empty folder with room for a copy of a ledger."""
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-        archive.writestr(SETTINGS_NAME, tomlkit.dumps(msgspec.json.decode(msgspec.json.encode(header))))
-        archive.write(ledger_copy, FILE_NAME)
-        for name, (table, key) in PEM_KEYS.items():
-            if content := pem_blocks(getattr(getattr(config, table), key), passwords):
-                archive.writestr(name, content)
+        _write_device(archive, "", config, role, passwords, scratch)
+        for key, door in further_doors.items():
+            _write_device(archive, f"{DOORS_PREFIX}{key}/", door, role, passwords, scratch)
         for name in PAGE_SECRETS:
-            if passwords and (state_dir / name).exists():
-                archive.write(state_dir / name, name)
+            if passwords and Path(config.state_dir, name).exists():
+                archive.write(Path(config.state_dir, name), name)
 
 
 def read_backup(path: Path, scratch: Path) -> Backup:
@@ -102,7 +104,11 @@ def read_backup(path: Path, scratch: Path) -> Backup:
             with path.open("rb") as file:
                 return _read_version_1(_parse(file))
         with zipfile.ZipFile(path) as archive:
-            return _read_zip(archive, scratch)
+            # One that was unpacked and packed again has gained a folder.
+            folders = [
+                name.removesuffix(SETTINGS_NAME) for name in archive.namelist() if Path(name).name == SETTINGS_NAME
+            ]
+            return _read_device(archive, min(folders, key=len), folders, scratch)
 
 
 @contextlib.contextmanager
@@ -120,25 +126,45 @@ def _refusing() -> Iterator[None]:
     raise DoorsillError(f"That file cannot be restored, and nothing was changed: {reason}")
 
 
-def _copy_ledger(path: Path, copy_path: Path) -> int:
-    """Without the details of crossings that are delivered. Returns the moment that it is of, in Unix milliseconds."""
-    if not path.exists():
-        raise DoorsillError(f"{path} does not exist; nothing has been counted with this state_dir")
+def _write_device(
+    archive: zipfile.ZipFile, prefix: str, config: Config, role: Role, passwords: bool, scratch: Path
+) -> None:
+    ledger_path, copy_path = Path(config.state_dir, FILE_NAME), scratch / FILE_NAME
+    if not (prefix or ledger_path.exists()):
+        raise DoorsillError(f"{ledger_path} does not exist; nothing has been counted with this state_dir")
+    kept = replace(config if passwords else without_secrets(config), state_dir="")
+    header = _Header(VERSION, role, round(time.time() * 1000), passwords, as_written(kept))
+    archive.writestr(prefix + SETTINGS_NAME, tomlkit.dumps(msgspec.json.decode(msgspec.json.encode(header))))
+    _copy_ledger(ledger_path, copy_path)
+    archive.write(copy_path, prefix + FILE_NAME)
+    copy_path.unlink()
+    for name, (table, key) in PEM_KEYS.items():
+        if content := pem_blocks(getattr(getattr(config, table), key), passwords):
+            archive.writestr(prefix + name, content)
+
+
+def without_secrets(config: Config) -> Config:
+    return replace(config, mqtt=replace(config.mqtt, password=""))
+
+
+def _copy_ledger(path: Path, copy_path: Path) -> None:
+    """Without the details of crossings that are delivered. A further door that has never run has an empty one."""
     try:
-        with reading(path) as ledger, contextlib.closing(sqlite3.connect(copy_path, isolation_level=None)) as copy:
-            made_ms = round(time.time() * 1000)
-            ledger.backup(copy)
-            copy.executescript("PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON")
-            copy.execute("DELETE FROM crossings WHERE seq <= ?", [read_tally(copy).delivered])
-            copy.execute("UPDATE crossings SET path = NULL")
+        with contextlib.closing(open_file(copy_path, "rwc")) as copy:
+            if path.exists():
+                with reading(path) as ledger:
+                    ledger.backup(copy)
+            copy.executescript("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON")
+            copy.execute("DELETE FROM crossing_log WHERE id <= ?", [bring_up_to_date(copy).run.delivered_id])
+            copy.execute("UPDATE crossing_log SET path = NULL")
+            drop_old_tables(copy)
     except sqlite3.Error as error:
         raise DoorsillError(f"{path} cannot be backed up ({error}); check the disk, and that it has room") from None
-    return made_ms
 
 
 def _parse(file: IO[bytes]) -> dict[str, object]:
     written: dict[str, object] = tomlkit.parse(file.read(2 * MAX_FILE_BYTES).decode("utf-8-sig")).unwrap()
-    if written["doorsill_backup"] not in (1, 2):
+    if written["doorsill_backup"] not in range(1, VERSION + 1):
         raise DoorsillError("it was made by a newer doorsill; update this one first")
     return written
 
@@ -149,33 +175,39 @@ def _read_version_1(written: dict[str, object]) -> SettingsBackup:
     return SettingsBackup({"line": [], "zone": [], "ignore": []} | written)
 
 
-def _read_zip(archive: zipfile.ZipFile, scratch: Path) -> WholeBackup:
-    # One that was unpacked and packed again has gained a folder.
-    members = archive.namelist()
-    prefix = min(name.removesuffix(SETTINGS_NAME) for name in members if Path(name).name == SETTINGS_NAME)
+def _read_device(archive: zipfile.ZipFile, prefix: str, folders: Sequence[str], scratch: Path) -> WholeBackup:
     with archive.open(prefix + SETTINGS_NAME) as file:
         header = msgspec.convert(_parse(file), _Header)
     files = {}
     for name in (*PEM_KEYS, *PAGE_SECRETS):
-        if prefix + name in members:
+        if prefix + name in archive.namelist():
             with archive.open(prefix + name) as file:
                 files[name] = file.read(MAX_FILE_BYTES)
-    size_bytes, ledger_path = archive.getinfo(prefix + FILE_NAME).file_size, scratch / FILE_NAME
+    size_bytes = archive.getinfo(prefix + FILE_NAME).file_size
     # It is there twice for a while: unpacked, and merged into the ledger.
     if size_bytes > min(MAX_BYTES, (shutil.disk_usage(scratch).free - SPARE_BYTES) / 2):
         raise DoorsillError(f"its history takes {size_bytes >> 20} MB, and there is no room for that")
+    ledger_path = Path(tempfile.mkdtemp(dir=scratch), FILE_NAME)
     with archive.open(prefix + FILE_NAME) as packed, ledger_path.open("wb") as unpacked:
         shutil.copyfileobj(packed, unpacked)
-    _check_ledger(ledger_path)
-    return WholeBackup(header.role, header.time, header.passwords, convert(header.settings), files, ledger_path)
+    further = {
+        folder.removeprefix(prefix + DOORS_PREFIX).rstrip("/"): _read_device(archive, folder, (), scratch)
+        for folder in folders
+        if folder.startswith(prefix + DOORS_PREFIX)
+    }
+    config = convert(header.settings)
+    return WholeBackup(header.role, header.passwords, config, files, ledger_path, _checked(ledger_path), further)
 
 
-def _check_ledger(path: Path) -> None:
+def _checked(path: Path) -> State:
     """A fault that showed only while it was merged would be taken for damage to the device's own ledger."""
-    with reading(path, checked=True) as ledger:
-        read_tally(ledger)
-        ledger.execute("SELECT line, quarter, went_in, went_out, observed_s FROM history LIMIT 1")
-        ledger.execute("SELECT time_ms, reason, before, after FROM corrections LIMIT 1")
-        ledger.execute("SELECT seq, time_ms, line, direction, height_m FROM crossings LIMIT 1")
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as ledger:
-        add_tables(ledger)
+    with contextlib.closing(open_file(path, "rwc")) as ledger:
+        refuse_newer(ledger, path)
+        check_whole(ledger)
+        ledger.execute("SELECT * FROM memory")
+        state = bring_up_to_date(ledger)
+        for name, table in TABLES.items():
+            found = ledger.execute(f"SELECT * FROM {name}")
+            while rows := found.fetchmany(2000):
+                checked_rows(rows, table.row)
+    return state

@@ -8,18 +8,17 @@ from typing import TypeVar
 
 from doorsill.config import Config
 from doorsill.config.editable import refuse_crossed_edges, with_edits
+from doorsill.config.labels import key_named
 from doorsill.errors import DoorsillError
-from doorsill.ledger import history
-from doorsill.ledger.database import ALL_LINES, SPACES
 from doorsill.ledger.heat import HeatMap
+from doorsill.ledger.history import OWN_SPACE, of_all_lines, of_line, reading_history
 from doorsill.ledger.local_time import Calendar
-from doorsill.ledger.succession import start_from_zero
-from doorsill.ledger.tally import Totals
+from doorsill.ledger.merging import start_from_zero
+from doorsill.ledger.tally import Totals, totals_of
 from doorsill.station.backup import Backup
-from doorsill.station.line_names import note_renamed_lines
-from doorsill.station.restore import restore
+from doorsill.station.remote.devices import DeviceRow
+from doorsill.station.restore import RestoreOptions, restore
 from doorsill.station.snapshot import LineCounts, Snapshot
-from doorsill.station.spaces.devices import DeviceRow
 from doorsill.station.spaces.space import SpaceState
 from doorsill.station.station import Station
 from doorsill.station.walk_tests import Tap, WalkTest
@@ -40,7 +39,7 @@ class Commands:
         )
         self.call = station.loop.call
         self._station, self._origin = station, origin
-        self._today: tuple[object, Totals] = (None, {})  # for which day and totals, and the counts
+        self._today: tuple[object, dict[str, Totals]] = (None, {})  # for which day and totals, and the counts
 
     def snapshot(self) -> Snapshot:
         return self.call(self._snapshot)
@@ -55,8 +54,21 @@ class Commands:
     def spaces(self) -> tuple[SpaceState, ...]:
         return self.call(lambda: self._station.recorder.spaces.states())
 
+    def space_key(self, name: str, is_address: bool) -> str | None:
+        """An address, such as a sign's, stays with its space even if another is given that name."""
+
+        def find() -> str | None:
+            labels = {
+                key: it for key, it in self._station.ledger.state.books.labels.space.items() if it.state == "in use"
+            }
+            by_key, by_name = name if name in labels else None, key_named(labels, name)
+            own = OWN_SPACE if name in ("", self._station.settings.config.id) else None
+            return (by_key or by_name if is_address else by_name or by_key) or own
+
+        return self.call(find)
+
     def devices(self) -> tuple[DeviceRow, ...]:
-        return self.call(lambda: self._station.doors.devices.rows(self._station.settings.config.id))
+        return self.call(lambda: self._station.remote.devices.rows(self._station.settings.config.id))
 
     def save(self) -> None:
         """Bring the ledger's file up to this moment, for one who is about to read it."""
@@ -73,7 +85,9 @@ class Commands:
         self.order("relearn", lambda: self._station.producer.relearn())
 
     def start_from_zero(self) -> None:
-        self.order("start the totals from 0", lambda: self._station.ledger.rewrite(start_from_zero))
+        self.order(
+            "start the totals from 0", lambda: start_from_zero(self._station.ledger, self._station.link.is_connected)
+        )
 
     def walk_test(self) -> WalkTest | None:
         """The latest of this run."""
@@ -97,7 +111,6 @@ class Commands:
         self,
         edits: Mapping[str, object],
         revision: str | None = None,
-        renamed_lines: Mapping[str, str] | None = None,
         broker_files: Mapping[str, str] | None = None,
     ) -> None:
         """`edits` are as `with_edits` takes them, and were made to the settings of that revision."""
@@ -107,15 +120,13 @@ class Commands:
 
         def change() -> None:
             self._station.settings.change(base, wanted, self._station.settings.config.id)
-            if renamed_lines:
-                note_renamed_lines(self._station.ledger, self._station.settings.config, renamed_lines)
             self._station.configure()
 
         self.order(f"change the settings ({', '.join(edits)})", change)
 
-    def restore(self, backup: Backup, whole: bool = False) -> list[str]:
-        """Returns what is left for the owner to do. Only a `whole` restore may name files and addresses."""
-        remarks = restore(self._station, backup, whole)
+    def restore(self, backup: Backup, options: RestoreOptions, names_files: bool = False) -> list[str]:
+        """Returns what is left for the owner to do. A restore from the page never `names_files` or addresses."""
+        remarks = restore(self._station, backup, options, names_files)
         self.order("restore a backup", lambda: None)
         return remarks
 
@@ -135,13 +146,13 @@ class Commands:
     def _snapshot(self) -> Snapshot:
         station, today = self._station, self._count_today()
         ledger, recorder, config = station.ledger, station.recorder, station.settings.config
-        is_certain = not station.link.is_checking_totals
+        totals, is_certain = ledger.totals, not station.link.is_checking_totals
         lines = tuple(
             LineCounts(
                 line.name,
-                lifetime=ledger.totals.get(line.name, (0, 0)),
-                today=today.get(line.name, (0, 0)),
-                published=ledger.saved.totals.get(line.name, (0, 0)) if is_certain else None,
+                lifetime=totals.get(line.name, (0, 0)),
+                today=today.get(line.key, (0, 0)),
+                published=totals_of(ledger.published.get(line.key, {})) if is_certain else None,
             )
             for line in config.line
         )
@@ -150,7 +161,7 @@ class Commands:
             config,
             station.settings.revision,
             lines,
-            today.get(ALL_LINES),
+            today.get(""),
             recorder.spaces.own.state(),
             recorder.zones(),
             tuple(recorder.people),
@@ -158,16 +169,15 @@ class Commands:
             recorder.walk_tests.latest,
         )
 
-    def _count_today(self) -> Totals:
-        """By line, and under ALL_LINES each person once."""
+    def _count_today(self) -> dict[str, Totals]:
+        """By the line's key, and under "" each person once."""
         config, ledger = self._station.settings.config, self._station.ledger
         calendar = Calendar(config.tzinfo, config.day_start)
         start_unix = calendar.period_start(time.time(), "day")
         if self._today[0] != (key := (start_unix, ledger.commits)):
-            with contextlib.suppress(DoorsillError):  # health tells of a ledger that cannot be read
-                (lines,) = history.periods(ledger.path, start_unix, start_unix + 1, "day", calendar)
-                (passed,) = history.periods(
-                    ledger.path, start_unix, start_unix + 1, "day", calendar, SPACES, [ALL_LINES]
-                )
-                self._today = key, {name: sums[:2] for name, sums in (lines.sums | passed.sums).items()}
+            subjects = {line.key: of_line(line.key) for line in config.line} | {"": of_all_lines()}
+            # Health tells of a ledger that cannot be read.
+            with contextlib.suppress(DoorsillError), reading_history(ledger.path) as history:
+                (today,) = history.periods(subjects, start_unix, start_unix + 1, "day", calendar)
+                self._today = key, {name: sums[:2] for name, sums in today.sums.items()}
         return self._today[1]

@@ -23,6 +23,8 @@ class Health(Struct, frozen=True):
     paused_s: int
     corrections: int
     version: str
+    name: str
+    role: str
     details: Struct | None = None  # the producer's
 
     def fields(self) -> dict[str, object]:

@@ -33,6 +33,7 @@ class RemoteCommands:
     def __init__(self, station: Station) -> None:
         self._commands = Commands(station, "MQTT")
         self._subscriptions, self._publisher = station.link.subscriptions, station.recorder.publisher
+        self._link = station.link
         self._pattern = ""
         station.on_configure.append(self._configure)
 
@@ -44,6 +45,8 @@ class RemoteCommands:
 
     def _hear(self, message: Message) -> None:
         if message.retained and not message.payload:  # it only clears an earlier one
+            return
+        if not self._link.claim.is_unopposed:  # it is meant for the device that has this id
             return
         command, refusal = message.topic.partition("/command/")[2][:MAX_NAME], ""
         try:

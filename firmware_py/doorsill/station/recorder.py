@@ -1,27 +1,21 @@
 """Takes results into the ledger, and then to the broker."""
 
-import contextlib
 import logging
 import math
 import time
 from collections.abc import Collection, Sequence
 
-from msgspec.structs import replace
-
-from doorsill.config import Config
+from doorsill.config import MAX_SHAPES, Config, LineConfig
 from doorsill.counting.steps import Steps
-from doorsill.errors import DoorsillError
-from doorsill.ledger.clock_steps import move_this_run
+from doorsill.ledger.days import Series, line_series
 from doorsill.ledger.heat import Cells, Heat
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.publisher import Publisher
-from doorsill.occupancy.door_account import Missed
 from doorsill.results import ALL_WATCHED, Crossing, Person, Result, Unwatched, ZoneCount
 from doorsill.station.clock import ClockWatch
-from doorsill.station.line_names import follow_renamed_lines
 from doorsill.station.pause import Pause
-from doorsill.station.spaces.space import Door, DoorCrossing
 from doorsill.station.spaces.spaces import Spaces
+from doorsill.station.spaces.visits import Door, Missed, Passage
 from doorsill.station.walk_tests import WalkTests
 
 SILENCE_S = 3.0  # after which the last result says nothing of the present
@@ -32,6 +26,7 @@ RETRY_SAVE_AFTER_S = 1.0
 SAVE_HEAT_EVERY_S = 120.0
 TIDY_EVERY_S = 3600.0
 KEPT_GROUPS = 256
+FEW_REMOTE_CROSSINGS = 10
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +41,12 @@ class Recorder:
         self.walk_tests = WalkTests(ledger)
         self._clock = ClockWatch()
         self._latest, self._unwatched = NOBODY, ALL_WATCHED
-        self._group_leaders: dict[int, int] = {}  # by group: the number, in this run, of its first crossing
+        self._group_leaders: dict[tuple[str, int], int] = {}  # by ledger id and group: the seq of its first crossing
+        self._lines: dict[str, LineConfig] = {}  # by name
+        self._earlier_lines: dict[str, LineConfig] = {}
         self._taken_at = self._watched_at = -math.inf
         self._saved_at = self._heat_saved_at = self._tidied_at = time.monotonic()
+        self._remote_news = 0
         self.recall(config)
 
     def recall(self, config: Config) -> None:
@@ -60,8 +58,7 @@ class Recorder:
         self._use(config)
         if config.counts_only:
             self.heat = Heat([])
-            with contextlib.suppress(DoorsillError):  # health tells of the disk, and the next start tries again
-                self.ledger.erase_details()
+            self.ledger.erase_details()
 
     @property
     def is_watching(self) -> bool:
@@ -83,22 +80,22 @@ class Recorder:
         if self.pause.left_s:
             result, watching = NOBODY, False
         if watching and (elapsed_s := now - self._watched_at) < SILENCE_S:
-            self.ledger.observe(self._lines.difference(unwatched.lines), now_unix - elapsed_s, now_unix)
+            self.ledger.history.observe(self._watched_series(unwatched), now_unix - elapsed_s, now_unix)
             if result.people and not config.counts_only:
                 self.heat.add(result.people, elapsed_s)
         self._latest, self._unwatched = result, unwatched
         self._taken_at, self._watched_at = now, now if watching else -math.inf
         for crossing in result.crossings:
             age_s = max(t - crossing.t, 0)
-            if crossing.line in self._renamed_lines:  # it was on its way
-                crossing = replace(crossing, line=self._renamed_lines[crossing.line])
-            self._add(crossing, now_unix - age_s)
-            self.walk_tests.count(crossing.line, crossing.direction, now - age_s)
+            # One that was on its way may name its line as it was.
+            if line := self._lines.get(crossing.line) or self._earlier_lines.get(crossing.line):
+                self._add(line, crossing, now_unix - age_s)
+                self.walk_tests.count(line.key, crossing.direction, now - age_s)
         if result.crossings and not self.ledger.failure:
             self.save()
-        for line, direction in self._steps.update(result.people, result.crossings, now):
-            self.publisher.step(line, direction)
-            self.step(Door("", line), direction == "in")
+        for name, direction in self._steps.update(result.people, result.crossings, now):
+            self.publisher.step(name, direction)
+            self.step(Door("", self._lines[name].key), direction == "in")
         if not watching and not result.people:  # their ids may now be given to others
             self.spaces.forget_people()
             self._group_leaders.clear()
@@ -114,17 +111,19 @@ class Recorder:
             self.spaces.step(door, is_in)
             self.spaces.publish()
 
-    def cross_elsewhere(self, passage: DoorCrossing) -> None:
+    def cross_elsewhere(self, passage: Passage) -> None:
         """It is not saved at once, since after a power cut that device's totals make up for it."""
         self.follow_clock()
         if not self.pause.left_s:
             self.spaces.cross(passage)
             self.spaces.publish()
+        self._remote_news += 1
 
     def miss(self, door: Door, missed: Missed) -> None:
-        if (missed.went_in or missed.went_out) and not self.pause.left_s:
+        if not self.pause.left_s:
             self.spaces.miss(door, missed)
             self.spaces.publish()
+        self._remote_news += 1
 
     def tick(self, watched_elsewhere: Collection[Door]) -> None:
         now, ledger = time.monotonic(), self.ledger
@@ -134,10 +133,13 @@ class Recorder:
             ledger.tidy()
             self._tidied_at = now
             if self._clock.is_settled:
-                ledger.bookings_this_run = None
-        watched_lines = self._lines.difference(self._unwatched.lines) if self.is_watching else frozenset()
-        self.walk_tests.tick(watched_lines)
-        watched = {Door("", line) for line in watched_lines}
+                ledger.movable = None
+            if ledger.movable is None:
+                self.spaces.take_snapshots()
+        lines = self._lines.values() if self.is_watching else ()
+        watched_keys = {line.key for line in lines if line.name not in self._unwatched.lines}
+        self.walk_tests.tick(watched_keys)
+        watched = {Door("", key) for key in watched_keys}
         self.spaces.tick(() if self.pause.left_s else watched.union(watched_elsewhere))
         if now - self._saved_at >= self._save_after_s():
             if now - self._heat_saved_at >= SAVE_HEAT_EVERY_S:
@@ -160,10 +162,9 @@ class Recorder:
 
     def save(self) -> None:
         """Commit, and then publish what is on disk."""
-        self.spaces.remember()
         self.ledger.commit()
-        self._saved_at = time.monotonic()
-        self.publisher.totals(self.ledger.saved, self._renamed_lines)
+        self._saved_at, self._remote_news = time.monotonic(), 0
+        self.publisher.totals(self.ledger.saved, self.ledger.published)
         self.spaces.publish()
 
     def follow_clock(self) -> None:
@@ -172,39 +173,46 @@ class Recorder:
             return
         log.info("The clock has been set by %+.0f s.", step_s)
         self.spaces.revise(step_s)
-        self.ledger.commit()
-        has_moved = False
-        if self.ledger.bookings_this_run is not None:
-            with contextlib.suppress(DoorsillError):  # health tells of the disk
-                move_this_run(self.ledger, step_s)
-                has_moved = True
-        if not has_moved:
-            self.ledger.bookings_this_run = None
+        has_moved = self.ledger.move_this_run(step_s)
         self.pause.note_clock_step()
         self.spaces.note_clock_step(step_s, has_moved)
         self.save()
 
     def _use(self, config: Config) -> None:
-        self._config, self._lines = config, frozenset(line.name for line in config.line)
+        self._config = config
+        lines = {line.name: line for line in config.line}
+        if lines != self._lines:
+            self._earlier_lines, self._lines = self._earlier_lines | self._lines, lines
+            self._earlier_lines = dict([*self._earlier_lines.items()][-2 * MAX_SHAPES :])
+        self._series = (ALL_WATCHED, frozenset(line_series(line.key) for line in config.line))
         self._steps = Steps(line.shape() for line in config.line)
-        self._renamed_lines = follow_renamed_lines(self.ledger, config)
-        self.spaces.configure(config, self._renamed_lines)
-        self.walk_tests.configure(config, self._renamed_lines)
+        self.spaces.configure(config)
+        self.walk_tests.configure(config)
 
-    def _add(self, crossing: Crossing, time_unix: float) -> None:
-        number, leaders = self.ledger.crossings_this_run, self._group_leaders
-        behind = number - leaders.setdefault(crossing.group, number) if crossing.group else 0
+    def _watched_series(self, unwatched: Unwatched) -> frozenset[Series]:
+        if self._series[0] != unwatched:
+            watched = (line for line in self._config.line if line.name not in unwatched.lines)
+            self._series = unwatched, frozenset(line_series(line.key) for line in watched)
+        return self._series[1]
+
+    def _add(self, line: LineConfig, crossing: Crossing, time_unix: float) -> None:
+        run, leaders = self.ledger.state.run, self._group_leaders
+        leader_seq = leaders.setdefault((run.ledger, crossing.group), run.seq + 1) if crossing.group else run.seq + 1
         if len(leaders) > KEPT_GROUPS:
             del leaders[next(iter(leaders))]
-        self.ledger.add(crossing, time_unix, behind, self._config.counts_only)
-        self.spaces.cross(
-            DoorCrossing(Door("", crossing.line), time_unix, crossing.direction == "in", not behind, crossing.id)
-        )
+        self.ledger.add(line.key, crossing, time_unix, leader_seq, self._config.counts_only)
+        is_in, is_visit = crossing.direction == "in", line.role == "visitors"
+        passage = Passage(Door("", line.key), time_unix, is_in, leader_seq > run.seq, is_visit, crossing.id)
+        passage = self.spaces.bookkeeper.judged(passage, is_staff_line=line.role == "staff")
+        self.spaces.bookkeeper.book(line_series(line.key), passage)
+        self.spaces.cross(passage)
 
     def _save_after_s(self) -> float:
         if self.ledger.failure:
             return RETRY_SAVE_AFTER_S
-        return SAVE_NEWS_AFTER_S if self.ledger.has_news else SAVE_EVERY_S
+        # Other devices' counts can be fetched again, and a busy building would wear out its card.
+        is_news = self.ledger.has_news or 0 < self._remote_news <= FEW_REMOTE_CROSSINGS
+        return SAVE_NEWS_AFTER_S if is_news else SAVE_EVERY_S
 
     def _publish_present(self) -> None:
         self.publisher.heads(self.people)

@@ -1,19 +1,24 @@
 """Makes a station the device that a backup was made of. No total falls, and restoring twice changes nothing."""
 
+import contextlib
+import sqlite3
 import ssl
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.config import Config, MqttConfig, WebConfig, load
+from doorsill.config import Config, MqttConfig, WebConfig
 from doorsill.config.editable import with_edits
+from doorsill.config.labels import with_keys
 from doorsill.errors import DoorsillError
 from doorsill.files import write_private
-from doorsill.ledger import history
-from doorsill.ledger.database import SPACES
-from doorsill.ledger.succession import follow_backup, merge_history, merge_records, merge_space_history
+from doorsill.ledger import restoring
+from doorsill.ledger.database import open_file
+from doorsill.ledger.ledger import Ledger
+from doorsill.ledger.merging import join_lines, take_from_backup
 from doorsill.station.backup import PAGE_PASSWORD, PAGE_SECRETS, Backup, SettingsBackup, WholeBackup, pem_blocks
 from doorsill.station.station import Station
 from doorsill.uris import is_device
@@ -21,65 +26,151 @@ from doorsill.uris import is_device
 Table = TypeVar("Table", MqttConfig, WebConfig)
 
 ROLES = {"appliance": "an appliance", "site": "an aggregator"}
+ACCESS_STAYS = "Privacy and access stay as they are now, and differ from the backup's. To take those too, ask for that."
 
 
-def restore(station: Station, backup: Backup, whole: bool) -> list[str]:
+class RestoreOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    access: bool = False  # the owner agrees to go back to the backup's privacy and access
+    shared: bool = False  # only the settings that devices share
+
+
+def restore(station: Station, backup: Backup, options: RestoreOptions, names_files: bool) -> list[str]:
     """From any thread. Returns what is left for the owner to do."""
     settings, call = station.settings, station.loop.call
-    current = load(settings.path, settings.role)
+    current = call(settings.in_file)
     if isinstance(backup, SettingsBackup):
-        wanted = with_edits(current, backup.edits, settings.role)
-        call(lambda: settings.change(current, wanted, settings.config.id))
-        call(station.configure)
+        edits = {key: it for key, it in backup.edits.items() if not options.shared or key in ("mqtt", "timezone")}
+        call(partial(_change_settings, station, current, with_edits(current, edits, settings.role)))
         return ["This older kind of backup holds no id, name, totals or history, so those are as they were."]
-    if backup.role != settings.role:
+    if backup.role != settings.role and not options.shared:
         raise DoorsillError(f"that is a backup of {ROLES[backup.role]}, and this is {ROLES[settings.role]}")
     remarks: list[str] = []
-    wanted = _settings_for(backup, current, whole, remarks)
-    call(lambda: settings.check(wanted))
-    # A line at a time, so that counting goes on between them.
-    for line in history.names(backup.ledger_path):
-        call(partial(station.ledger.rewrite, partial(merge_history, line, backup.made_ms), backup.ledger_path))
-    for key in history.names(backup.ledger_path, SPACES):
-        call(partial(station.ledger.rewrite, partial(merge_space_history, key), backup.ledger_path))
-    call(partial(_become, station, backup, current, wanted))
-    for name in PAGE_SECRETS:
-        if name in backup.files:
-            write_private(Path(current.state_dir) / name, backup.files[name])
-    return remarks
+    is_new_card = options.shared or call(partial(restoring.is_new_card, station.ledger, backup.state))
+    secrets = {name: backup.files[name] for name in PAGE_SECRETS if name in backup.files}
+    if not options.access and (options.shared or not is_new_card or Path(current.state_dir, PAGE_PASSWORD).exists()):
+        if any(content != _content(Path(current.state_dir, name)) for name, content in secrets.items()):
+            remarks.append(ACCESS_STAYS)
+        secrets = {}
+    wanted = _settings_for(backup, current, options, PAGE_PASSWORD in secrets, names_files, remarks)
+    if not options.access and (guarded := _with_access_of(current, wanted, is_new_card)) != wanted:
+        wanted = guarded
+        remarks.append(ACCESS_STAYS)
+    if options.shared:
+        call(partial(_change_settings, station, current, _with_shared(current, wanted)))
+        secrets.pop("web/device.pem", None)
+    else:
+        call(partial(settings.check, wanted))
+        _merge(station, backup, wanted, is_new_card)
+    for name, content in secrets.items():
+        write_private(Path(current.state_dir) / name, content)
+    return [*dict.fromkeys(remarks)]
 
 
-def _become(station: Station, backup: WholeBackup, current: Config, wanted: Config) -> None:
-    """In one turn of the loop, so that nothing is published under the restored id before its totals are in place."""
-    is_other_device = wanted.id != station.settings.config.id
-    station.producer.stop(is_final=False)
-    try:
-        station.recorder.remember_heat()
-        station.recorder.save_all()
-        station.ledger.rewrite(merge_records, backup.ledger_path)
-        station.ledger.rewrite(partial(follow_backup, backup.made_ms, is_other_device), backup.ledger_path)
-        station.settings.change(current, wanted, wanted.id)
-    finally:
-        station.recall()
-        station.configure()
+def _merge(station: Station, backup: WholeBackup, wanted: Config, is_new_card: bool) -> None:
+    ledger, call = station.ledger, station.loop.call
+
+    def become(database: sqlite3.Connection) -> None:
+        """In one turn of the loop, so that nothing is published under the restored id before its totals are here."""
+        station.producer.stop(is_final=False)
+        try:
+            station.recorder.remember_heat()
+            station.recorder.save_all()
+            _check_disk(ledger)
+            if wanted.id != station.settings.config.id:
+                station.use_id(wanted.id)
+                restoring.deliver_again(ledger)
+            take_from_backup(ledger, backup.state)
+            station.count_as(wanted.id)
+            restoring.take_backlog(ledger, database, backup.state)
+            if is_new_card:
+                restoring.take_place(ledger, database)
+            station.settings.change(station.settings.in_file(), with_keys(wanted, backup.state.books.labels), wanted.id)
+        finally:
+            station.recall()
+            station.configure()
+
+    def take(piece: restoring.Piece) -> None:
+        piece(ledger)
+        ledger.commit()
+        _check_disk(ledger)
+
+    with contextlib.closing(open_file(backup.ledger_path, "ro")) as database:
+        call(partial(join_lines, ledger, backup.state))
+        call(station.use_keys)
+        # The history comes first, since a space that has none would be given its lines'.
+        for piece in restoring.history_pieces(database):
+            call(partial(take, piece))
+        call(partial(become, database))
 
 
-def _settings_for(backup: WholeBackup, current: Config, whole: bool, remarks: list[str]) -> Config:
+def _change_settings(station: Station, current: Config, wanted: Config) -> None:
+    station.settings.change(current, wanted, station.settings.config.id)
+    station.configure()
+
+
+def _check_disk(ledger: Ledger) -> None:
+    if ledger.failure:
+        raise DoorsillError(f"{ledger.path} cannot be written ({ledger.failure}); check the disk, and restore again")
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Config:
+    """Who may learn what stays as the owner last set it. A new card has only Counts only to keep."""
+    if is_new_card:
+        return replace(wanted, counts_only=wanted.counts_only or current.counts_only)
+    public = {space.name for space in current.space if space.public}
+    return replace(
+        wanted,
+        counts_only=current.counts_only,
+        occupancy=replace(wanted.occupancy, public=current.occupancy.public),
+        space=tuple(replace(space, public=space.public and space.name in public) for space in wanted.space),
+        web=current.web,
+    )
+
+
+def _with_shared(current: Config, wanted: Config) -> Config:
+    """A device that has a login of its own at that broker keeps it."""
+    mqtt, own = wanted.mqtt, current.mqtt
+    if own.url == mqtt.url and (own.username or own.certificate):
+        mqtt = replace(mqtt, username=own.username, password=own.password, certificate=own.certificate, key=own.key)
+    return replace(
+        current,
+        timezone=wanted.timezone,
+        day_starts_at=wanted.day_starts_at,
+        counts_only=wanted.counts_only,
+        occupancy=replace(current.occupancy, hours=wanted.occupancy.hours, reset_at=wanted.occupancy.reset_at),
+        mqtt=mqtt,
+    )
+
+
+def _settings_for(
+    backup: WholeBackup,
+    current: Config,
+    options: RestoreOptions,
+    gets_password: bool,
+    names_files: bool,
+    remarks: list[str],
+) -> Config:
     config, folder = backup.config, Path(current.state_dir) / "tls"
     mqtt = _with_files(config.mqtt, "mqtt", backup, current.mqtt, folder, remarks)
-    web = _with_files(config.web, "web", backup, current.web, folder, remarks)
     is_same_login = (mqtt.url, mqtt.username) == (current.mqtt.url, current.mqtt.username)
     is_own_broker = mqtt.address[0] == "127.0.0.1"  # on the image, each card makes its own password for that
-    if is_same_login and current.mqtt.password and (is_own_broker or not backup.has_passwords):
+    if is_same_login and current.mqtt.password and (is_own_broker or not (backup.has_passwords and options.access)):
         mqtt = replace(mqtt, password=current.mqtt.password)
     elif mqtt.username and not backup.has_passwords:
         remarks.append("It holds no passwords, so type the broker's again.")
+    if options.shared:
+        return replace(config, mqtt=mqtt)
+    web = _with_files(config.web, "web", backup, current.web, folder, remarks)
     source, appliances = config.source, config.appliance
-    has_page_password = PAGE_PASSWORD in backup.files or Path(current.state_dir, PAGE_PASSWORD).exists()
-    if (web.listen, web.https) != (current.web.listen, current.web.https) and not (whole and has_page_password):
+    has_page_password = gets_password or Path(current.state_dir, PAGE_PASSWORD).exists()
+    if (web.listen, web.https) != (current.web.listen, current.web.https) and not (names_files and has_page_password):
         remarks.append(f"The page stays at its present address; the backup's was {web.listen or 'none'}.")
         web = replace(web, listen=current.web.listen, https=current.web.https)
-    if not whole:
+    if not names_files:
         if not is_device(source.uri) and source.uri != current.source.uri:
             remarks.append(f"The source stays {current.source.uri}, since the page cannot name a recording.")
             source = replace(source, uri=current.source.uri, loop=current.source.loop, speed=current.source.speed)

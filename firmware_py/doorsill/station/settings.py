@@ -4,24 +4,36 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from doorsill.config import Check, Config, Role, load, revise
-from doorsill.config.changes import Conflict
+from doorsill.config import Check, Config, Role, edit, load
+from doorsill.config.changes import Conflict, differences, merged
 from doorsill.config.editable import revision_of
+from doorsill.config.labels import Labels, labels_after, with_keys
 from doorsill.errors import DoorsillError
+from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import tls_context
 
 KEPT_REVISIONS = 32
+_NEXT_LABELS = "next labels"
 
 
 class Settings:
     """`check` is the producer's. Nothing is written or used until it, and all else, has passed."""
 
-    def __init__(self, path: Path, role: Role, config: Config, check: Check | None) -> None:
+    def __init__(self, path: Path, role: Role, config: Config, check: Check | None, ledger: Ledger) -> None:
         self.path, self.role = path, role
         self.problem = ""
-        self._producer_check = check
+        self._producer_check, self._ledger = check, ledger
         self._revisions: dict[str, Config] = {}
-        self._use(config)
+        # The power may have failed between writing the file and the ledger.
+        if (labels := ledger.recall(_NEXT_LABELS, Labels)) and labels_after(
+            labels, with_keys(config, labels)
+        ) == labels:
+            ledger.change_books(labels=labels)
+        self.use(config)
+
+    @property
+    def _labels(self) -> Labels:
+        return self._ledger.state.books.labels
 
     def at(self, revision: str | None) -> Config:
         """What a change was made from; by default, the settings in use."""
@@ -31,9 +43,24 @@ class Settings:
             raise Conflict("The settings have")
         return self._revisions[revision]
 
+    def in_file(self) -> Config:
+        return with_keys(load(self.path, self.role), self._labels)
+
     def change(self, base: Config, wanted: Config, station_id: str) -> None:
-        saved = revise(self.path, base, wanted, self.role, self.check)
-        self._use(self._as_started(saved, station_id))
+        """Make the changes that lead from `base` to `wanted`, in a file that others may have changed since."""
+        written, labels = load(self.path, self.role), self._labels
+        current = with_keys(replace(written, id=written.id or self.config.id), labels)
+        base = with_keys(base, labels)
+        result = with_keys(merged(base, with_keys(wanted, labels), replace(current, id=written.id)), labels)
+        if (next_labels := labels_after(labels, result)) != labels:
+            self._ledger.remember(_NEXT_LABELS, next_labels)
+            self._ledger.commit()
+        try:
+            saved = edit(self.path, differences(written, result), self.role, self.check)
+        finally:
+            self._ledger.remember(_NEXT_LABELS, None)
+        saved = replace(saved, line=result.line, zone=result.zone, space=result.space)
+        self.use(self._as_started(saved, station_id))
 
     def reload(self) -> None:
         try:
@@ -42,7 +69,7 @@ class Settings:
         except DoorsillError as error:
             self.problem = f"The old settings stay: {error}"
         else:
-            self._use(self._as_started(config, self.config.id))
+            self.use(self._as_started(config, self.config.id))
 
     def check(self, config: Config) -> None:
         if config.mqtt.tls and config.mqtt != self.config.mqtt:
@@ -50,13 +77,15 @@ class Settings:
         if self._producer_check:
             self._producer_check(config)
 
+    def use(self, config: Config) -> None:
+        self.config = with_keys(config, self._labels)
+        self._ledger.change_books(labels=labels_after(self._labels, self.config))
+        self.revision, self.problem = revision_of(self.config, self.role), ""
+        self._revisions.pop(self.revision, None)
+        self._revisions[self.revision] = self.config
+        if len(self._revisions) > KEPT_REVISIONS:
+            del self._revisions[next(iter(self._revisions))]
+
     def _as_started(self, config: Config, station_id: str) -> Config:
         """These keys wait for the next start."""
         return replace(config, id=station_id, state_dir=self.config.state_dir, web=self.config.web)
-
-    def _use(self, config: Config) -> None:
-        self.config, self.revision, self.problem = config, revision_of(config, self.role), ""
-        self._revisions.pop(self.revision, None)
-        self._revisions[self.revision] = config
-        if len(self._revisions) > KEPT_REVISIONS:
-            del self._revisions[next(iter(self._revisions))]

@@ -11,20 +11,25 @@ from msgspec.structs import replace
 
 import doorsill
 from doorsill.config import Check, Config, Role, load
+from doorsill.config.labels import Label
 from doorsill.errors import DoorsillError
+from doorsill.ledger import merging
+from doorsill.ledger.books import all_merged
 from doorsill.ledger.ledger import Ledger
+from doorsill.ledger.local_time import system_zone_name
 from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
+from doorsill.mqtt.payloads import MAX_LINES, About
 from doorsill.mqtt.publisher import Publisher
 from doorsill.station.health import Health, ProblemLog, state_of
 from doorsill.station.loop import Loop
-from doorsill.station.process import claim, default_id, notify_systemd
+from doorsill.station.process import claim, default_id, notify_systemd, stored_id
 from doorsill.station.producer import Producer
 from doorsill.station.recorder import Recorder
+from doorsill.station.remote.lines import RemoteLines
 from doorsill.station.settings import Settings
 from doorsill.station.spaces.presence_sensors import PresenceSensors
-from doorsill.station.spaces.remote_lines import Doors
-from doorsill.station.spaces.space import Door
+from doorsill.station.spaces.visits import Door
 
 TICK_S = 1.0
 BROKER_PATIENCE_S = 15.0
@@ -45,16 +50,17 @@ class Station:
             self.ledger = opened.enter_context(contextlib.closing(Ledger(state_dir)))
             self.loop = opened.enter_context(contextlib.closing(Loop()))
             self._opened = opened.pop_all()
-        self.settings = Settings(Path(path).absolute(), role, config, check)
+        self.settings = Settings(Path(path).absolute(), role, config, check, self.ledger)
         self.link = Link(self.ledger, self.loop.wake)
-        self.recorder = Recorder(self.ledger, Publisher(self.link), config)
-        self.link.on_totals_checked = self.recorder.save
+        self.recorder = Recorder(self.ledger, Publisher(self.link), self.settings.config)
+        self.link.on_claimed = self._note_claim
         self.producer = Producer()
         self.on_configure: list[Callable[[Config], None]] = []
-        self.doors = Doors(role, self.link, self.recorder)
-        self._presence = PresenceSensors(self.link.subscriptions, self.recorder)
+        self.remote = RemoteLines(role, self.link, self.recorder)
+        self._presence = PresenceSensors(self.link, self.recorder)
         self._announcements = Announcements(role, self.link, self.ledger)
         self._problem_log = ProblemLog()
+        self.use_id(config.id)
         self._watched_doors: Collection[Door] = ()
         self._tick_at = 0.0
         self._was_watching = self._is_stopping = False
@@ -99,7 +105,7 @@ class Station:
         self.producer.stop(is_final=True)
         self.recorder.lose_sight()
         self._watched_doors = ()
-        self.doors.remember_all()
+        self.remote.remember_all()
         self.recorder.tick(())
         self.recorder.remember_heat()
         self.recorder.save_all()
@@ -111,14 +117,28 @@ class Station:
         """Have every part take the settings that are now in use."""
         config = self.settings.config
         self.link.configure(config.id, config.mqtt)
-        for part in (self.recorder.publisher, self.recorder, self._announcements, self.producer):
+        self.link.rows.about = _about(config, self.ledger)
+        for part in (self.recorder.publisher, self.recorder, self._announcements, self.producer, self.remote):
             part.configure(config)
-        self.doors.configure()
         self._presence.configure()
         for configure in self.on_configure:
             configure(config)
         self.recorder.save()
         self.tick_soon()
+
+    def use_id(self, station_id: str) -> None:
+        if merging.use_id(self.ledger, station_id):
+            self._announcements.disown()
+        if not self.ledger.state.books.counted_as:
+            self.count_as(station_id)
+
+    def use_keys(self) -> None:
+        """A broker or a backup may have known a line by another key."""
+        config, problem = self.settings.config, self.settings.problem
+        self.settings.use(config)
+        self.settings.problem = problem
+        if self.settings.config != config:
+            self.configure()
 
     def reload(self) -> None:
         if self._is_stopping:
@@ -131,7 +151,7 @@ class Station:
     def recall(self) -> None:
         """Have every part read again what it has stored."""
         self.recorder.recall(self.settings.config)
-        self.doors.recall()
+        self.remote.recall()
         self.producer.start(self.settings.config)
 
     def deliver_pending(self) -> None:
@@ -149,17 +169,16 @@ class Station:
 
     def health(self) -> Health:
         config, recorder, produced = self.settings.config, self.recorder, self.producer.health()
-        doors = recorder.spaces.doors
-        blinding = [*produced.problems, *self.doors.problems()]
+        blinding = [*produced.problems, *self.remote.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
         problems += [*recorder.spaces.problems(), *self._presence.problems()]
-        if not (doors or config.zone or produced.feeds_a_site):
+        if not (recorder.spaces.has_doors or config.line or config.zone or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
         is_counting = is_partly_counting = recorder.is_watching
-        others = sum(1 for door in doors if door.appliance)
+        others = [Door(span.device, span.keys[-1] if span.keys else "") for span in recorder.spaces.remote_spans()]
         if others and self.settings.role == "site" and all(appliance.doors for appliance in config.appliance):
-            is_counting = len(self._watched_doors) == others and not is_paused  # it has nothing but doors
+            is_counting = all(door in self._watched_doors for door in others) and not is_paused  # it has only doors
             is_partly_counting = is_counting or bool(self._watched_doors and problems)
         is_blind = bool(blinding) or self._is_stopping
         return Health(
@@ -173,6 +192,8 @@ class Station:
             paused_s=math.ceil(recorder.pause.left_s),
             corrections=recorder.spaces.own.state().corrections,
             version=doorsill.__version__,
+            name=config.name,
+            role=self.settings.role,
             details=produced.details,
         )
 
@@ -188,14 +209,41 @@ class Station:
     def work(self, is_readable: bool) -> None:
         self._tick_at, self._was_watching = time.monotonic() + TICK_S, self.recorder.is_watching
         self.recorder.follow_clock()
-        self._watched_doors = self.doors.tick()
+        self._watched_doors = self.remote.tick()
         self.recorder.tick(self._watched_doors)
         self._announcements.tick()
+        if self.ledger.state.books.heard and self.link.is_connected and self.link.claim.is_settled:
+            books = self.ledger.state.books
+            self.ledger.change_books(own=all_merged(books.own, books.heard), heard={})
         self._publish_health()
         notify_systemd(b"WATCHDOG=1")
+
+    def _note_claim(self, is_ours: bool) -> None:
+        if not is_ours:
+            return self._announcements.disown()
+        self.count_as(self.settings.config.id)
+        self.use_keys()
+        self._announcements.configure(self.settings.config)
+        self.recorder.save()
+        self._publish_health()
+
+    def count_as(self, station_id: str) -> None:
+        """An id that was made up is only held until the owner chooses one."""
+        is_chosen = station_id != stored_id(Path(self.settings.config.state_dir))
+        self.ledger.change_books(counted_as=station_id if is_chosen else "")
 
     def _publish_health(self) -> None:
         health = self.health()
         self._problem_log.note(health, self._is_stopping)
         self.recorder.publisher.health(health.fields())
         self.producer.note_health(health)
+
+
+def _about(config: Config, ledger: Ledger) -> About:
+    labels = {key: it for key, it in ledger.state.books.labels.line.items() if it.state != "elsewhere"}
+    lines = {
+        key: Label(it.name, it.state, formerly=it.formerly, merged=it.merged)
+        for key, it in [*labels.items()][-MAX_LINES:]
+    }
+    roles: dict[str, str] = {line.key: line.role for line in config.line if line.role != "visitors"}
+    return About(config.timezone or system_zone_name(), config.day_starts_at, lines, roles)

@@ -1,7 +1,7 @@
 """Walk tests: a person's taps beside one line's counts, both timed by the device, and kept in the ledger."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated
 
 import msgspec
@@ -55,6 +55,7 @@ class WalkTest(Struct, frozen=True):
     unwatched_s: float = 0.0
     was_line_changed: bool = False
     was_abandoned: bool = False
+    line_key: str = ""
 
     def tapped(self) -> list[Tap]:
         return [tap for tap in self.taps if not tap.is_undone]
@@ -94,10 +95,13 @@ class WalkTests:
         clip = prepare_clip() if prepare_clip else None
         if before:
             self._store(replace(before, is_open=False, clip=before.clip and replace(before.clip, is_open=False)))
-        newest = self._ledger.query("SELECT coalesce(max(id), 0) FROM walk_tests", [])
+        newest = self._ledger.query("SELECT coalesce(max(id), 0) FROM walk_tests", [], tuple[int])
         test_id = max(round(time.time() * 1000), newest[0][0] + 1 if newest else 0)  # the clock may have gone back
         place, self._zero_at = config.name or config.id, time.monotonic()
-        test = WalkTest(test_id, place, config.id, doorsill.__version__, config.timezone, line, config.ignore, clip)
+        test = WalkTest(
+            test_id, place, config.id, doorsill.__version__, config.timezone, _plain(line), config.ignore, clip
+        )
+        test = replace(test, line_key=line.key)
         self._store(test)
         return test
 
@@ -119,23 +123,25 @@ class WalkTests:
             test = replace(test, end_t=min(test.end_t or LONGEST_TEST_S, [*known.values()][MAX_TAPS - 1].t))
         self._store(replace(test, taps=tuple(known.values())[:MAX_TAPS], now_t=self._ticked_t))
 
-    def count(self, line: str, direction: Direction, crossed_at: float) -> None:
+    def count(self, line_key: str, direction: Direction, crossed_at: float) -> None:
         test = self.latest
-        if test and test.is_open and line == test.line.name and len(test.counts) < MAX_COUNTS:
+        if test and test.is_open and line_key == test.line_key and len(test.counts) < MAX_COUNTS:
             self._store(replace(test, counts=(*test.counts, TimedPass(direction, self.time_of(crossed_at)))))
 
     def note_clip(self, clip: Clip) -> None:
         if self.latest:
             self._store(replace(self.latest, clip=clip))
 
-    def configure(self, config: Config, renamed_lines: Mapping[str, str]) -> None:
+    def configure(self, config: Config) -> None:
         test = self.latest
         if test and test.end_t is None:
-            line = replace(test.line, name=renamed_lines.get(test.line.name, test.line.name))
+            keys = {it.name: it.key for it in config.line}
+            test = replace(test, line_key=test.line_key or keys.get(test.line.name, ""))
+            line = replace(test.line, name=next((name for name in keys if keys[name] == test.line_key), test.line.name))
             is_same = line.shape() in config.shapes()[0] and config.ignore == test.ignore
             self._store(replace(test, line=line, was_line_changed=test.was_line_changed or not is_same))
 
-    def tick(self, watched_lines: Collection[str]) -> None:
+    def tick(self, watched_keys: Collection[str]) -> None:
         test = self.now()
         if not (test and test.is_open):
             return
@@ -143,7 +149,7 @@ class WalkTests:
             test = replace(test, end_t=max((tap.t for tap in test.tapped()), default=0.0), was_abandoned=True)
         if test.end_t is not None:
             test = replace(test, is_open=test.now_t < test.end_t + WINDOW_S)
-        elif test.line.name not in watched_lines:
+        elif test.line_key not in watched_keys:
             test = replace(test, unwatched_s=test.unwatched_s + test.now_t - self._ticked_t)
         self._store(test)
 
@@ -157,3 +163,8 @@ class WalkTests:
         self._ledger.remember(_OPEN, test if test.is_open else None)
         if not test.is_open:
             self._ledger.write_later("REPLACE INTO walk_tests VALUES (?, ?)", (test.id, msgspec.json.encode(test)))
+
+
+def _plain(line: LineConfig) -> LineConfig:
+    """With only what is counted by it."""
+    return replace(line, key="", role="visitors")

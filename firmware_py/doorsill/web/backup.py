@@ -15,7 +15,9 @@ from msgspec import Struct
 from doorsill.station.backup import MAX_BYTES, SPARE_BYTES, read_backup, write_backup
 from doorsill.station.commands import Commands
 from doorsill.station.process import scratch_folder
+from doorsill.station.restore import RestoreOptions
 from doorsill.web.messages import CHUNK_BYTES, Refusal, Request, Response, Routes, download, json_response
+from doorsill.web.role import RolePage
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ def _chunks(file: IO[bytes]) -> Generator[bytes, None, None]:
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
-def routes(commands: Commands) -> Routes:
+def routes(commands: Commands, role_page: RolePage) -> Routes:
     state_dir = commands.ledger_path.parent
     one_at_a_time = threading.Lock()  # each takes the room of a ledger
 
@@ -39,19 +41,19 @@ def routes(commands: Commands) -> Routes:
         with one_at_a_time, scratch_folder(state_dir) as scratch:
             commands.save()
             file = tempfile.TemporaryFile(dir=state_dir)  # noqa: SIM115 (it is closed once it is sent)
-            write_backup(file, config, commands.role, passwords, scratch)
+            write_backup(file, config, commands.role, role_page.further_doors(), passwords, scratch)
         log.info("The page took a backup, %s passwords", "with" if passwords else "without")
         name = f"doorsill-backup-{config.id}-{datetime.now(config.tzinfo):%Y-%m-%d}.zip"
         return download(name, "application/zip", _chunks(file))
 
     def restore(request: Request) -> Response:
-        chunks = request.chunks(MAX_BYTES)
+        options, chunks = request.parameters(RestoreOptions), request.chunks(MAX_BYTES)
         with one_at_a_time, scratch_folder(state_dir) as scratch:
             if shutil.disk_usage(scratch).free < request.unread_bytes + SPARE_BYTES:
                 raise Refusal(HTTPStatus.INSUFFICIENT_STORAGE, "The card has no room for this backup")
             upload = Path(scratch, "upload")
             with upload.open("wb") as file:
                 file.writelines(chunks)
-            return json_response(commands.restore(read_backup(upload, scratch)))
+            return json_response(role_page.restore(commands, read_backup(upload, scratch), options))
 
     return {"GET /api/backup.zip": back_up, "POST /api/restore": restore}

@@ -1,5 +1,6 @@
 """/doors: the doors of this board, and adding and removing them. The first door serves it; the others lead there."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from doorsill.appliance.status import read_status
 from doorsill.appliance.supervisor import Supervisor
+from doorsill.board.backup import further_settings, part_for, restore_further_door
 from doorsill.board.board import MAX_DOORS, REMOVED_FILE, Board, key_of, port_of
 from doorsill.board.door_process import DoorProcess
 from doorsill.board.further_doors import FurtherDoors
@@ -15,8 +17,10 @@ from doorsill.board.reservations import DOOR_FILE, reserved_by
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
 from doorsill.sources.plugged import plugged_in
+from doorsill.station.backup import Backup, WholeBackup
 from doorsill.station.commands import Commands
 from doorsill.station.health import State
+from doorsill.station.restore import RestoreOptions
 from doorsill.web.assets import asset
 from doorsill.web.camera import CameraPage
 from doorsill.web.gate import host_name
@@ -45,15 +49,30 @@ class _Removal(Struct):
 
 
 class DoorPage(CameraPage):
-    def __init__(self, commands: Commands, supervisor: Supervisor, door_routes: Routes) -> None:
+    """`doors` is the board's further doors, or for one of those, the port of the first door's page."""
+
+    def __init__(self, commands: Commands, supervisor: Supervisor, doors: FurtherDoors | int) -> None:
         super().__init__(commands, supervisor)
-        self._door_routes = door_routes
+        self._doors = None if isinstance(doors, int) else doors
+        self._door_routes = _further_door_routes(doors) if isinstance(doors, int) else _first_door_routes(doors)
 
     def routes(self, viewers: Viewers) -> Routes:
         return super().routes(viewers) | self._door_routes
 
+    def further_doors(self) -> Mapping[str, Config]:
+        return further_settings(self._doors.board.first) if self._doors else {}
 
-def first_door_routes(doors: FurtherDoors) -> Routes:
+    def restore(self, commands: Commands, backup: Backup, options: RestoreOptions) -> list[str]:
+        backup = part_for(backup, commands.config(), options)
+        remarks = commands.restore(backup, options)
+        if self._doors and isinstance(backup, WholeBackup) and not options.shared:
+            for key, door in backup.further_doors.items():
+                with self._doors.stopped(key):
+                    remarks += restore_further_door(self._doors.board, key, door, options, names_files=False)
+        return remarks
+
+
+def _first_door_routes(doors: FurtherDoors) -> Routes:
     board = doors.board
 
     def describe(_: Request) -> Response:
@@ -80,7 +99,7 @@ def first_door_routes(doors: FurtherDoors) -> Routes:
     }
 
 
-def further_door_routes(first_port: int) -> Routes:
+def _further_door_routes(first_port: int) -> Routes:
     def lead_to_first(request: Request) -> Response:
         location = {"Location": f"//{host_name(request)}:{first_port}/doors"}
         return Response(status=HTTPStatus.TEMPORARY_REDIRECT, headers=location)

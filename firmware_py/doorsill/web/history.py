@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta, tzinfo
 from http import HTTPStatus
 from itertools import chain, islice
-from typing import Literal
 
 from msgspec import Struct, field
 
 from doorsill.config import Config
+from doorsill.config.labels import distinct_names
 from doorsill.errors import DoorsillError
-from doorsill.ledger import history
-from doorsill.ledger.database import ALL_LINES, LINES, OWN_SPACE, SPACES
-from doorsill.ledger.local_time import Calendar
+from doorsill.ledger.crossings import newest_crossings
+from doorsill.ledger.csv_files import Wish, counts_csv
+from doorsill.ledger.history import History, Period, Subject, of_all_lines, of_space, reading_history
+from doorsill.ledger.local_time import Calendar, Step
 from doorsill.station.commands import Commands
 from doorsill.web.messages import Refusal, Request, Response, Routes, download, json_response
 
@@ -27,12 +28,13 @@ class Query(Struct, forbid_unknown_fields=True):
 
     first: date | None = field(default=None, name="from")
     last: date | None = field(default=None, name="to")
-    by: Literal["quarter", "hour", "day", "week", "month"] = "hour"
+    by: Step = "hour"
 
-    def span(self, calendar: Calendar) -> tuple[float | None, float | None]:
+    def wish(self, config: Config) -> Wish:
         check_days([day for day in (self.first, self.last) if day])
+        calendar = Calendar(config.tzinfo, config.day_start)
         start_unix = calendar.start_of(self.first) if self.first else None
-        return start_unix, calendar.start_of(self.last + timedelta(1)) if self.last else None
+        return Wish(start_unix, calendar.start_of(self.last + timedelta(1)) if self.last else None, self.by, calendar)
 
 
 class CsvQuery(Query):
@@ -63,12 +65,16 @@ class _Bar(Struct):
     missing_s: int
 
 
-def space_key(config: Config, name: str) -> str:
-    if any(space.name == name for space in config.space):
-        return name
-    if name in ("", config.id):
-        return OWN_SPACE
-    raise Refusal(HTTPStatus.NOT_FOUND, f"There is no space {name[:64]!r}; /spaces.json lists them")
+def space_key(commands: Commands, name: str, is_address: bool = False) -> str:
+    if (key := commands.space_key(name, is_address)) is None:
+        raise Refusal(HTTPStatus.NOT_FOUND, f"There is no space {name[:64]!r}; /spaces.json lists them")
+    return key
+
+
+def _line(history: History, config: Config, name: str) -> Subject:
+    if (line := history.lines(config).get(name)) is None:
+        raise Refusal(HTTPStatus.NOT_FOUND, f"There is no line {name[:64]!r}")
+    return line
 
 
 def csv_download(kind: str, subject: str, query: CsvQuery, chunks: Iterator[str]) -> Response:
@@ -90,7 +96,7 @@ def _zone_if_repeated(time_unix: float, zone: tzinfo | None) -> str:
     return (local.astimezone(zone).tzname() or "") if is_repeated else ""
 
 
-def _bar(period: history.Period, zone: tzinfo | None, now_unix: float) -> _Bar:
+def _bar(period: Period, zone: tzinfo | None, now_unix: float) -> _Bar:
     went_in, went_out, observed_s, *_ = next(iter(period.sums.values()), (0, 0, 0.0))
     elapsed_s = min(period.length_s, now_unix - period.start)
     observed = round(min(1, observed_s / elapsed_s), 4) if elapsed_s > 0 else None
@@ -101,42 +107,41 @@ def _bar(period: history.Period, zone: tzinfo | None, now_unix: float) -> _Bar:
 
 def routes(commands: Commands) -> Routes:
     def chart(request: Request) -> Response:
-        query, config, path = request.parameters(_ChartQuery), commands.config(), commands.ledger_path
-        calendar = Calendar(config.tzinfo, config.day_start)
+        query, config = request.parameters(_ChartQuery), commands.config()
+        subject = of_space(space_key(commands, query.space)) if query.space else of_all_lines()
         commands.save()
-        key = space_key(config, query.space) if query.space else ALL_LINES
-        table, name = (LINES, query.line) if query.line else (SPACES, key)
-        periods = history.periods(path, *query.span(calendar), query.by, calendar, table, [name])
-        bars = [_bar(period, calendar.zone, time.time()) for period in islice(periods, MAX_BARS + 1)]
+        with reading_history(commands.ledger_path) as history:
+            periods = query.wish(config).periods(
+                history, {"": _line(history, config, query.line) if query.line else subject}
+            )
+            bars = [_bar(period, config.tzinfo, time.time()) for period in islice(periods, MAX_BARS + 1)]
+            lines = sorted(history.lines(config))
         if len(bars) > MAX_BARS:
             raise DoorsillError(f"that is more than {MAX_BARS} {query.by}s; ask for a shorter time")
-        return json_response(
-            {"lines": sorted({*(line.name for line in config.line), *history.names(path)}), "rows": bars}
-        )
+        return json_response({"lines": lines, "rows": bars})
 
     def csv(request: Request) -> Response:
-        query, config, path = request.parameters(_CountsQuery), commands.config(), commands.ledger_path
-        names, calendar = [line.name for line in config.line], Calendar(config.tzinfo, config.day_start)
+        query, config = request.parameters(_CountsQuery), commands.config()
         commands.save()
-        if query.line and query.line not in (*names, *history.names(path)):
-            raise Refusal(HTTPStatus.NOT_FOUND, f"There is no line {query.line[:64]!r}")
-        span = (*query.span(calendar), query.by, calendar)
-        if query.together and not query.line:
-            return csv_download("counts", "all lines", query, history.passages_csv(path, *span))
-        chunks = history.counts_csv(path, *span, [query.line] if query.line else names, with_others=not query.line)
-        return csv_download("counts", query.line, query, chunks)
+        if query.line:
+            with reading_history(commands.ledger_path) as history:
+                _line(history, config, query.line)
+        chunks = counts_csv(commands.ledger_path, query.wish(config), config, query.line, query.together)
+        return csv_download("counts", query.line or "all lines" * query.together, query, chunks)
 
     def crossings(_: Request) -> Response:
         zone = commands.config().tzinfo
+        with reading_history(commands.ledger_path) as history:
+            names, newest = distinct_names(history.labels.line), newest_crossings(history.database, RECENT_CROSSINGS)
         rows = [
             {
-                "time": _local(it.time / 1000, zone, "seconds"),
-                "zone": _zone_if_repeated(it.time / 1000, zone),
-                "line": it.line,
+                "time": _local(it.time_ms / 1000, zone, "seconds"),
+                "zone": _zone_if_repeated(it.time_ms / 1000, zone),
+                "line": names.get(it.line, it.line),
                 "direction": it.direction,
                 "path": it.path,
             }
-            for it in history.recent(commands.ledger_path, RECENT_CROSSINGS)
+            for it in newest
         ]
         return json_response(rows)
 

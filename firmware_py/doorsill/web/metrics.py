@@ -7,8 +7,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from doorsill.station.remote.devices import DeviceRow
 from doorsill.station.snapshot import Snapshot
-from doorsill.station.spaces.devices import DeviceRow
 from doorsill.station.spaces.space import SpaceState
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

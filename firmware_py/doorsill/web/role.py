@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from doorsill.config import Config
 from doorsill.results import ALL_WATCHED, Unwatched
+from doorsill.station.backup import Backup
+from doorsill.station.commands import Commands
+from doorsill.station.restore import RestoreOptions
 from doorsill.station.snapshot import Snapshot
 from doorsill.web.messages import Routes
 from doorsill.web.viewers import Viewers
@@ -31,6 +35,13 @@ class RolePage:
 
     def state(self, snapshot: Snapshot) -> RoleState:
         return RoleState()
+
+    def further_doors(self) -> Mapping[str, Config]:
+        """The settings of this board's further doors, for a backup."""
+        return {}
+
+    def restore(self, commands: Commands, backup: Backup, options: RestoreOptions) -> list[str]:
+        return commands.restore(backup, options)
 
     def sight(self) -> Sight | None:
         """None until it is known."""

@@ -69,9 +69,9 @@ def serve(commands: Commands, role_page: RolePage) -> Page:
         return Response(b"Use https://\n", status=HTTPStatus.TEMPORARY_REDIRECT, headers=location)
 
     viewers = Viewers()
-    routes = assets.routes() | update.routes() | coverage.routes(role_page)
+    routes = assets.routes() | update.routes() | coverage.routes(role_page) | backup.routes(commands, role_page)
     routes |= live.routes(commands, role_page, viewers) | role_page.routes(viewers)
-    for part in (settings, backup, controls, history, spaces, walk_tests):
+    for part in (settings, controls, history, spaces, walk_tests):
         routes |= part.routes(commands)
     routes |= {name: viewers.refresh_after(route) for name, route in routes.items() if not name.startswith("GET ")}
     gate = Gate(routes, credentials, loopback=loopback, https=https, port=port)

@@ -15,7 +15,6 @@ class _Extras(Struct):
     """What a save may hold beside the settings."""
 
     revision: str | None = None  # of the settings that it was made from
-    renamed_lines: dict[str, str] = {}  # new names by old ones
     broker_files: dict[FileKey, str] = {}  # the text of each, or "" to remove it
 
 
@@ -44,7 +43,7 @@ def routes(commands: Commands) -> Routes:
         edits, extras = _split(request)
         try:
             with offered_files(commands, extras.broker_files) as paths:
-                commands.change_settings(edits, extras.revision, extras.renamed_lines, paths)
+                commands.change_settings(edits, extras.revision, paths)
         except DoorsillError as error:
             reason = str(error).removeprefix(f"{commands.config_path}: ").removesuffix("; see docs/configuration.md")
             error.args = (f"Not saved: {reason}",)

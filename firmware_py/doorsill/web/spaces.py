@@ -8,8 +8,7 @@ from string import Template
 import msgspec
 from msgspec import Struct
 
-from doorsill.ledger import history
-from doorsill.ledger.database import OWN_SPACE
+from doorsill.ledger.csv_files import spaces_csv
 from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.report import ReportSpan, report
 from doorsill.station.commands import Commands
@@ -30,7 +29,7 @@ class _ReportQuery(Struct, forbid_unknown_fields=True):
 
 
 def _described(state: SpaceState) -> dict[str, object]:
-    return {"name": state.name} | state.fields() | {"time": round(time.time() * 1000)}
+    return {"name": state.name, "key": state.key} | state.fields() | {"time": round(time.time() * 1000)}
 
 
 def routes(commands: Commands) -> Routes:
@@ -42,25 +41,23 @@ def routes(commands: Commands) -> Routes:
 
     def csv(request: Request) -> Response:
         query, config = request.parameters(_SpacesQuery), commands.config()
-        names = {OWN_SPACE: config.id} | {space.name: space.name for space in config.space}
-        if query.space:
-            names = {space_key(config, query.space): query.space}
+        only = space_key(commands, query.space) if query.space else None
         commands.save()
-        calendar = Calendar(config.tzinfo, config.day_start)
-        chunks = history.spaces_csv(commands.ledger_path, *query.span(calendar), query.by, calendar, names)
+        chunks = spaces_csv(commands.ledger_path, query.wish(config), config, config.id, only)
         return csv_download("spaces", query.space, query, chunks)
 
     def make_report(request: Request) -> Response:
         query, config = request.parameters(_ReportQuery), commands.config()
-        key, calendar = space_key(config, query.space), Calendar(config.tzinfo, config.day_start)
-        settings = next((space for space in config.space if space.name == key), config.occupancy)
+        key, calendar = space_key(commands, query.space), Calendar(config.tzinfo, config.day_start)
+        settings = next((space for space in config.space if space.key == key), config.occupancy)
+        name = getattr(settings, "name", "")
         day = query.day or calendar.day_of(time.time())
         check_days([day])
         commands.save()
         made = report(commands.ledger_path, key, query.span, day, time.time(), calendar, settings.opening_hours)
         about = {
-            "space": key or config.id,
-            "name": key or config.name or config.id,
+            "space": name or config.id,
+            "name": name or config.name or config.id,
             "day": day,
             "today": calendar.day_of(time.time()),
         }
@@ -68,9 +65,12 @@ def routes(commands: Commands) -> Routes:
 
     def sign(request: Request) -> Response:
         config = commands.config()
-        key = space_key(config, request.query.get("space", ""))
-        state = next(state for state in commands.spaces() if state.name == (key or config.id))
-        fields = {"title": key or config.name or config.id, "state": msgspec.json.encode(_described(state)).decode()}
+        key = space_key(commands, request.query.get("space", ""), is_address=True)
+        state = next(state for state in commands.spaces() if state.key == key)
+        fields = {
+            "title": state.name if key else config.name or config.id,
+            "state": msgspec.json.encode(_described(state)).decode(),
+        }
         page = Template((FOLDER / "sign.html").read_text("utf-8"))
         return Response(
             page.substitute({name: html.escape(text) for name, text in fields.items()}).encode(),

@@ -1,1 +1,1 @@
-"""The rooms and buildings of a running station, and the lines and sensors that feed them."""
+"""The rooms and buildings of a running station, and the sensors in them."""

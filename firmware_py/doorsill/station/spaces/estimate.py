@@ -1,63 +1,96 @@
 """A space's estimate, kept across restarts as a snapshot and the events since."""
 
+import contextlib
 import datetime
 import math
 import time
+from collections.abc import Sequence
 
+from doorsill.config.schema import OccupancyConfig
 from doorsill.errors import DoorsillError
+from doorsill.ledger.estimates import EstimateRecords, Event, SavedEstimate
 from doorsill.ledger.local_time import Calendar, SystemZone
-from doorsill.ledger.spaces import Event, SavedEstimate, SpaceRecords
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.occupancy.occupancy import Estimate, Occupancy
+from doorsill.occupancy.presence import SensorState
 from doorsill.station.clock import STEP_S
 
-LATEST_S = 7 * 86400  # a crossing that comes later than this counts as that late
+SYSTEM_ZONE = SystemZone()
 DAY_S = 86400
+LATEST_S = 7 * DAY_S  # a crossing that comes later than this counts as that late
+# A start takes no snapshot unless the last is this old, so that after a failed update the last release can read it.
+OLDEST_SNAPSHOT_S = 2 * DAY_S
 
 
 class StoredEstimate:
-    def __init__(self, records: SpaceRecords) -> None:
+    def __init__(self, records: EstimateRecords) -> None:
         self.problem = ""
         self._records = records
         self._calendar = Calendar()
-        self._hours: OpeningHours | None = None
-        self._reset_time: datetime.time | None = None
-        self._occupancy = Occupancy()
+        self._settings = OccupancyConfig()
+        self._occupancy = Occupancy(*self._how)
+        self._snapshot = SavedEstimate(None, 0.0, 0, 0, 0.0)
+        self._earlier: list[Event] = []  # since the snapshot, in earlier runs
+        self._this_run: list[Event] | None = None  # kept while the clock may yet be set
+        self._off = Event("off", 0.0)  # from the last stop to this start
         self._corrections_before = 0  # under earlier estimates
         self._until_unix = 0.0
         self._revised_from_unix = self._reset_unix = math.inf
 
-    def configure(self, calendar: Calendar, hours: OpeningHours | None, reset_time: datetime.time | None) -> None:
-        if (calendar.zone, hours) != (self._calendar.zone, self._hours):
-            self._occupancy.configure(calendar.zone or SystemZone(), hours)
-        self._calendar, self._hours, self._reset_time = calendar, hours, reset_time
-        self._schedule_reset(self.now_unix())
+    def configure(self, calendar: Calendar, settings: OccupancyConfig) -> None:
+        before = self._how
+        self._calendar, self._settings = calendar, settings
+        if self._how != before:
+            self._occupancy.configure(*self._how)
+        self._schedule_reset()
 
-    def forget_sensor(self) -> None:
-        """Or the last word of one that has been taken away would hold for good."""
-        if self._occupancy.has_sensor:
-            self.revise(self.now_unix())
-            self._occupancy.forget_sensor(self.now_unix())
-            self.take_snapshot(self.now_unix())
+    def load(self, events: Sequence[Event], stopped_unix: float) -> None:
+        """A new run begins now. `stopped_unix` is the last moment that the last one saved."""
+        now_unix, snapshot = time.time(), self._records.snapshot()
+        self._snapshot = snapshot or SavedEstimate(None, now_unix, 0, 0, now_unix)
+        if snapshot is None:
+            self._records.replace(self._snapshot, events)
+        self._earlier = list(events)
+        self._replay(self._earlier)
+        stopped_unix = max(stopped_unix if snapshot else 0.0, self._until_unix)
+        self._revised_from_unix = max(stopped_unix - STEP_S, self._until_unix)
+        if abs(stopped_unix - self._snapshot.until_unix) > OLDEST_SNAPSHOT_S:
+            self.take_snapshot(stopped_unix)
+        self._off = Event("off", stopped_unix, now_unix)
+        for event in self._while_off():
+            self.add(event)
+        self._this_run = []
+        self._schedule_reset()
 
-    def load(self, stopped_unix: float | None) -> None:
-        """With `stopped_unix`, the last moment that the last run saved, a new run begins now."""
-        snapshot, events = self._records.read()
-        self._resume(snapshot or SavedEstimate(None, time.time(), 0, 0, time.time()), events)
-        if stopped_unix is not None:
-            self.take_snapshot(max([stopped_unix, self._until_unix, *(event.start_unix for event in events)]))
-        self._schedule_reset(self.now_unix())
+    def note_clock_step(self, step_s: float, moves_this_run: bool) -> None:
+        """It resets nothing. But if this run moves, a reset may now fall in the time that the device was off."""
+        now_unix = time.time()
+        if moves_this_run and self._this_run is not None:
+            self._records.revise(self._off.end_unix, now_unix - step_s, (), ())
+            self._off = self._off._replace(end_unix=self._off.end_unix + step_s)
+            self._this_run = [
+                it._replace(start_unix=it.start_unix + step_s, end_unix=it.end_unix and it.end_unix + step_s)
+                for it in self._this_run
+            ]
+            events = [*self._earlier, *self._while_off(), *self._this_run]
+            self._records.replace(self._snapshot, events)
+            self._replay(events)
+            self._revised_from_unix = min(self._off.start_unix, self._off.end_unix)
+        else:
+            self.add(Event("off", now_unix - step_s, now_unix))
+        self._schedule_reset()
 
-    def take_snapshot(self, until_unix: float, with_resets: bool = True) -> None:
-        """Of all up to that moment. From then until now, nothing was observed."""
+    def take_snapshot(self, until_unix: float) -> None:
         self.revise(until_unix)
         self._occupancy.forget_before(until_unix - LATEST_S)
         last = self._at(until_unix)
-        snapshot = SavedEstimate(self._occupancy.dumps(), until_unix, last.count, last.corrections, time.time())
-        self._records.replace(snapshot)
-        if abs(snapshot.resumed_unix - until_unix) > 1:
-            self._resume(snapshot, [], with_resets)
-            self._schedule_reset(self.now_unix())
+        self._snapshot = SavedEstimate(self._occupancy.dumps(), until_unix, last.count, last.corrections, until_unix)
+        self._records.replace(self._snapshot)
+        self._earlier, self._this_run = [], None
+
+    @property
+    def snapshot_age_s(self) -> float:
+        return abs(time.time() - self._snapshot.until_unix)
 
     def now_unix(self) -> float:
         """Never before what it knows already, since a board may start a little before the time that it stopped."""
@@ -66,14 +99,25 @@ class StoredEstimate:
     def now(self) -> Estimate:
         return self._at(self.now_unix())
 
+    def sensor(self) -> SensorState:
+        return self._occupancy.sensor_at(self.now_unix())
+
+    def forget_sensor(self) -> None:
+        """Or the last word of one that has been taken away would hold for good."""
+        if self._occupancy.has_sensor:
+            self.revise(self.now_unix())
+            self.add(Event("no sensor", self.now_unix()))
+
     def reset_if_due(self) -> None:
         if self.now_unix() >= self._reset_unix:
             self.add(Event("set", self._reset_unix, reason="daily reset"))
-            self._schedule_reset(self.now_unix())
+            self._schedule_reset()
 
     def add(self, event: Event) -> None:
         self._apply(event)
         self._records.add(event)
+        if self._this_run is not None:
+            self._this_run.append(event)
 
     def revise(self, until_unix: float) -> None:
         """Write the peaks and the changes, from the earliest moment that any event has touched."""
@@ -82,51 +126,65 @@ class StoredEstimate:
         self._records.revise(from_unix, until_unix, self._occupancy.quarters(from_unix, until_unix), changes)
         self._revised_from_unix = until_unix
 
+    @property
+    def _how(self) -> tuple[datetime.tzinfo, OpeningHours | None, int | None]:
+        return self._calendar.zone or SYSTEM_ZONE, self._settings.opening_hours, self._settings.empty_after_s
+
     def _at(self, time_unix: float) -> Estimate:
         it = self._occupancy.at(time_unix)
         return Estimate(it.count, it.low, it.high, it.corrections + self._corrections_before)
 
-    def _resume(self, snapshot: SavedEstimate, events: list[Event], with_resets: bool = True) -> None:
-        zone, until_unix, resumed_unix = self._calendar.zone or SystemZone(), snapshot.until_unix, snapshot.resumed_unix
-        loaded = None
-        if snapshot.estimate and until_unix <= resumed_unix + STEP_S:  # or the clock has gone back, past all it knows
+    def _while_off(self) -> list[Event]:
+        """With the last reset that fell in that time."""
+        if reset_time := self._settings.reset_time:
+            due_unix = self._calendar.next_occurrence(reset_time, max(self._off.start_unix, self._off.end_unix - DAY_S))
+            if due_unix <= self._off.end_unix:
+                return [self._off, Event("set", due_unix, reason="daily reset")]
+        return [self._off]
+
+    def _replay(self, events: Sequence[Event]) -> None:
+        snapshot, loaded = self._snapshot, None
+        if snapshot.estimate:
             try:
-                loaded = Occupancy.loads(snapshot.estimate, zone, self._hours)
+                loaded = Occupancy.loads(snapshot.estimate, *self._how)
             except DoorsillError as error:
                 self.problem = f"what it had learnt cannot be read ({error}), so it learns afresh; check the disk"
-        self._occupancy = loaded or Occupancy(zone, self._hours)
-        if loaded is None:
-            until_unix = min(until_unix, resumed_unix)
-            if snapshot.inside:  # all that comes later, however late, adds to that
-                self._occupancy.set(until_unix - 1, snapshot.inside, "carried over")
-                self._occupancy.forget_before(until_unix)
-        self._corrections_before = snapshot.corrections - self._occupancy.at(until_unix).corrections
-        self._until_unix = self._revised_from_unix = until_unix
-        if resumed_unix > until_unix:
-            self._occupancy.unobserved(until_unix, resumed_unix)
-        if self._reset_time and with_resets:  # the last one that fell while the device was off
-            due_unix = self._calendar.next_occurrence(self._reset_time, max(until_unix, resumed_unix - DAY_S))
-            if due_unix <= resumed_unix:
-                self._occupancy.set(due_unix, 0, "daily reset")
-        for event in events:
-            self._apply(event)
+        self._occupancy = loaded or Occupancy(*self._how)
+        if loaded is None and snapshot.inside:  # all that comes later, however late, adds to that
+            self._occupancy.set(snapshot.until_unix - 1, snapshot.inside, "carried over")
+            self._occupancy.forget_before(snapshot.until_unix)
+        self._corrections_before = snapshot.corrections - self._occupancy.at(snapshot.until_unix).corrections
+        for event in (Event("off", snapshot.until_unix, snapshot.resumed_unix), *events):
+            with contextlib.suppress(DoorsillError):  # a bit has flipped where SQLite cannot see it
+                self._apply(event)
 
     def _apply(self, event: Event) -> None:
-        occupancy, start_unix = self._occupancy, event.start_unix
+        """Release 0.2 ignores the kinds that it does not know, and makes up for remote ones by itself."""
+        occupancy, start_unix, end_unix = self._occupancy, event.start_unix, max(event.end_unix, event.start_unix)
         self._revised_from_unix = min(self._revised_from_unix, start_unix)
-        match event.kind:
+        match event.kind.removeprefix("remote "):
             case "crossing":
                 occupancy.add(start_unix, event.number)
             case "missed":
-                occupancy.add_missed(start_unix, max(event.end_unix, start_unix), event.number, event.went_out)
+                occupancy.add_missed(start_unix, end_unix, event.number, event.went_out)
             case "set":
                 occupancy.set(start_unix, event.number, event.reason)
             case "presence":
                 occupancy.presence(start_unix, bool(event.number))
+            case "sensor offline":
+                occupancy.sensor_offline(start_unix)
+            case "no sensor":
+                occupancy.forget_sensor(start_unix)
             case "unobserved":
-                occupancy.unobserved(start_unix, max(event.end_unix, start_unix))
+                occupancy.unobserved(start_unix, end_unix)
+            case "off" if event.end_unix < start_unix - STEP_S:
+                occupancy.at(start_unix)
+                occupancy.go_back(event.end_unix)
+                self._until_unix = self._revised_from_unix = event.end_unix
+            case "off":
+                occupancy.unobserved(start_unix, end_unix)
+                self._until_unix = end_unix
 
-    def _schedule_reset(self, after_unix: float) -> None:
-        self._reset_unix = (
-            self._calendar.next_occurrence(self._reset_time, after_unix) if self._reset_time else math.inf
-        )
+    def _schedule_reset(self) -> None:
+        reset_time = self._settings.reset_time
+        self._reset_unix = self._calendar.next_occurrence(reset_time, self.now_unix()) if reset_time else math.inf

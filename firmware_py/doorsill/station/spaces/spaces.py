@@ -1,117 +1,135 @@
 """All of a device's spaces. Each crossing goes to those that have its door."""
 
-import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Iterable
 
-from msgspec import Struct, field
+from msgspec.structs import replace
 
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
-from doorsill.ledger import history
-from doorsill.ledger.database import ALL_LINES, OWN_SPACE, SPACES
+from doorsill.ledger.days import ALL_LINES, QUARTER_S, Series
+from doorsill.ledger.earlier_visits import fill_from_lines
+from doorsill.ledger.estimates import forget_estimates, read_events
+from doorsill.ledger.history import OWN_SPACE
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.local_time import Calendar
-from doorsill.ledger.spaces import SavedEstimate, SpaceRecords, rename_space
+from doorsill.ledger.spans import SPANS_KEY, STOPPED_KEY, Span, Spans, spans_after
+from doorsill.ledger.tally import EARLIER
 from doorsill.mqtt.publisher import Publisher
-from doorsill.occupancy.door_account import Missed
-from doorsill.occupancy.names import repeated_lines
-from doorsill.station.spaces.space import Door, DoorCrossing, Space, SpaceState, Visits
+from doorsill.occupancy.sensor_payloads import Reading
+from doorsill.station.spaces.space import Space, SpaceState
+from doorsill.station.spaces.visits import Bookkeeper, Door, Missed, Passage, Visits, Way
 
 REVISE_EVERY_S = 60.0
 SNAPSHOT_EVERY_S = 6 * 3600.0
 MOST_PROBLEMS = 5
 LONGEST_TICK_S = 3.0  # after a longer one, the time between was not observed
 
-Signs = dict[Door, int]  # as `Visits.doors`
-
-
-class _Stored(Struct):
-    saved_unix: float = 0.0
-    doors: dict[str, list[Door]] = {}  # of each space, by which one that is renamed is known
-
-
-class _Version1Occupancy(Struct):
-    """Where doorsill 0.1 keeps the device's own count. It is kept up, in case that comes back."""
-
-    count: int = 0
-    corrections: int = 0
-    next_reset_unix: float | None = field(default=None, name="next_reset_s")
-    is_copy: bool = False  # 0.1 drops this when it runs
+Signs = dict[tuple[str, str], int]  # by device and name; for this device's own lines, by "" and key
+Binding = Callable[[Span], tuple[tuple[str, ...], bool]]
 
 
 class Spaces:
     def __init__(self, ledger: Ledger, publisher: Publisher) -> None:
+        self.bookkeeper = Bookkeeper(ledger)
         self._ledger, self._publisher = ledger, publisher
-        self._stored = ledger.recall("spaces", _Stored) or _Stored()
+        self._stopped_unix = ledger.recall(STOPPED_KEY, float) or 0.0
+        self._spans: Spans = ledger.recall(SPANS_KEY, Spans) or {}
         self._spaces: dict[str, Space] = {}  # by key
-        self._all_lines = Visits(ledger, ALL_LINES)
+        self._all_lines = Visits(self.bookkeeper, Series(ALL_LINES))
+        self._own_doors: dict[Visits, dict[Door, Way]] = {}
         self._by_door: dict[Door, list[Visits]] = {}
+        self._observed: frozenset[Series] = frozenset()
         self._lost_lines: list[str] = []
         self._changed: set[Space] = set()
-        self._copied: _Version1Occupancy | None = None
-        self._ticked_at = self._revised_at = self._snapshot_at = time.monotonic()
-        self._take_over_from_version_1()
+        self._ticked_at = self._revised_at = time.monotonic()
 
     @property
-    def doors(self) -> Collection[Door]:
-        return self._by_door.keys()
+    def has_doors(self) -> bool:
+        return bool(self._by_door or self.remote_spans())
 
     @property
     def own(self) -> Space:
         return self._spaces[OWN_SPACE]
 
-    def states(self) -> tuple[SpaceState, ...]:
+    def all(self) -> Collection[Space]:
         """The device's own comes first."""
-        return tuple(space.state() for space in self._spaces.values())
+        return self._spaces.values()
+
+    def states(self) -> tuple[SpaceState, ...]:
+        return tuple(space.state() for space in self.all())
+
+    def remote_spans(self) -> list[Span]:
+        return [span for visits in self._own_doors for span in self._open_spans(visits)]
+
+    def remote_doors(self) -> list[Door]:
+        return [door for door in self._by_door if door.device]
 
     def problems(self) -> list[str]:
-        troubled = [space for space in self._spaces.values() if space.estimate.problem]
-        return [*self._lost_lines, *(f"In {space.name!r}, {space.estimate.problem}." for space in troubled)][
-            :MOST_PROBLEMS
-        ]
+        troubled = [f"In {space.name!r}, {space.estimate.problem}." for space in self.all() if space.estimate.problem]
+        return [*self._lost_lines, *troubled][:MOST_PROBLEMS]
 
-    def with_presence(self) -> dict[str, list[Space]]:
-        """By the sensor's topic."""
-        found = defaultdict(list)
-        for space in self._spaces.values():
-            if space.settings.presence:
-                found[space.settings.presence].append(space)
-        return found
-
-    def configure(self, config: Config, renamed_lines: Mapping[str, str]) -> None:
-        calendar, doors = Calendar(config.tzinfo, config.day_start), _doors_of(config, renamed_lines)
-        self._follow_renames(doors)
+    def configure(self, config: Config) -> None:
+        """Other devices' lines become doors with `bind`."""
+        calendar = Calendar(config.tzinfo, config.day_start)
+        wanted = {OWN_SPACE: (config.id, config.occupancy)} | {it.key: (it.name, it) for it in config.space}
         before, self._spaces = self._spaces, {}
-        for key, settings in {OWN_SPACE: config.occupancy, **{it.name: it for it in config.space}}.items():
-            space = self._spaces[key] = before.get(key) or Space(self._ledger, key)
-            space.doors = doors[key]
-            space.configure(key or config.id, settings, calendar)
+        events = read_events(self._ledger) if wanted.keys() - before.keys() else {}
+        forget_estimates(self._ledger, (before.keys() | events.keys()) - wanted.keys())
+        for key, (name, settings) in wanted.items():
+            space = self._spaces[key] = before.get(key) or Space(self.bookkeeper, key)
+            space.configure(name, settings, calendar)
             if key not in before:
-                space.estimate.load(self._stored.saved_unix)
-                self._fill_history(space, config)
+                space.estimate.load(events.get(key, ()), self._stopped_unix)
             if not settings.presence:
                 space.estimate.forget_sensor()
-        self._all_lines.doors = doors[ALL_LINES]
-        if not before:
-            self._fill_history(self._all_lines, config)
-        self._by_door = defaultdict(list)
-        for visits in (*self._spaces.values(), self._all_lines):
-            for door in visits.doors:
-                self._by_door[door].append(visits)
-        self._lost_lines = [
-            f"The space {key!r} has the door {door.line!r}, but there is no such line; correct its doors."
-            for key, space in self._spaces.items()
-            for door in space.doors
-            if not door.appliance and door not in doors[ALL_LINES]
-        ]
-        self._stored.doors = {key: sorted(doors[key]) for key in self._spaces}
-        self._changed = set(self._spaces.values())
-        self._remember()
+        known = set(self._own_doors)
+        self._own_doors, self._lost_lines = {}, []
+        lines = {line.key: line for line in config.line}
+        for visits, signs in self._signs(config).items():
+            own = {key: sign for (device, key), sign in signs.items() if not device}
+            doors = {key: sign for key, sign in own.items() if key not in lines or lines[key].role != "passing"}
+            self._own_doors[visits] = {Door("", key): Way(sign) for key, sign in doors.items()}
+            self._note_doors(visits, {door: sign for door, sign in signs.items() if door[0]}, bool(doors))
+            if visits not in known:
+                with_deleted = dict.fromkeys(self._ledger.state.books.labels.line, 1)
+                fill_from_lines(
+                    self._ledger, visits.series, with_deleted if visits is self._all_lines else doors, config.line
+                )
+        for it in config.space:
+            for door in (door for door in it.doors if door.appliance in ("", config.id) and door.key not in lines):
+                self._lost_lines.append(
+                    f"The space {it.name!r} has the door {door.line!r}, but there is no such line; correct its doors."
+                )
+        self._changed = set(self.all())
+        self.bind(lambda span: (span.keys, False))
+        self._ledger.remember(STOPPED_KEY, time.time())
 
-    def cross(self, passage: DoorCrossing) -> None:
+    def bind(self, binding: Binding) -> dict[Door, Door]:
+        """`binding` gives a span's keys, and whether the last counts. Returns new doors, with those they replace."""
+        replaced: dict[Door, Door] = {}
+        self._by_door = defaultdict(list)
+        for visits, own_doors in self._own_doors.items():
+            doors, visits.is_whole = dict(own_doors), True
+            spans = self._spans.get(visits.series.name, [])
+            for place, span in enumerate(spans):
+                if span.device and not span.beyond:
+                    keys, is_counted = binding(span)
+                    if keys != span.keys:
+                        spans[place] = replace(span, keys=keys)
+                        self._ledger.remember(SPANS_KEY, self._spans)
+                        if span.keys:
+                            replaced[Door(span.device, keys[-1])] = Door(span.device, span.keys[-1])
+                    if is_counted:
+                        doors[Door(span.device, keys[-1])] = Way(span.sign, span.first * QUARTER_S)
+                    visits.is_whole &= is_counted
+            visits.doors = doors
+            for door in doors:
+                self._by_door[door].append(visits)
+        return replaced
+
+    def cross(self, passage: Passage) -> None:
         for visits in self._touching(passage.door):
             visits.cross(passage)
 
@@ -125,123 +143,93 @@ class Spaces:
                 space.step(door, is_in)
 
     def set_count(self, count: float, name: str) -> None:
-        space = self._spaces.get(name) or (self.own if name == self.own.name else None)
+        space = next((it for it in reversed(self._spaces.values()) if it.name == name), None) if name else self.own
         if space is None:
             raise DoorsillError(f"there is no space {name[:64]!r}")
         space.set_count(count)
         self._changed.add(space)
 
-    def note_presence(self, space: Space, is_present: bool) -> None:
-        space.note_presence(is_present)
+    def note_reading(self, space: Space, reading: Reading) -> None:
+        space.note_reading(reading)
         self._changed.add(space)
 
     def forget_people(self) -> None:
-        for visits in (*self._spaces.values(), self._all_lines):
+        self.bookkeeper.forget_people()
+        for visits in self._own_doors:
             visits.forget_people()
 
     def tick(self, watched: Collection[Door]) -> None:
         now, now_unix = time.monotonic(), time.time()
-        everything = (*self._spaces.values(), self._all_lines)
         if (elapsed_s := now - self._ticked_at) < LONGEST_TICK_S:
-            keys = frozenset(visits.key for visits in everything if visits.is_watched)
-            self._ledger.bookings.observe(SPACES, keys, now_unix - elapsed_s, now_unix)
+            self._ledger.history.observe(self._observed, now_unix - elapsed_s, now_unix)
         self._ticked_at = now
-        for visits in everything:
-            visits.note_watched(bool(visits.doors) and all(door in watched for door in visits.doors))
-        for space in self._spaces.values():
+        observed = []
+        for visits in self._own_doors:
+            visits.note_watched(
+                visits.is_whole and bool(visits.doors) and all(door in watched for door in visits.doors)
+            )
+            booked_here = [door for door, way in visits.doors.items() if now_unix < way.rows_from_unix]
+            if booked_here and all(door in watched for door in booked_here):
+                observed.append(visits.series)
+        self._observed = frozenset(observed)
+        for space in self.all():
             space.estimate.reset_if_due()
             self._changed.add(space)
         if now - self._revised_at >= REVISE_EVERY_S:
             self.revise()
-        if now - self._snapshot_at >= SNAPSHOT_EVERY_S and self._ledger.bookings_this_run is None:
-            self._snapshot_at = now
-            for space in self._spaces.values():
+
+    def take_snapshots(self) -> None:
+        """Once the clock has settled."""
+        for space in self.all():
+            if space.estimate.snapshot_age_s >= SNAPSHOT_EVERY_S:
                 space.estimate.take_snapshot(space.estimate.now_unix())
 
     def revise(self, step_s: float = 0.0) -> None:
         """Bring the history up to this moment: by the clock as it was, if it has just been set by `step_s`."""
         self._revised_at, until_unix = time.monotonic(), time.time() - step_s
-        for space in self._spaces.values():
+        for space in self.all():
             space.note_unwatched_time(until_unix, step_s)
             space.estimate.revise(until_unix)
-        self._remember()
+        self._ledger.remember_unhurried(STOPPED_KEY, time.time())
 
-    def note_clock_step(self, step_s: float, has_moved: bool) -> None:
-        """It resets nothing. But if this run `has_moved`, a reset may now fall in the time that the device was off."""
-        for space in self._spaces.values():
-            if has_moved:
-                space.estimate.load(None)
-            else:
-                space.estimate.take_snapshot(time.time() - step_s, with_resets=False)
-        self._changed.update(self._spaces.values())
-
-    def remember(self) -> None:
-        """Call it before each commit."""
-        now = self.own.estimate.now()
-        if (copy := _Version1Occupancy(now.count, now.corrections, is_copy=True)) != self._copied:
-            self._copied = copy
-            self._ledger.remember("occupancy", copy)
+    def note_clock_step(self, step_s: float, moves_this_run: bool) -> None:
+        for space in self.all():
+            space.estimate.note_clock_step(step_s, moves_this_run)
+        self._changed.update(self.all())
 
     def publish(self) -> None:
         while self._changed:
             space = self._changed.pop()
-            self._publisher.space(space.key, space.state().fields())
+            self._publisher.space(space.name if space.key else "", space.state().fields())
 
     def _touching(self, door: Door) -> list[Visits]:
         found = self._by_door.get(door, [])
         self._changed.update(space for space in found if isinstance(space, Space))
         return found
 
-    def _remember(self) -> None:
-        self._stored.saved_unix = time.time()
-        self._ledger.remember("spaces", self._stored)
+    def _open_spans(self, visits: Visits) -> Iterable[Span]:
+        return (span for span in self._spans.get(visits.series.name, ()) if span.device and not span.beyond)
 
-    def _follow_renames(self, doors: Mapping[str, Signs]) -> None:
-        """A space that has gone, and a new one with the same doors, are one."""
-        new = {key: sorted(doors[key]) for key in doors.keys() - self._stored.doors.keys() - {OWN_SPACE, ALL_LINES}}
-        for old_key in self._stored.doors.keys() - doors.keys():
-            if new_key := next((key for key, its in new.items() if its == self._stored.doors[old_key]), None):
-                del new[new_key]
-                with contextlib.suppress(DoorsillError):  # health tells of the disk
-                    self._ledger.rename(partial(rename_space, old_key, new_key))
-            else:
-                SpaceRecords(self._ledger, old_key).forget()
+    def _signs(self, config: Config) -> dict[Visits, Signs]:
+        others = {(appliance.id, line): 1 for appliance in config.appliance for line in appliance.doors}
+        signs: dict[Visits, Signs] = {
+            self.own: {("", line.key): 1 for line in config.line if line.occupancy} | others,
+            self._all_lines: {("", line.key): 1 for line in config.line} | others,
+        }
+        for space in config.space:
+            signs[self._spaces[space.key]] = {
+                ("", it.key) if it.appliance in ("", config.id) else (it.appliance, it.line): -1 if it.reversed else 1
+                for it in space.doors
+            }
+        return signs
 
-    def _fill_history(self, visits: Visits, config: Config) -> None:
-        if any(door.appliance for door in visits.doors):
+    def _note_doors(self, visits: Visits, remote: Signs, has_own: bool) -> None:
+        before = self._spans.get(visits.series.name, [])
+        if not (remote or before):
             return
-        signs = {door.line: sign for door, sign in visits.doors.items()}
-        lines = [line.shape() for line in config.line if line.name in signs]
-        if visits is self._all_lines:  # with those that have since been deleted
-            signs = dict.fromkeys(history.names(self._ledger.path), 1)
-        repeated = repeated_lines(lines)
-        visits.records.fill_from_lines({name: sign for name, sign in signs.items() if name not in repeated})
-
-    def _take_over_from_version_1(self) -> None:
-        old, now_unix = self._ledger.recall("occupancy", _Version1Occupancy), time.time()
-        if old and not old.is_copy:
-            is_reset_due = old.next_reset_unix is not None and now_unix >= old.next_reset_unix
-            count = 0 if is_reset_due else old.count
-            SpaceRecords(self._ledger, OWN_SPACE).replace(
-                SavedEstimate(None, now_unix, count, old.corrections, now_unix)
-            )
-            if is_reset_due and old.count:
-                reset = "INSERT INTO corrections VALUES (?, 'daily reset', ?, 0)"
-                self._ledger.write_later(reset, (round(now_unix * 1000), old.count))
-            self._ledger.remember("occupancy", _Version1Occupancy(count, old.corrections, is_copy=True))
-            self._ledger.commit()
-
-
-def _doors_of(config: Config, renamed_lines: Mapping[str, str]) -> dict[str, Signs]:
-    others = {Door(appliance.id, line): 1 for appliance in config.appliance for line in appliance.doors}
-    doors = {
-        OWN_SPACE: {Door("", line.name): 1 for line in config.line if line.occupancy} | others,
-        ALL_LINES: {Door("", line.name): 1 for line in config.line} | others,
-    }
-    for space in config.space:
-        doors[space.name] = {}
-        for it in space.doors:
-            is_own = it.appliance in ("", config.id)
-            door = Door("", renamed_lines.get(it.line, it.line)) if is_own else Door(it.appliance, it.line)
-            doors[space.name][door] = -1 if it.reversed else 1
-    return doors
+        query = "SELECT day FROM days WHERE device = '' AND series = ? AND writer = ? LIMIT 1"
+        has_own_past = bool(self._ledger.query(query, (visits.series.name, EARLIER), tuple[int]))
+        after = spans_after(before, remote | ({("", ""): 1} if has_own else {}), time.time(), has_own_past)
+        if after != before:
+            self._spans[visits.series.name] = after
+            self._ledger.remember(SPANS_KEY, self._spans)

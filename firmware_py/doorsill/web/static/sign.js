@@ -19,7 +19,7 @@ async function refresh() {
     // From the origin, since a kiosk's address may hold the token, and fetch refuses such an address.
     const address = new URL("spaces.json", location.origin + location.pathname);
     const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    show((await response.json()).find(({ name }) => name === first.name));
+    show((await response.json()).find(({ key }) => key === first.key));
   } catch {
     show(null);
   }

@@ -91,7 +91,8 @@ function changesFromForm() {
   };
   if (subject === OWN) return ownChanges(doors, settings);
   if (!doors.length) throw new Error("A space needs a door.");
-  const space = { name: fields.name.value.trim(), doors, ...settings };
+  const key = base.space.find(({ name }) => name === subject)?.key ?? "new";
+  const space = { key, name: fields.name.value.trim(), doors, ...settings };
   return { space: subject === NEW ? [...base.space, space] : base.space.map((it) => (it.name === subject ? space : it)) };
 }
 

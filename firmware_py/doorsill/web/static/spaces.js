@@ -34,7 +34,7 @@ function card(space, index) {
       { class: "row" },
       html("button", { onclick: () => form.edit(isOwn ? form.OWN : space.name) }, "Edit"),
       html("a", { class: "button", href: `report.html?${query}` }, "Report"),
-      html("a", { class: "button", href: `sign?${query}` }, "Sign"),
+      html("a", { class: "button", href: `sign?${new URLSearchParams({ space: space.key || space.name })}` }, "Sign"),
     ),
   );
 }

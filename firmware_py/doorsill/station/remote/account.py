@@ -1,0 +1,164 @@
+"""How far a building's count has taken in one line of another device. Pure.
+
+Live crossings make the count prompt. The line's tally says how many there have been, so any that were not heard are
+made up for, and none twice.
+"""
+
+from msgspec import Struct
+
+from doorsill.ledger.tally import (
+    EARLIER,
+    Tally,
+    Totals,
+    card_of,
+    continued_to,
+    ever_counted,
+    merged,
+    of_cards,
+    shortened,
+    start_ms_of,
+)
+from doorsill.mqtt.payloads import CrossingEvent, LineTotals
+
+# No door is passed by more than this many at once, and then by so many more each second.
+ABSURD_COUNT, ABSURD_PER_S = 25_000, 5.0
+KEPT_LEDGER_IDS = 8
+
+
+class Mark(Struct, frozen=True):
+    """The moment at which a device told of its tally: its last crossing, and its clock."""
+
+    ledger: str = ""
+    seq: int = 0
+    time_ms: int = 0
+
+
+class Account(Struct):
+    """All of it is stored, in one transaction with the occupancy."""
+
+    since_unix: float  # what the line counted before then is no part of the occupancy
+    agreed_unix: float  # the last moment at which nothing can have been missing
+    tally: Tally = {}
+    told: Mark | None = None
+    taken: Totals = (0, 0)  # of all that the tally has ever counted
+    in_rows: Totals = (0, 0)  # of those taken, so many are in the device's own rows, or from before the start
+    seqs: dict[str, int] = {}  # the last that is taken, by ledger id, with the newest id last
+    whole: Mark = Mark()  # all before this is taken, under whichever ledger id
+    refused_count: int = 0  # the sum of the last totals, if they were absurd
+
+    @property
+    def missing(self) -> Totals:
+        return _more(ever_counted(self.tally), self.taken)
+
+    @property
+    def only_heard(self) -> Totals:
+        return _more(self.taken, self.in_rows)
+
+    @property
+    def is_through(self) -> bool:
+        """The last crossing that the tally holds has come, so any before it that have not will never."""
+        return bool(self.told and 0 < self.told.seq <= self.seqs.get(self.told.ledger, 0))
+
+    def take_crossing(self, crossing: CrossingEvent) -> bool:
+        """False for a repeat. To leave one out is safe, since the tally then makes up for it."""
+        is_old = crossing.ledger != self.whole.ledger and crossing.time and crossing.time <= self.whole.time_ms
+        if is_old or crossing.seq <= self.seqs.get(crossing.ledger, 0):
+            return False
+        self._note_seq(crossing.ledger, crossing.seq)
+        self.taken = _plus(self.taken, (1, 0) if crossing.direction == "in" else (0, 1))
+        return True
+
+    def take_totals(self, totals: LineTotals, now_unix: float) -> None:
+        told, total_count = Mark(totals.ledger, totals.seq, totals.time), totals.went_in + totals.went_out
+        if totals.card:
+            tally, old = self._with(totals.writers, totals.card)
+        elif self._is_stale(told):
+            return
+        else:
+            tally, old = self._continued(totals)
+        news = _more(_more(ever_counted(tally), old), self.taken)
+        if self.told and sum(news) > ABSURD_COUNT + ABSURD_PER_S * max(now_unix - self.agreed_unix, 0):
+            if not 0 < total_count - self.refused_count <= ABSURD_COUNT:
+                self.refused_count = total_count
+                return
+            old = _plus(old, news)  # it counts on from there, so from now on its totals serve again
+        self._take(tally, old, told)
+
+    def take_rows(self, own: Tally, card: str, told: Mark) -> None:
+        """The device's rows have all come, and hold this tally."""
+        self._take(*self._with(own, card), told)
+        from_before_rows = {EARLIER: self.tally[EARLIER]} if EARLIER in own else {}
+        self.in_rows = _greater(self.in_rows, ever_counted(merged(own, from_before_rows)))
+
+    def settle(self, now_unix: float, clock_lead_s: float) -> Totals:
+        """Take in what is missing, and return it. Those crossings are repeats if they come after all."""
+        missing, told = self.missing, self.told
+        self.taken = _plus(self.taken, missing)
+        if told and told.seq >= self.seqs.get(told.ledger, 0):
+            if told.ledger in [*self.seqs][-1:] and told.seq:  # nothing has been heard since
+                self.taken = ever_counted(self.tally)
+            self._note_seq(told.ledger, told.seq)
+            told_unix = told.time_ms / 1000 - clock_lead_s if told.time_ms else now_unix
+            self.agreed_unix = max(self.agreed_unix, min(told_unix, now_unix))
+        if told and self.tally.keys() - {EARLIER}:  # totals alone may have lost a backlog in a start from 0
+            self.whole = told
+        return missing
+
+    def owe(self, missed: Totals) -> None:
+        """Of the first totals, these are to be made up for after all."""
+        self.taken, self.in_rows = _more(self.taken, missed), _more(self.in_rows, missed)
+
+    def join(self, other: "Account") -> None:
+        """Two keys have turned out to be one line's."""
+        self.tally, self.seqs = merged(self.tally, other.tally), self.seqs | other.seqs
+        self.taken, self.in_rows = _plus(self.taken, other.taken), _plus(self.in_rows, other.in_rows)
+        self.told = self.told or other.told
+
+    def _is_stale(self, told: Mark) -> bool:
+        last = self.told
+        if last and last.ledger == told.ledger and told.seq < last.seq:
+            return told.time_ms <= last.time_ms
+        return bool(last and last.ledger != told.ledger and 0 < told.time_ms < last.time_ms)
+
+    def _with(self, writers: Tally, card: str) -> tuple[Tally, Totals]:
+        """The merged tally, and how many in it are an earlier card's from before the start, as after a restore."""
+        newer_cards = {card_of(writer) for writer in writers if self._is_since_start(writer)}
+        earlier_cards = set(map(card_of, writers)) - {card, *newer_cards, *map(card_of, self.tally)}
+        return merged(self.tally, writers), ever_counted(of_cards(writers, earlier_cards))
+
+    def _continued(self, totals: LineTotals) -> tuple[Tally, Totals]:
+        """The same for totals without writers. A leap beyond a new ledger's own crossings is its past."""
+        tally = continued_to(self.tally, (totals.went_in, totals.went_out))
+        more = _more(ever_counted(tally), ever_counted(self.tally))
+        is_news = self.told and (self.told.ledger == totals.ledger or sum(more) <= totals.seq)
+        return tally, (0, 0) if is_news else more
+
+    def _take(self, tally: Tally, old: Totals, told: Mark) -> None:
+        if self.told is None:
+            later = ever_counted({writer: it for writer, it in tally.items() if self._is_since_start(writer)})
+            old = _more(ever_counted(tally), later)
+            if told.seq >= self.seqs.get(told.ledger, 0):  # the tally holds those that were heard before it
+                self.taken = min(self.taken[0], later[0]), min(self.taken[1], later[1])
+        self.taken, self.in_rows = _plus(self.taken, old), _plus(self.in_rows, old)
+        self.tally, self.refused_count = shortened(tally), 0
+        if not (self.told and self.told.ledger == told.ledger and self.told.seq > told.seq):
+            self.told = told
+
+    def _is_since_start(self, writer: str) -> bool:
+        return start_ms_of(writer) > self.since_unix * 1000
+
+    def _note_seq(self, ledger: str, seq: int) -> None:
+        others = [(other, last) for other, last in self.seqs.items() if other != ledger]
+        self.seqs = dict([*others[-KEPT_LEDGER_IDS:], (ledger, seq)])
+
+
+def _plus(one: Totals, other: Totals) -> Totals:
+    return one[0] + other[0], one[1] + other[1]
+
+
+def _more(one: Totals, other: Totals) -> Totals:
+    return max(one[0] - other[0], 0), max(one[1] - other[1], 0)
+
+
+def _greater(one: Totals, other: Totals) -> Totals:
+    return max(one[0], other[0]), max(one[1], other[1])

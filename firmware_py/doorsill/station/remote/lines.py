@@ -1,0 +1,368 @@
+"""Follows other devices: the history of those that are collected, and the lines that are doors of our spaces."""
+
+import math
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Collection
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from doorsill.config import Config, Role
+from doorsill.ledger import days
+from doorsill.ledger.days import HEARD, IN, OUT, QUARTER_S, Series, line_series
+from doorsill.ledger.tally import Totals
+from doorsill.migrations.ledger import missed_in_update
+from doorsill.mqtt.connection import Message
+from doorsill.mqtt.link import Link
+from doorsill.mqtt.outbox import LONG_BACKLOG
+from doorsill.mqtt.payloads import CrossingEvent, LineTotals, Rows, Step
+from doorsill.mqtt.topics import names_in, of_anyone, topic
+from doorsill.station.recorder import Recorder
+from doorsill.station.remote.account import Account, Mark
+from doorsill.station.remote.collector import Collector
+from doorsill.station.remote.devices import Device, Devices
+from doorsill.station.spaces.estimate import LATEST_S
+from doorsill.station.spaces.visits import Door, Missed, Passage, amounts_of
+
+HEARD_WITHIN_S = 2.0  # a door's retained messages
+FETCH_EVERY_S = 30.0
+CATCHING_UP_S = 1.0  # totals may be this far ahead of their crossings before the space is in doubt
+# A backlog comes after its totals, so a difference is made up for only once nothing has come of it for this long.
+QUIET_S = 3.0
+PATIENT_S = 40.0  # or this long, if the door says that more is coming, or has been asked for its rows
+MOST_NAMED = 5
+
+
+class RemoteLines:
+    """Six subscriptions serve any number of devices, since some brokers allow only ten."""
+
+    def __init__(self, role: Role, link: Link, recorder: Recorder) -> None:
+        self._role, self._link, self._recorder, self._ledger = role, link, recorder, recorder.ledger
+        self.devices = Devices(self._ledger)
+        self.collector = Collector(link, self._ledger, self.devices, self._take_rows)
+        self._config = Config()
+        self._accounts: dict[Door, Account] = {}
+        self._news_at: dict[Door, float] = {}  # of the doors whose tally is ahead
+        self._behind_since: dict[Door, float] = {}
+        self._watched: set[Door] = set()
+        self._early: deque[Message] = deque(maxlen=LONG_BACKLOG)  # crossings that came before their line's totals
+        self._followed: set[str] = set()
+        self._subscribed: set[str] = set()
+        self._configured_at = self._ticked_at = self._fetch_at = 0.0
+        self._connections = 0
+
+    def recall(self) -> None:
+        self._accounts, self._news_at = {}, {}
+        self.devices.recall()
+        self.collector.start_over()
+
+    def configure(self, config: Config) -> None:
+        """After the spaces have been."""
+        self._config = config
+        before = set(self._accounts)
+        self._bind()
+        has_doors = bool(self._recorder.spaces.remote_spans())
+        is_listing = has_doors or self._role == "site"
+        for levels, hear, qos, is_wanted in (
+            ("status", self._hear_status, 0, is_listing),
+            ("health", self._hear_health, 0, is_listing),
+            ("crossing", self._hear_crossing, 1, has_doors),
+            ("line/+", self._hear_totals, 1, is_listing),
+            ("step", self._hear_step, 0, has_doors),
+            ("rows", self.collector.hear, 1, has_doors or config.collect),
+        ):
+            if not is_wanted:
+                self._link.subscriptions.remove(of_anyone(levels), hear)
+                self._subscribed.discard(levels)
+            elif levels not in self._subscribed:
+                self._link.subscriptions.add(of_anyone(levels), hear, qos)
+                self._subscribed.add(levels)
+        for door in self._accounts.keys() - before:
+            if totals := self.devices[door.device].totals.get(door.key):
+                self._take_totals(door, totals)
+            self.collector.hurry(door.device)
+        self._configured_at = time.monotonic()
+        self._fetch_at = self._configured_at + HEARD_WITHIN_S / 2
+
+    def tick(self) -> Collection[Door]:
+        """Makes up for what will not come any more. Returns the doors that are watched."""
+        now, now_unix, watched = time.monotonic(), time.time(), set()
+        self.collector.tick()
+        self._fetch_unheard(now)
+        for door, news_at in list(self._news_at.items()):
+            device = self.devices[door.device]
+            is_more_coming = device.is_online and (device.health.backlog > 0 or device.sends_rows)
+            if now - news_at >= (PATIENT_S if is_more_coming else QUIET_S):
+                self._settle(door)
+        for door, account in self._accounts.items():
+            device = self.devices[door.device]
+            is_behind = now - self._behind_since.get(door, math.inf) >= CATCHING_UP_S
+            if self._link.is_connected and door.key in device.totals and device.watches(door.key) and not is_behind:
+                watched.add(door)
+                if door not in self._news_at and not device.health.backlog:
+                    account.agreed_unix = now_unix
+        for door in self._watched.difference(watched).intersection(self._accounts):
+            self._remember(door)
+        if (elapsed_s := now - self._ticked_at) < QUIET_S:  # other devices' own rows say when they were watching
+            without_rows = (door for door in watched & self._watched if not self.devices[door.device].sends_rows)
+            self._ledger.history.observe(frozenset(map(_heard_series, without_rows)), now_unix - elapsed_s, now_unix)
+        self._watched, self._ticked_at = watched, now
+        return watched
+
+    def remember_all(self) -> None:
+        """At the stop, so that what is missed is spread from then on."""
+        for door in self._accounts:
+            self._remember(door)
+
+    def problems(self) -> list[str]:
+        if time.monotonic() - self._configured_at < HEARD_WITHIN_S and not self._watched:
+            return []
+        problems: list[str] = []
+        down: list[str] = []
+        behind: list[str] = []
+        for span in self._recorder.spaces.remote_spans():
+            device, door = self.devices[span.device], Door(span.device, span.keys[-1] if span.keys else "")
+            if door in self._accounts and self._accounts[door].refused_count:
+                problems.append(f"The door {device.name} has totals that no door could count, and they are refused.")
+            elif door in self._watched:
+                continue
+            elif not (self._link.is_connected and device.is_online and device.health.counting):
+                down.append(device.name)
+            elif not (device.has_line(door.key) and door.key in device.totals):
+                problems.append(f"The door {device.name} publishes no line {span.name!r}; correct its `doors`.")
+            elif device.record.about.roles.get(door.key) == "passing":
+                problems.append(f"Line {span.name!r} of {device.name} is for passers-by; take it out of the doors.")
+            else:
+                (behind if device.watches(door.key) else down).append(device.name)
+        if down:
+            problems.insert(
+                0, f"{_the_doors(down)} not counting, so the occupancy may be wrong; the door's own page says why."
+            )
+        if behind:
+            problems.append(f"{_the_doors(behind)} catching up, so the occupancy is not yet right.")
+        if silent := [self.devices[it].name for it in self.collector.unanswering()]:
+            remedy = "let this user read doorsill/+/rows, and the doors doorsill/+/wants"
+            problems.append(f"{_the_doors(silent)} sending no history; {remedy}.")
+        return [*dict.fromkeys(problems)][:MOST_NAMED]
+
+    def _bind(self) -> None:
+        """Finds the line that each door means, and gives each an account."""
+        spaces = self._recorder.spaces
+        replaced = spaces.bind(lambda span: _keys_now(self.devices[span.device], span.name, span.keys))
+        before = self._accounts
+        self._accounts = {}
+        for door in spaces.remote_doors():
+            device = self.devices[door.device]
+            account = before.get(door) or self._ledger.recall(_account_key(door), Account)
+            if account is None:
+                spans = (it for it in spaces.remote_spans() if it.device == door.device and door.key in it.keys)
+                since_unix = min(span.added_unix for span in spans)
+                account = Account(since_unix, since_unix)
+            if door in replaced and account.told is None:  # nothing that it has counted came before it was a door
+                account.told = Mark()
+            for old in (Door(door.device, key) for key in device.lines[door.key].merged):
+                if other := before.pop(old, None) or self._ledger.recall(_account_key(old), Account):
+                    account.join(other)
+                    self._ledger.remember(_account_key(old), None)
+            self._accounts[door] = account
+            self.devices.remember(device)
+        for door in before.keys() - self._accounts.keys():
+            self._news_at.pop(door, None)
+            self._behind_since.pop(door, None)
+            if door not in replaced.values():
+                self._ledger.remember(_account_key(door), None)
+        self._follow()
+
+    def _follow(self) -> None:
+        followed = {span.device for span in self._recorder.spaces.remote_spans()}
+        if self._config.collect:
+            followed |= {it.id for it in self.devices if it.is_online or self.devices.is_stored(it.id)}
+        self._followed = followed - {self._config.id}
+        self.collector.follow(self._followed)
+
+    def _fetch_unheard(self, now: float) -> None:
+        if self._connections != self._link.connections:
+            self._connections, self._fetch_at = self._link.connections, now + HEARD_WITHIN_S / 2
+            for device in self.devices:
+                device.totals.clear()
+        if now < self._fetch_at or not self._link.is_connected:
+            return
+        self._fetch_at, topics = now + FETCH_EVERY_S, []
+        for span in self._recorder.spaces.remote_spans():
+            device, key = self.devices[span.device], span.keys[-1] if span.keys else ""
+            if not (device.status and device.has_health):
+                topics += [topic(device.id, "status"), topic(device.id, "health")]
+            if key not in device.totals:
+                topics.append(topic(device.id, "line", device.lines[key].name if key in device.lines else span.name))
+        self._link.subscriptions.fetch(topics)
+
+    def _hear_status(self, message: Message) -> None:
+        if (device := self.devices.hear_status(message)).status == b"online":
+            self.collector.hurry(device.id)
+
+    def _hear_health(self, message: Message) -> None:
+        device = self.devices.hear_health(message)
+        if self._config.collect and device.is_online and device.id not in (*self._followed, self._config.id):
+            self._follow()
+        if device.id in self._followed:
+            self.devices.remember(device)
+
+    def _door_at(self, message: Message, line: str) -> Door | None:
+        device = self.devices[names_in(message.topic)[0]]
+        door = Door(device.id, device.key_of(line) or "")
+        return door if door in self._accounts and not message.retained else None
+
+    def _hear_step(self, message: Message) -> None:
+        step = msgspec.json.decode(message.payload, type=Step)
+        if door := self._door_at(message, step.line):
+            self._recorder.step(door, step.direction == "in")
+
+    def _hear_crossing(self, message: Message) -> None:
+        crossing = msgspec.json.decode(message.payload, type=CrossingEvent)
+        device = self.devices[names_in(message.topic)[0]]
+        if device.id in self._followed and device.key_of(crossing.line) is None:
+            self._early.append(message)
+        if (door := self._door_at(message, crossing.line)) and self._accounts[door].take_crossing(crossing):
+            time_unix = device.our_time(crossing.time) if crossing.time else time.time()
+            is_visit = door.key not in device.record.about.roles
+            passage = Passage(
+                door, time_unix, crossing.direction == "in", crossing.group in (None, crossing.seq), is_visit
+            )
+            self._ledger.history.count(_heard_series(door), time_unix, passage.amounts())
+            self._recorder.cross_elsewhere(passage)
+            self._note_progress(door)
+
+    def _hear_totals(self, message: Message) -> None:
+        device_id, _, name = names_in(message.topic)
+        device = self.devices[device_id]
+        lines = device.lines
+        if not message.payload:
+            return device.note_cleared(name)
+        totals = msgspec.json.decode(message.payload, type=LineTotals)
+        if device_id in self._followed:
+            self.collector.note_merged_keys(
+                device, {totals.key or name: totals.merged if totals.card else totals.formerly}
+            )
+        door = Door(device_id, device.note_totals(name, totals))
+        if device.lines is not lines and device_id in self._followed:
+            self._bind()
+            for _ in range(len(self._early)):
+                self._hear_crossing(self._early.popleft())
+        if door in self._accounts:
+            self._take_totals(door, totals)
+
+    def _take_totals(self, door: Door, totals: LineTotals) -> None:
+        account, device = self._accounts[door], self.devices[door.device]
+        is_first = account.told is None
+        account.take_totals(totals, time.time())
+        if is_first:
+            topics = [topic(door.device, "line", name) for name in (device.lines[door.key].name, *totals.formerly)]
+            counts = totals.went_in, totals.went_out
+            account.owe(
+                self._ledger.read(
+                    partial(missed_in_update, topics=topics, ledger_id=totals.ledger, totals=counts), (0, 0)
+                )
+            )
+        self._note_progress(door)
+        if is_first:  # all that is ever made up for is reckoned from these
+            self._ledger.remember(_account_key(door), account)
+
+    def _take_rows(self, device: Device, rows: Rows) -> None:
+        if rows.about:
+            self._bind()
+        told = Mark(rows.ledger, rows.seq, rows.time)
+        for key, own in rows.writers.items():
+            if account := self._accounts.get(door := Door(device.id, key)):
+                account.take_rows(own, rows.card, told)
+                self._settle(door, has_rows=True)
+                self._ledger.later(partial(_drop_heard, door=door, account=account))
+                if key not in device.totals and device.has_line(key):
+                    self._link.subscriptions.fetch([topic(device.id, "line", device.lines[key].name)])
+
+    def _note_progress(self, door: Door) -> None:
+        account, now = self._accounts[door], time.monotonic()
+        if not any(account.missing) or account.is_through:
+            self._settle(door)
+        else:
+            self._news_at[door] = now
+            self._behind_since.setdefault(door, now)
+            self._remember(door)
+
+    def _settle(self, door: Door, has_rows: bool = False) -> None:
+        account, now_unix = self._accounts[door], time.time()
+        start_unix = min(account.agreed_unix, now_unix)
+        missing = account.settle(now_unix, self.devices[door.device].clock_lead_s)
+        self._news_at.pop(door, None)
+        self._behind_since.pop(door, None)
+        self._remember(door)
+        if not any(missing):
+            return
+        end_unix = account.agreed_unix if start_unix < account.agreed_unix and not has_rows else now_unix
+        is_visit = door.key not in self.devices[door.device].record.about.roles
+        unrowed = (min(missing[0], account.only_heard[0]), min(missing[1], account.only_heard[1]))
+        self._ledger.history.spread(
+            _heard_series(door), max(start_unix, end_unix - 400 * 86400), end_unix, amounts_of(*unrowed, is_visit)
+        )
+        for missed in (
+            self._last_in_rows(door, missing) if has_rows else [Missed(start_unix, end_unix, *missing, is_visit)]
+        ):
+            self._recorder.miss(door, missed)
+
+    def _last_in_rows(self, door: Door, missing: Totals) -> list[Missed]:
+        """The history says in which quarter hours they passed."""
+        now_unix, is_visit = time.time(), door.key not in self.devices[door.device].record.about.roles
+        first, beyond = int((now_unix - LATEST_S) // QUARTER_S), int(now_unix // QUARTER_S) + 1
+        self._ledger.commit()
+        read = partial(
+            days.read, series=line_series(door.key, door.device), first=first, beyond=beyond, with_heard=False
+        )
+        quarters = self._ledger.read(read, days.no_quarters(beyond - first))
+        counts = np.array([days.last_of(quarters[IN], missing[0]), days.last_of(quarters[OUT], missing[1])])
+        counts[:, -1] += np.array(missing) - counts.sum(axis=1)
+        return [
+            Missed(
+                (first + place) * QUARTER_S, min((first + place + 1) * QUARTER_S, now_unix), went_in, went_out, is_visit
+            )
+            for place, (went_in, went_out) in enumerate(counts.T.tolist())
+            if went_in or went_out
+        ]
+
+    def _remember(self, door: Door) -> None:
+        self._ledger.remember_unhurried(_account_key(door), self._accounts[door])
+
+
+def _keys_now(device: Device, name: str, keys: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+    """A door stays with its line through renames. Once that is deleted, the name says which line takes its place.
+
+    Returns the keys, with the present one last, and whether that one counts for a space.
+    """
+    present = next((key for key in reversed(keys) if device.has_line(key)), None)
+    present = present or next((key for key, it in device.lines.items() if set(it.merged) & set(keys)), None)
+    present = present or device.key_of(name)
+    if not (present and device.has_line(present)):
+        return keys, False
+    return (*(key for key in keys if key != present), present), device.record.about.roles.get(present) != "passing"
+
+
+def _drop_heard(database: sqlite3.Connection, door: Door, account: Account) -> None:
+    """At the commit, by when more may have been heard."""
+    days.keep_last_heard(database, _heard_series(door), account.only_heard)
+
+
+def _heard_series(door: Door) -> Series:
+    return line_series(door.key, door.device)._replace(writer=HEARD)
+
+
+def _account_key(door: Door) -> str:
+    return f"account {topic(door.device, door.key)}"
+
+
+def _the_doors(names: list[str]) -> str:
+    named = list(dict.fromkeys(names))
+    if len(named) == 1:
+        return f"The door {named[0]} is"
+    more = f" and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
+    return f"The doors {', '.join(named[:MOST_NAMED])}{more} are"
