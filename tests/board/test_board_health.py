@@ -7,6 +7,7 @@ import pytest
 from doorsill.board import health
 from doorsill.cli import board_checks
 from helpers.usb_bus import GEMINI_335, UsbBus
+from helpers.world import Device
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +52,13 @@ def test_doctor_names_a_low_voltage_and_the_usb_settings_that_a_stereo_camera_ne
     power, current, memory = findings(0, 16, False)
     assert power.verdict == "ok" and "usb_max_current_enable=1" in current.text and "memory_mb=128" in memory.text
     assert findings(0, 128, True) == findings(0, 0, True) == [power]
+
+
+def test_the_supply_and_the_last_update_reach_the_published_health(world, tmp_path):
+    monitor(tmp_path / "hwmon0", "rpi_volt", 1)
+    health.UPDATE_OUTCOME.write_text('{"text": "0.3.1 is installed."}')
+    Device(world, "door").start()
+    world.wait(4)
+    published = world.retained("doorsill/door/health")["doorsill/door/health"]
+    assert (published["state"], published["problems"]) == ("warning", [health.UNDERVOLTAGE])
+    assert published["update"] == "0.3.1 is installed."

@@ -26,12 +26,13 @@ class Health(Struct, frozen=True):
     name: str
     role: str
     details: Struct | None = None  # the producer's
+    board: dict[str, object] = {}
 
     def fields(self) -> dict[str, object]:
         """The payload of `health`, in which the details stand beside the rest."""
         fields = msgspec.structs.asdict(self)
-        details = fields.pop("details")
-        return fields | msgspec.structs.asdict(details) if details else fields
+        del fields["details"], fields["board"]
+        return fields | (msgspec.structs.asdict(self.details) if self.details else {}) | self.board
 
 
 def state_of(*, is_counting: bool, is_paused: bool, is_blind: bool, has_problems: bool) -> State:

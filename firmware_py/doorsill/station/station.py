@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import doorsill
+from doorsill.board import health as board_health
 from doorsill.config import Check, Config, Role, load
 from doorsill.config.labels import Label
 from doorsill.errors import DoorsillError
@@ -171,7 +172,7 @@ class Station:
         config, recorder, produced = self.settings.config, self.recorder, self.producer.health()
         blinding = [*produced.problems, *self.remote.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
-        problems += [*recorder.spaces.problems(), *self._presence.problems()]
+        problems += [*recorder.spaces.problems(), *self._presence.problems(), *board_health.problems()]
         if not (recorder.spaces.has_doors or config.line or config.zone or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
@@ -195,6 +196,7 @@ class Station:
             name=config.name,
             role=self.settings.role,
             details=produced.details,
+            board=board_health.details(),
         )
 
     def tick_soon(self) -> None:
