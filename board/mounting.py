@@ -9,7 +9,7 @@ from doorsill.vision.camera import Camera, Pose
 
 HEAD_M = 1.8
 TILT_DEG = 35
-HEIGHTS_M = (2.3, 2.5, 2.7, 3.0, 3.5)
+HEIGHTS_M = (2.3, 2.4, 2.5, 2.7, 3.0, 3.5)
 DISTANCES_M = (1.5, 2.5)
 
 
@@ -17,7 +17,7 @@ class Sensor(NamedTuple):
     name: str
     across_deg: float
     along_deg: float
-    reach_m: float = math.inf  # within which its maker advises it
+    reach_m: float = math.inf  # to the floor
 
     def footprint(self, pose: Pose) -> list[tuple[float, float]]:
         fx, fy = (50 / math.tan(math.radians(angle / 2)) for angle in (self.across_deg, self.along_deg))
@@ -26,10 +26,10 @@ class Sensor(NamedTuple):
 
 SENSORS = (
     Sensor("RealSense D435", 87, 58),
-    Sensor("Gemini 335, 336", 90, 65),
+    Sensor("Gemini 335, 336", 90, 59),  # at 848x480, which crops the 65° of its full picture
     Sensor("Gemini 2", 91, 66),
-    Sensor("RealSense D421", 75, 50, reach_m=3.0),
-    Sensor("MaixSense-A010", 70, 60, reach_m=2.5),
+    Sensor("RealSense D421", 75, 50, reach_m=3.0),  # as its maker advises
+    Sensor("MaixSense-A010", 70, 60, reach_m=2.4),  # it reaches 2.5 m, but from there sees too little floor
 )
 
 
