@@ -2,8 +2,10 @@
 
 import codecs
 import shutil
+import ssl
 import sys
 from contextlib import closing
+from operator import methodcaller
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from doorsill.board.board import Board
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.connection import Connection
 from doorsill.web.credentials import Credentials
-from helpers.broker import Broker
+from helpers.broker import Broker, make_certificate
 
 BOARD = Path(__file__).resolve().parents[2] / "board"
 sys.path.insert(0, str(BOARD / "image"))
@@ -61,6 +63,7 @@ class Device:
         shutil.rmtree(self.root / "etc", ignore_errors=True)
         for folder in ("ssh", "wpa_supplicant", "mosquitto"):
             (self.root / "etc" / folder).mkdir(parents=True)
+        shutil.copytree(BOARD / "image/files/etc/systemd/network", self.root / "etc/systemd/network")
         main(self.root)
         report = self.file.with_name("doorsill-problems.txt")
         return report.read_text() if report.exists() else ""
@@ -155,6 +158,28 @@ def test_untouched_file_counts_and_lets_nobody_in(device):
         (b"broker = mqtt://door:hunter2@example.org", "broker_password"),
         (b"wifi_name = shop", "wifi_country"),
         (b"wifi_country = Germany", "two letters"),
+        (b"wifi_name = " + "\U0001f6aa".encode() * 9, "32 bytes"),
+        (b"wifi_name = caf\xe9", "UTF-8"),
+        (b"wifi_password = hunter2", "8 to 63"),
+        (b"wifi_user = door", "wifi_password is needed"),
+        (b"wifi_server = radius.example.org", "wifi_user is needed"),
+        (b'wifi_server = a"b', "radius.example.org"),
+        (b"wifi_ca = ../../etc/shadow", "beside doorsill.txt"),
+        (b"address = 192.168.1.20", "/24"),
+        (b"address = 192.168.1.0/24", "/24"),
+        (b"address = 192.168.1.300/24", "/24"),
+        (b"gateway = 192.168.1.1", "address is needed"),
+        (b"gateway = router", "in digits"),
+        (b"address = 192.168.1.20/24\ngateway = 192.168.2.1", "within the network"),
+        (b"dns = 192.168.1.1, dns.example.org", "in digits"),
+        (b"ntp = ntp://time.example.org", "time.example.org"),
+        (b"ntp = 192.168.1.300", "time.example.org"),
+        (b"syslog = tls://logs.example.org", "tcp://HOST"),
+        (b'syslog = logs" x="', "tcp://HOST"),
+        (b"syslog = logs:99999", "tcp://HOST"),
+        (b"update_url = ftp://example.org/a.raucb", "address of a bundle"),
+        (b"update_url = https://example.org/updates/", "address of a bundle"),
+        (b"update_url = https://me:hunter2@example.org/a.raucb", "login"),
         (b"role = counter", "aggregator"),
         (b"camera = kinect", "realsense"),
         (b"camera = serial:socket://bridge", "HOST:PORT"),
@@ -174,6 +199,62 @@ def test_mistake_is_reported_and_the_rest_taken(device, line, named):
     assert line.splitlines()[-1] in device.file.read_bytes()
     assert '"broker_user":"door"' in device.text("data/system/settings.json")
     assert device.start(filled()) == ""
+
+
+def test_network_settings_are_taken_as_people_type_them_and_go_when_emptied(device):
+    typed = {
+        "address": "192.168.1.20 / 255.255.255.0",
+        "gateway": "192.168.1.1  # the router",
+        "ntp": "Time.example.org, 192.168.1.2",
+        "syslog": "Logs.example.org",
+        "update_url": "HTTPS://example.org/new systems/doorsill.raucb?token=a%2Fb",
+    }
+    assert device.start(filled(**typed)) == ""
+    for link in ("eth", "wlan"):
+        lines = device.text(f"etc/systemd/network/10-{link}.network").splitlines()
+        assert {"Address=192.168.1.20/24", "Gateway=192.168.1.1", "DNS=192.168.1.1", "DHCP=no"} <= set(lines)
+        assert "NTP=time.example.org 192.168.1.2" in lines
+    assert 'target="logs.example.org" port="514" protocol="udp"' in device.text("etc/doorsill-syslog.conf")
+    assert device.text("etc/doorsill-update-url") == "https://example.org/new%20systems/doorsill.raucb?token=a%2Fb"
+    assert {"doorsill-syslog.service", "doorsill-web-update.timer"} < set(device.text("run/doorsill-services").split())
+
+    assert "/24" in device.start(filled(**typed | {"address": "192.168.1.21"}))
+    assert "Address=192.168.1.20/24" in device.text("etc/systemd/network/10-eth.network")
+    assert device.start(filled(dns="192.168.1.53; 2001:DB8::1")) == ""
+    links = device.text("etc/systemd/network/10-eth.network")
+    assert "DNS=192.168.1.53 2001:db8::1" in links and "DHCP=no" not in links
+    assert device.start(filled()) == "" and not list(device.root.glob("etc/systemd/network/10-*"))
+    assert device.text("run/doorsill-services").split() == ["doorsill.service", "mosquitto.service"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        *((name, name.encode()) for name in ("Caf\xe9\xa0Noir", "\U0001f469\u200d\U0001f373\U0001faff", "(taken)")),
+        ('" #1\xa0"', " #1\xa0".encode()),
+        ("hex:436166E900", b"Caf\xe9\0"),
+    ],
+    ids=ascii,
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_wifi_may_have_any_name(device, typed, name, encoding):
+    text = filled(wifi_name=typed, wifi_password="with\xa0a gap", wifi_country="FR")
+    for content in (text.encode(encoding), None):
+        assert device.start(content) == ""
+        assert f"ssid={name.hex()}\n" in device.text("etc/wpa_supplicant/wpa_supplicant-wlan0.conf")
+
+
+def test_enterprise_wifi_stays_off_while_its_authority_cannot_be_read(device):
+    wifi = device.root / "etc/wpa_supplicant/wpa_supplicant-wlan0.conf"
+    text = filled(wifi_name="staff", wifi_country="GB", wifi_user="door", wifi_password="short", wifi_ca="ca.cer")
+    assert "Wi-Fi is off" in device.start(text) and not wifi.exists()
+    make_certificate(device.root, "ca")
+    pem = device.text("ca.pem")
+    for content in (ssl.PEM_cert_to_DER_cert(pem), pem.replace("\n", "\r\n").encode("utf-8-sig")):
+        device.file.with_name("ca.cer").write_bytes(content)
+        assert device.start() == "" and "authority.pem" in wifi.read_text()
+        assert device.text("etc/wpa_supplicant/authority.pem") == pem
+    assert "short" not in device.file.read_text()
 
 
 def test_missing_or_huge_file_keeps_the_settings(device):
@@ -275,5 +356,11 @@ def test_on_its_own_broker_a_dashboard_only_reads_unless_it_may_command(device, 
         assert may_write("dashboard", "battery: staple") == [False, False, bool(commands)]
         assert may_write(own.username, own.password) == may_write("device", "for the neighbours") == [True] * 3
         heard.wait("doorsill/door/line/main", lambda payload: payload == b"device")
+        for user, password in ((own.username, own.password), ("device", "for the neighbours")):
+            login = methodcaller("username_pw_set", user, password)
+            for wanted, topic in (("+/rows", "shop/rows"), ("+/lines", "shop/lines"), ("shop/#", "shop/wants")):
+                reader = broker.listen(f"doorsill/{wanted}", prepare=login)  # under a random client id
+                reader.publish(f"doorsill/{topic}", "read back")
+                reader.wait(f"doorsill/{topic}")
         with pytest.raises(DoorsillError, match="refused the login"):
             may_write("dashboard", "correct horse")

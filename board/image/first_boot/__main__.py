@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 import sys
 from pathlib import Path
@@ -10,7 +11,8 @@ import msgspec
 
 from doorsill.errors import DoorsillError
 from doorsill.files import write_atomically
-from first_boot.form import CHECKS, DOORS, TAKEN, Form, read_form
+from first_boot.form import CHECKS, DOORS, SECRETS, TAKEN, WIFI_KEY, Form, read_form
+from first_boot.network import configure_network
 from first_boot.services import Services
 from first_boot.system import DEVICE_USER, OWN_USER, configure_system, roles
 
@@ -18,6 +20,14 @@ MAX_FILE_BYTES = 65536
 MAX_PROBLEMS = 20
 SECTOR_BYTES = 512
 BROKER_PASSWORDS = ("broker_password", "device_password")
+NEEDS = [  # the first is of no use without the second
+    ("wifi_name", "wifi_country"),
+    ("wifi_password", "wifi_name"),
+    ("wifi_user", "wifi_password"),
+    ("wifi_ca", "wifi_user"),
+    ("wifi_server", "wifi_user"),
+    ("gateway", "address"),
+]
 
 
 class Memory(msgspec.Struct):
@@ -29,7 +39,8 @@ class Memory(msgspec.Struct):
 
 
 def main(root: Path) -> None:
-    card, store = root / "boot/card", root / "data/system/settings.json"
+    card = root / "boot/card"
+    store = root / "data/system/settings.json"
     stored = store.read_bytes() if store.exists() else b"{}"
     memory = msgspec.json.decode(stored, type=Memory)
     made = {"made_name": f"doorsill-{secrets.token_hex(3)}", "own_broker_password": secrets.token_hex(16)}
@@ -54,6 +65,7 @@ def main(root: Path) -> None:
     if (encoded := msgspec.json.encode(memory)) != stored:
         write_atomically(store, encoded)
     configure_system(root, settings)
+    configure_network(root, settings, form.problems)
 
     print(*form.problems[:MAX_PROBLEMS], sep="\n")
     try:
@@ -80,7 +92,8 @@ def _take(form: Form, settings: dict[str, str], services: Services) -> None:
     def will_be(key: str) -> str:
         return settings[key] if form.values.get(key, TAKEN) == TAKEN else form.values[key]
 
-    password, shared = fresh("password"), "must differ from {}, so that one login does not open another"
+    password = fresh("password")
+    shared = "must differ from {}, so that one login does not open another"
     for key, other in (BROKER_PASSWORDS[::-1], BROKER_PASSWORDS):
         if fresh(key) and (fresh(key) == password if password else services.is_password(fresh(key))):
             form.refuse(key, shared.format("password"))
@@ -88,9 +101,13 @@ def _take(form: Form, settings: dict[str, str], services: Services) -> None:
             form.refuse(key, shared.format(other))
     if not will_be("broker") and fresh("broker_user") in (OWN_USER, DEVICE_USER):
         form.refuse("broker_user", "names a login that may write counts; give the dashboards another")
+    is_shared_key = fresh("wifi_password") and not will_be("wifi_user")
+    if is_shared_key and not re.fullmatch(f".{{8,63}}|{WIFI_KEY}", fresh("wifi_password")):
+        form.refuse("wifi_password", "must have 8 to 63 characters, unless wifi_user is given")
     if form.values and not form.problems:  # then a door's line is missing because it was deleted
         settings |= dict.fromkeys(DOORS, "")
-    settings |= {key: value for key, value in form.values.items() if value != TAKEN and key != "password"}
+    kept = {"password", *(key for key in SECRETS if form.values.get(key) == TAKEN)}
+    settings |= {key: value for key, value in form.values.items() if key not in kept}
     if password and (same := [key for key in BROKER_PASSWORDS if settings[key] == password]):
         form.refuse("password", shared.format(same[0]))
     elif password:
@@ -100,7 +117,7 @@ def _take(form: Form, settings: dict[str, str], services: Services) -> None:
         except OSError as error:
             form.refuse("password", f"could not be stored: {error.strerror}")
 
-    for given, needed in [("wifi_name", "wifi_country"), ("wifi_password", "wifi_name")]:
+    for given, needed in NEEDS:
         if settings[given] and not settings[needed]:
             form.problems.append(f"{given} is set, so {needed} is needed too.")
     if settings["broker"] and settings["broker_password"] and not settings["broker_user"]:

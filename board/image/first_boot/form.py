@@ -2,10 +2,13 @@
 
 import base64
 import codecs
+import ipaddress
 import re
 import zoneinfo
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import quote, urlsplit
 
 from doorsill.board.board import MAX_DOORS, key_of
 from doorsill.board.reservations import one_camera
@@ -15,7 +18,13 @@ from doorsill.web.credentials import MAX_PASSWORD_LENGTH, MIN_PASSWORD_LENGTH
 
 TAKEN = "(taken)"
 SECRETS = ("password", "wifi_password", "broker_password", "device_password")
-FREE_TEXT = (*SECRETS, "wifi_name", "broker_user")
+FREE_TEXT = (*SECRETS, "wifi_name", "wifi_user", "broker_user")
+# Others chose these, so they may hold what shows as nothing or as a space, such as the joiner within an emoji.
+ANY_CHARACTERS = ("wifi_name", "wifi_user", "wifi_password")
+UNDECODED = re.compile("[\ud800-\udfff\ufffd]")
+WIFI_KEY = r"[0-9a-fA-F]{64}"
+HOST_NAME = r"([a-z0-9_]([a-z0-9_-]{0,62})\.)*[a-z][a-z0-9-]{0,62}\.?"
+SYSLOG_PORT = 514
 DOORS = tuple(f"door_{number}" for number in range(2, MAX_DOORS + 1))
 COMMENT = re.compile(r"\s+#.*")
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
@@ -31,10 +40,65 @@ def _matching(pattern: str, remedy: str, tidy: Callable[[str], str] = str) -> Ca
     return check
 
 
+def wifi_name_bytes(name: str) -> bytes:
+    """A name is any bytes. One that is not UTF-8 is written as hex:436166e9."""
+    in_hex = re.fullmatch(r"hex:((?:[0-9a-fA-F]{2})+)", name)
+    return bytes.fromhex(in_hex[1]) if in_hex else name.encode()
+
+
 def _wifi_name(value: str) -> str:
-    if len(value.encode()) > 32:
-        raise DoorsillError("is longer than a network's name can be")
+    if len(wifi_name_bytes(value)) > 32:
+        raise DoorsillError("is longer than the 32 bytes that a network's name can have")
     return value
+
+
+def _address(value: str) -> str:
+    with suppress(ValueError):
+        own = ipaddress.ip_interface(re.sub(r"\s*/\s*|\s+", "/", value))
+        edges = (own.network.network_address, own.network.broadcast_address)
+        is_host = own.ip not in edges or own.network.num_addresses == 2
+        if is_host and not (own.ip.is_loopback or own.ip.is_multicast or "%" in value):
+            return str(own)
+    raise DoorsillError("must be this device's address and its network's size, such as 192.168.1.20/24")
+
+
+def _ip_address(value: str) -> str:
+    with suppress(ValueError):
+        if "%" not in value:
+            return str(ipaddress.ip_address(value))
+    raise DoorsillError("takes addresses in digits, such as 192.168.1.1")
+
+
+def _host(value: str) -> str:
+    if re.fullmatch(HOST_NAME, value.lower(), re.ASCII):
+        return value.lower()
+    try:
+        return _ip_address(value)
+    except DoorsillError:
+        raise DoorsillError("takes names or addresses, such as time.example.org or 192.168.1.1") from None
+
+
+def _several(check: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda value: " ".join(map(check, re.findall(r"[^\s,;]+", value)))
+
+
+def _syslog(value: str) -> str:
+    with suppress(ValueError, DoorsillError):
+        url = urlsplit(value if "://" in value else f"udp://{value}")
+        host = _host(url.hostname or "")
+        if url.scheme in ("udp", "tcp") and not (url.path.strip("/") or url.query or url.username):
+            return f"{url.scheme}://{f'[{host}]' if ':' in host else host}:{url.port or SYSLOG_PORT}"
+    raise DoorsillError("must look like HOST, HOST:514 or tcp://HOST:514")
+
+
+def _update_url(value: str) -> str:
+    if re.match(r"[^/]*//[^/]*@", value):
+        raise DoorsillError("must not hold a login; a bundle is signed, and holds no secret")
+    with suppress(ValueError):
+        url = urlsplit(value)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and url.path.rpartition("/")[2]:
+            return url._replace(path=quote(url.path, safe="/%:@!$&'()*+,;=")).geturl()
+    raise DoorsillError("must be the address of a bundle, such as https://example.org/doorsill.raucb")
 
 
 def _time_zone(value: str) -> str:
@@ -47,7 +111,7 @@ def _time_zone(value: str) -> str:
 def _broker(value: str) -> str:
     if "@" in value:
         raise DoorsillError("must not hold a login; put that in broker_user and broker_password")
-    remedy = DoorsillError("must look like mqtt://HOST:1883 or mqtts://HOST:8883")
+    remedy = DoorsillError("must look like mqtt://HOST:1883, mqtts://HOST:8883 or wss://HOST/PATH")
     if re.search(r"\s", value):
         raise remedy
     try:
@@ -101,10 +165,19 @@ CHECKS: dict[str, Callable[[str], str]] = {
         f"must have {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} characters",
     ),
     "wifi_name": _wifi_name,
-    "wifi_password": _matching(r".{8,63}|[0-9a-fA-F]{64}", "must have 8 to 63 characters"),
+    "wifi_password": _matching(r".{1,128}", "must have at most 128 characters"),
+    "wifi_user": _matching(r".{1,253}", "must have at most 253 characters"),
+    "wifi_ca": _matching(r"[^/\\]+", "must be the name of a file beside doorsill.txt"),
+    "wifi_server": _matching(HOST_NAME, "must be a name such as radius.example.org", str.lower),
     "wifi_country": _matching(
         r"[A-Z]{2}", "must be two letters, such as GB, DE or US", lambda value: value.upper().replace("UK", "GB")
     ),
+    "address": _address,
+    "gateway": _ip_address,
+    "dns": _several(_ip_address),
+    "ntp": _several(_host),
+    "syslog": _syslog,
+    "update_url": _update_url,
     "time_zone": _time_zone,
     "broker": _broker,
     "broker_user": _matching(r"[^:#][^:]{0,255}", "must have at most 256 characters, no colon, and no # in front"),
@@ -177,9 +250,9 @@ def read_form(content: bytes, known: Mapping[str, str]) -> Form:
                 raise DoorsillError('has a # that may start a comment; remove that, or put the value in "quotes"')
             if others:
                 raise DoorsillError("is given twice; keep one line")
-            if not value.isprintable():
+            if UNDECODED.search(value) or not (value.isprintable() or key in ANY_CHARACTERS):
                 raise DoorsillError("has a character that cannot be read; type it again, and save the file as UTF-8")
-            if value == TAKEN and not known.get(key):
+            if value == TAKEN and key in SECRETS and not known.get(key):
                 raise DoorsillError("was taken by another card, not this one; write it again")
             form.values[key] = value if value == TAKEN and key in SECRETS else CHECKS[key](value)
         except DoorsillError as error:

@@ -17,7 +17,9 @@ from first_boot.system import OWN_USER, SERVICES, roles
 @contextmanager
 def _as_owner(folder: Path) -> Iterator[None]:
     """The service controls what is in its folder, links included, so root's rights stay out of it."""
-    user, group, owner = os.geteuid(), os.getegid(), folder.stat()
+    user = os.geteuid()
+    group = os.getegid()
+    owner = folder.stat()
     os.setegid(owner.st_gid)
     os.seteuid(owner.st_uid)
     try:
@@ -115,7 +117,7 @@ class Services:
             "web": {"listen": listen},
         }
         if role == "appliance":
-            # As the last release notes an empty line, so that neither takes the other's note for a change.
+            # Every release notes an empty line so. Another note would look like a change after an update or a fallback.
             wanted["source"] = {"uri": settings["camera"] or "realsense"}
         if second:
             wanted["appliance"] = [{"id": name, "position": [0, 0], "heading_deg": 0}]

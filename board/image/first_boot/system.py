@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +9,9 @@ from pathlib import Path
 from doorsill.files import write_atomically
 from doorsill.mqtt.topics import HOME_ASSISTANT_BIRTH
 
-OWN_USER, DEVICE_USER, DASHBOARD_USER = "doorsill-itself", "device", "dashboard"
+OWN_USER = "doorsill-itself"
+DEVICE_USER = "device"
+DASHBOARD_USER = "dashboard"
 SERVICES = {"appliance": "doorsill.service", "aggregator": "doorsill-aggregator.service"}
 
 
@@ -28,21 +29,15 @@ def configure_system(root: Path, settings: Mapping[str, str]) -> None:
     if settings["ssh_key"]:
         (etc / "ssh/authorized_keys").write_text(settings["ssh_key"] + "\n")
         services.append("ssh.service")
-    if settings["wifi_name"]:
-        write_atomically(etc / "wpa_supplicant/wpa_supplicant-wlan0.conf", _wifi(settings).encode())
+    if settings["syslog"]:
+        services.append("doorsill-syslog.service")
+    write_atomically(etc / "doorsill-update-url", settings["update_url"].encode())
+    if settings["update_url"]:
+        services.append("doorsill-web-update.timer")
     if not settings["broker"]:
         _own_broker(etc / "mosquitto", settings)
         services.append("mosquitto.service")
     (root / "run/doorsill-services").write_text("\n".join(services) + "\n")
-
-
-def _wifi(settings: Mapping[str, str]) -> str:
-    # In hexadecimal, nothing that the owner typed needs quoting.
-    name, key = settings["wifi_name"].encode(), settings["wifi_password"]
-    if key and not re.fullmatch(r"[0-9a-fA-F]{64}", key):
-        key = hashlib.pbkdf2_hmac("sha1", key.encode(), name, 4096, 32).hex()
-    security = f"psk={key}" if key else "key_mgmt=NONE"
-    return f"country={settings['wifi_country'] or '00'}\nnetwork={{\nssid={name.hex()}\nscan_ssid=1\n{security}\n}}\n"
 
 
 def _own_broker(folder: Path, settings: Mapping[str, str]) -> None:
