@@ -1,5 +1,6 @@
-"""`make test-deb`: each package in a bare arm64 Debian, standing in for the systems that it is named for."""
+"""`make test-deb`: each package in a bare Debian, which stands in for the systems that it serves."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,19 +12,24 @@ DIST = Path(__file__).resolve().parents[3] / "dist"
 pytestmark = pytest.mark.timeout(1800)
 
 
-@pytest.fixture(params=[("jetpack6", "bookworm"), ("jetpack7", "trixie")], ids="-on-".join)
+@pytest.fixture(
+    params=[("jetpack6", "arm64", "bookworm"), ("jetpack7", "arm64", "trixie"), ("", "amd64", "bookworm")],
+    ids=lambda names: "-".join(filter(None, names)),
+)
 def root(request, tmp_path):
-    systems, suite = request.param
-    cached = Path(os.environ["CACHE"]) / f"bare-{suite}.tar"
+    systems, arch, suite = request.param
+    cached = Path(os.environ["CACHE"]) / f"bare-{suite}-{arch}.tar"
     if not cached.exists():
-        options = ["--mode=root", "--arch=arm64", "--variant=apt", "--skip=check/qemu", "--skip=cleanup/apt/lists"]
+        options = ["--mode=root", f"--arch={arch}", "--variant=apt", "--skip=check/qemu", "--skip=cleanup/apt/lists"]
         subprocess.run(["mmdebstrap", *options, suite, tmp_path / "bare.tar"], check=True)
         shutil.move(tmp_path / "bare.tar", cached)
     root = tmp_path / "root"
     root.mkdir()
     subprocess.run(["tar", "-xf", cached, "-C", root, "--numeric-owner"], check=True)
     shutil.copy("/etc/hosts", root / "etc")
-    shutil.copy(max(DIST.glob(f"*+{systems}*.deb"), key=os.path.getmtime), root / "doorsill.deb")
+    package = max(DIST.glob(f"*{systems}*_{arch}.deb"), key=os.path.getmtime)
+    shutil.copy(package, root / "doorsill.deb")
+    shutil.copy(f"{package}.cdx.json", root / "components.json")
     subprocess.run(["mount", "-t", "proc", "proc", root / "proc"], check=True)
     yield root
     subprocess.run(["umount", root / "proc"], check=True)
@@ -44,6 +50,12 @@ def test_installs_counts_and_keeps_the_ledger(recordings, root):
     assert [path.name for path in root.glob("opt/**/libOrbbecSDK*")] == ["libOrbbecSDK.so.2"]
     assert shell("systemctl is-enabled doorsill doorsill-aggregator || true").split() == ["enabled", "disabled"]
     shell("systemd-analyze verify --man=no doorsill.service doorsill-aggregator.service")
+
+    shell("test -x /usr/lib/doorsill/raise-usb-memory")
+    listed = {it["name"]: it["version"] for it in json.loads((root / "components.json").read_bytes())["components"]}
+    versions = "import platform, numpy, ssl; print(platform.python_version(), numpy.__version__, ssl.OPENSSL_VERSION)"
+    running = shell(f"/opt/doorsill/bin/python -c '{versions}'")
+    assert running.startswith(f"{listed['python']} {listed['numpy']} OpenSSL {listed['openssl']}")
 
     shutil.copytree(recordings / "lab-queue", root / "recording")
     settings = root / "var/lib/doorsill/appliance/doorsill.toml"
