@@ -7,20 +7,25 @@ import os
 import random
 import shutil
 import ssl
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from pi import HOST_BRIDGE, HOST_BROKER, PATIENCE_S, Pi, run
+from pi import HOST_BRIDGE, HOST_BROKER, HOST_WEB, HOST_WEBSOCKET, PATIENCE_S, Pi, run
+from shop_network import SERVERS, ShopNetwork, load_radios
 
 from doorsill.simulator.scenes import build_scene
 from doorsill.sources.writer import RecordingWriter
-from helpers.broker import Broker, Listener, wait_for
+from helpers.broker import Broker, Listener, free_port, make_certificate, wait_for
+from helpers.doorway_film import A010, assert_counts_a_walk, doorway, pictures
 from helpers.maixsense_emulator import Emulator
 from helpers.pages import Client
 from helpers.serial_bridge import Bridge
+from helpers.web_server import WebServer
 from released import released_image
 
 PROJECT = Path(__file__).resolve().parents[3]
@@ -28,27 +33,66 @@ PASSWORD, BROKER_PASSWORD, WIFI_PASSWORD = "open sesame#1", "for the broker", "f
 SETTINGS = "/var/lib/doorsill/appliance/doorsill.toml"
 AT_THE_BROKER = f"broker = {HOST_BROKER}\nbroker_user = gate\nbroker_password = {BROKER_PASSWORD}"
 STOP_LOOKING = "systemctl stop doorsill"  # under emulation, the search for an absent camera takes a whole core
+WIFI_NAME = "Café\u00a0\U0001f469\u200d\U0001f373"
+ZERO_2_W_MB = 512 - 64  # less what its firmware keeps for graphics
 TOTALS = "doorsill/gate/line/main"
 pytestmark = pytest.mark.timeout(3600)
 
 
 @pytest.fixture(scope="module")
-def heard(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("broker"), users={"gate": BROKER_PASSWORD}) as broker:
+def websocket_port():
+    return free_port()
+
+
+@pytest.fixture(scope="module")
+def heard(tmp_path_factory, websocket_port):
+    websockets = f"listener {websocket_port} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4"
+    with Broker(tmp_path_factory.mktemp("broker"), {"gate": BROKER_PASSWORD}, websockets) as broker:
         yield broker.listen("doorsill/#", prepare=lambda client: client.username_pw_set("gate", BROKER_PASSWORD))
 
 
 @pytest.fixture(scope="module")
-def pi(tmp_path_factory, heard):
+def web():
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def pi(tmp_path_factory, heard, web, websocket_port):
     with closing(Pi(tmp_path_factory.mktemp("pi"), os.environ["IMAGE"], heard.client.port)) as pi:
+        pi.servers |= {HOST_WEB: web.port, HOST_WEBSOCKET: websocket_port}
         yield pi
 
 
-def restart_with(pi, settings):
-    """Take the card out, save the file as Notepad does, and put it back."""
-    pi.cut_power()
+@pytest.fixture(scope="module")
+def shop(pi):
+    return ShopNetwork(pi)
+
+
+def as_notepad_saves(pi, settings):
     text = f"{settings}\nssh_key = {pi.key.with_suffix('.pub').read_text()}"
-    pi.write("doorsill.txt", text.replace("\n", "\r\n").encode("utf-8-sig"))
+    return text.replace("\n", "\r\n").encode("utf-8-sig")
+
+
+def put_on_the_card(pi, name, content):
+    pi.ssh(f"/usr/lib/doorsill/write-card dd of=/boot/card/{name} status=none", input=content)
+
+
+def go_on_with(pi, settings):
+    """Do what a start does with the file, but keep the simulated radios, which a start would lose."""
+    put_on_the_card(pi, "doorsill.txt", as_notepad_saves(pi, settings))
+    pi.ssh("""set -e
+        rm -f /etc/systemd/network/10-*
+        /usr/lib/doorsill/write-card /opt/doorsill/bin/python -I -m first_boot
+        ! cat /boot/card/doorsill-problems.txt 2>/dev/null || exit 1
+        networkctl reload
+        systemctl restart wpa_supplicant@wlan0 $(grep syslog /run/doorsill-services)""")
+
+
+def restart_with(pi, settings):
+    """Take the card out, save the file, and put it back."""
+    pi.cut_power()
+    pi.write("doorsill.txt", as_notepad_saves(pi, settings))
     pi.power_on()
     pi.wait_until("systemctl is-active doorsill")
 
@@ -122,14 +166,26 @@ def await_verdict(pi, word):
     pi.wait_until(f"grep -q '^{word}' /var/lib/doorsill/update/status")
 
 
-def bundle_of(slot, key=None):
+def bundle_of(slot, key=None, version="test"):
     bundle = slot.with_suffix(".raucb")
-    run("board/image/build-bundle", slot, "test", key or os.environ["UPDATE_KEY"], bundle, cwd=PROJECT)
+    run("board/image/build-bundle", slot, version, key or os.environ["UPDATE_KEY"], bundle, cwd=PROJECT)
     return bundle
 
 
 def upload(pi, bundle):
     assert request(pi, "/api/update", PASSWORD, method="PUT", body=Path(bundle).read_bytes())[0] == 200
+
+
+def look_now(pi):
+    pi.try_ssh("systemctl start doorsill-web-update")
+
+
+def await_outcome(pi, heard, words):
+    """Of the last look for an update, as the page and health give it. Returns whether it is a problem."""
+    pi.wait_until(f"grep -qF '{words}' /run/doorsill-update.json && systemctl is-active doorsill")
+    assert words in json.loads(request(pi, "/api/update", PASSWORD)[1])["from_web"]
+    health = heard.wait("doorsill/gate/health", lambda it: words in it.get("update", ""), PATIENCE_S)
+    return health["update"] in health["problems"]
 
 
 def slot_without_root(pi, folder):
@@ -199,6 +255,27 @@ def test_has_what_a_pi_5_needs(pi):
     built_unix = (PROJECT / "build/board/slot.img").stat().st_mtime
     assert abs(int(pi.ssh("date +%s")) - built_unix) < 3600
     pi.ssh("udevadm verify /usr/lib/udev/rules.d/70-doorsill.rules")
+    assert pi.ssh("grep -c SAE_OFFLOAD_STA /usr/sbin/wpa_supplicant") == "1"
+
+
+def test_supply_is_watched_and_usb_has_memory(pi):
+    """There is no firmware here to ask, so the monitor must say that, and not that all is well."""
+    assert pi.ssh("cat /sys/class/hwmon/*/name") == "rpi_volt"
+    assert b"No such device" in pi.try_ssh("cat /sys/class/hwmon/*/in0_lcrit_alarm").stderr
+    limit = "/sys/module/usbcore/parameters/usbfs_memory_mb"
+    for before, after in ((1000, "1000"), (0, "0"), (16, "128")):
+        assert pi.ssh(f"echo {before} > {limit} && /usr/lib/doorsill/raise-usb-memory && cat {limit}") == after
+
+
+def test_list_of_components_is_that_of_the_running_system(pi):
+    listing = json.loads(Path(os.environ["IMAGE"] + ".cdx.json").read_bytes())
+    versions = {(it["purl"].partition("/")[0], it["name"]): it["version"] for it in listing["components"]}
+    for name, version in map(str.split, pi.ssh("dpkg-query --show").splitlines()):
+        assert versions["pkg:deb", name.partition(":")[0]] == version or name == "wpasupplicant"
+    assert pi.ssh("wpa_supplicant -v").split()[1].lstrip("v") in versions["pkg:deb", "wpasupplicant"]
+    assert ("pkg:deb", f"linux-binary-{pi.ssh('uname -r')}") in versions
+    assert pi.ssh("/opt/doorsill/bin/python --version") == f"Python {versions['pkg:conda', 'python']}"
+    assert ("pkg:pypi", "pyrealsense2") in versions
 
 
 def test_takes_the_first_boot_file(pi, heard):
@@ -206,7 +283,7 @@ def test_takes_the_first_boot_file(pi, heard):
         pi,
         f"Name = Gate\npassword = {PASSWORD}\ntime_zone = Asia/Tokyo\ncolour = red\n"
         f"wifi_name = shop\nwifi_password = {WIFI_PASSWORD}\nwifi_country = JP\n"
-        f"{AT_THE_BROKER}",
+        f"{AT_THE_BROKER}\nupdate_url = {HOST_WEB}/doorsill.raucb",
     )
     heard.wait("doorsill/gate/status", lambda status: status == b"online", PATIENCE_S)
     assert pi.ssh("hostname; date +%Z") == "gate\nJST"
@@ -230,15 +307,9 @@ def test_page_needs_its_password(pi):
     assert open_page(pi, PASSWORD) == 200
 
 
-def test_radio_does_not_doze(pi, tmp_path):
-    """On the kernel's simulated radio, which the image leaves out."""
+def test_radio_does_not_doze(pi):
     pi.ssh(STOP_LOOKING)
-    modules = next(line for line in (PROJECT / "board/pins/kernel.txt").open() if "linux-modules" in line).split()[0]
-    package = next(Path(os.environ["CACHE"]).glob(f"downloads/{modules}-*"))
-    unpack = f"dpkg-deb --fsys-tarfile '{package}' | tar -xO --wildcards '*/mac80211_hwsim.ko.xz' | xz -d"
-    pi.ssh(
-        "cat > /run/radio.ko && modprobe mac80211 && insmod /run/radio.ko radios=1 mlo=1", input=run("sh", "-c", unpack)
-    )
+    load_radios(pi, 1)
     pi.wait_until("systemctl is-active wpa_supplicant@wlan0")
     assert pi.ssh("iw dev wlan0 get power_save") == "Power save: off"
     pi.ssh("rmmod mac80211_hwsim")
@@ -283,6 +354,67 @@ def test_name_survives_two_links_on_one_network(pi):
     plug("wlan1")
     pi.wait_until(f"grep -q {address} /sys/class/net/wlan1/address")
     pi.ssh("ip link delete wlan1 && ip link delete eth0")
+
+
+def test_joins_wpa2_and_wpa3_under_any_name(pi, shop):
+    go_on_with(pi, f"wifi_name = {WIFI_NAME}\nwifi_password = {WIFI_PASSWORD}")
+    password = f"wpa_passphrase={WIFI_PASSWORD}"
+    for security, agreed in (
+        ("wpa_key_mgmt=WPA-PSK", "2"),
+        ("wpa_key_mgmt=SAE\nieee80211w=2\nsae_pwe=1", "8"),
+        ("wpa_key_mgmt=SAE\nieee80211w=2\nsae_pwe=0", "8"),
+        ("wpa_key_mgmt=SAE WPA-PSK\nieee80211w=1", "2"),
+    ):
+        shop.start_access_point(WIFI_NAME, f"{password}\n{security}")
+        assert shop.await_station()["AKMSuiteSelector"] == f"00-0f-ac-{agreed}"  # 2 is WPA2, and 8 is WPA3
+    pi.wait_until("ip address show wlan0 | grep -q 192.0.2.1[0-9][0-9]")
+
+
+def test_joins_wpa_enterprise_only_if_the_server_is_the_right_one(pi, shop, tmp_path):
+    for name in ("radius.shop.example", "another"):
+        make_certificate(tmp_path, name)
+        put_on_the_card(pi, f"{name}.pem", (tmp_path / f"{name}.pem").read_bytes())
+    user = "SHOP\\door"
+    login = f"wifi_name = staff\nwifi_user = {user}\nwifi_password = s3cret\n"
+
+    def offer(method):
+        shop.start_enterprise_access_point("staff", tmp_path / "radius.shop.example", method, user, "s3cret")
+
+    for method, checks in (("TTLS", ""), ("PEAP", "wifi_ca = radius.shop.example.pem\nwifi_server = shop.example")):
+        go_on_with(pi, login + checks)
+        offer(method)
+        assert shop.await_station()["dot1xAuthSessionUserName"] == user
+    for checks, reason in (
+        ("wifi_ca = another.pem\nwifi_server =", "self.signed"),
+        ("wifi_ca = radius.shop.example.pem\nwifi_server = other.example", "suffix mismatch"),
+    ):
+        go_on_with(pi, login + checks)
+        offer("PEAP")
+        run_now = "_SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID wpa_supplicant@wlan0)"
+        pi.wait_until(f"journalctl {run_now} | grep -q 'TLS-CERT-ERROR.*{reason}'")
+        assert shop.station() is None
+
+
+@pytest.mark.parametrize("protocol", ["udp", "tcp"])
+def test_takes_a_fixed_address_and_reaches_its_time_and_log_servers_by_name(pi, shop, protocol):
+    """The servers are beyond the gateway. What was logged before there was a network arrives too."""
+    shop.stop("hostapd")
+    pi.wait_until("! ip address show wlan0 | grep -q 192.0.2")
+    go_on_with(
+        pi,
+        f"wifi_name = shop\nwifi_password = {WIFI_PASSWORD}\nwifi_user =\nwifi_ca =\nwifi_server =\n"
+        f"address = 192.0.2.20/24\ngateway = 192.0.2.1\ndns = {SERVERS}\n"
+        f"ntp = time.shop.example\nsyslog = {protocol}://logs.shop.example",
+    )
+    pi.ssh(f"logger --tag early before the network, by {protocol}")
+    shop.start_access_point("shop", f"wpa_passphrase={WIFI_PASSWORD}\nwpa_key_mgmt=WPA-PSK")
+    pi.wait_until(f"grep -q '^im{protocol} 192.0.2.20 gate early.*before the network, by {protocol}' {shop.log}")
+    pi.wait_until(f"timedatectl timesync-status | grep -q '{SERVERS} (time.shop.example)'")
+    pi.wait_until("timedatectl show --property=NTPSynchronized | grep -q yes")
+    pi.wait_until("grep -q 192.0.2.20 /boot/card/doorsill-address.txt")
+    if protocol == "tcp":
+        go_on_with(pi, "address =\ngateway =\ndns =\nntp =\nsyslog =")
+        shop.close()
 
 
 def test_delivers_the_counts_of_a_recording(pi, heard, tmp_path):
@@ -334,13 +466,31 @@ def test_refuses_unsigned_and_foreign_bundles(pi, tmp_path):
     assert pi.starts == starts and b"kernel8" not in run("mdir", "-i", pi.drive(3))
 
 
-def test_takes_an_update_from_the_page_with_no_camera(pi, heard):
+def test_cut_and_older_downloads_change_nothing(pi, heard, web, tmp_path):
+    older = bundle_of(slot_without_root(pi, tmp_path), version="0.2.9").read_bytes()
+    starts = pi.starts[:]
+    web.offer(older, cut_at=len(older) // 2)
+    look_now(pi)
+    assert not await_outcome(pi, heard, "No update could be taken from 10.0.2.102")
+    web.offer(older)
+    look_now(pi)
+    assert not await_outcome(pi, heard, "offers 0.2.9, which is older")
+    assert pi.starts == starts and b"kernel8" not in run("mdir", "-i", pi.drive(3))
+    assert "raucb" not in pi.ssh("ls /data/system")
+
+
+def test_takes_a_newer_update_from_the_web_at_night_with_no_camera(pi, heard, web, tmp_path):
     """With the old bootloader from here to the end of the next test: on trial or not, with either slot trusted."""
     pi.has_old_bootloader = True
     before, identity = totals(heard), pi.ssh("cat /etc/machine-id")
     doors_page(pi, "add", name="Back", camera="orbbec:ABSENT")
-    upload(pi, os.environ["BUNDLE"])
+    (tmp_path / "slot.img").symlink_to(PROJECT / "build/board/slot.img")
+    web.offer(bundle_of(tmp_path / "slot.img", version="90.1").read_bytes())
+    due = pi.ssh("systemctl show --value --property=NextElapseUSecRealtime doorsill-web-update.timer")
+    assert "01:00" <= due.split()[2] < "04:01" and due.endswith("JST")
+    pi.ssh(f"date --set '{due} 5 seconds ago'")
     await_verdict(pi, "Installed")
+    assert not await_outcome(pi, heard, "Installed 90.1")
     assert pi.starts[-2:] == [2, 3] and pi.ssh("cat /etc/machine-id") == identity
     assert_nothing_lost(pi, heard, before)
     # Only an SDK that has loaded and searched, within the service's sandbox, can say this.
@@ -348,11 +498,15 @@ def test_takes_an_update_from_the_page_with_no_camera(pi, heard):
     assert list(doors_page(pi, "remove", key="back")) == [""]
 
 
-def test_falls_back_from_a_system_that_cannot_start(pi, heard, tmp_path):
-    before, bundle = totals(heard), bundle_of(slot_without_root(pi, tmp_path))
-    pi.ssh("cat > /data/broken.raucb", input=bundle.read_bytes())
-    pi.try_ssh("doorsill-update /data/broken.raucb")
+def test_falls_back_from_a_system_that_cannot_start_and_never_tries_it_again(pi, heard, web, tmp_path):
+    before = totals(heard)
+    web.offer(bundle_of(slot_without_root(pi, tmp_path), version="90.2").read_bytes(), gives_etag=False)
+    look_now(pi)
     await_verdict(pi, "Fell back")
+    assert await_outcome(pi, heard, "90.2 from 10.0.2.102 failed")
+    downloads = web.downloads
+    pi.ssh("systemctl start doorsill-web-update && grep -q '^Fell back' /var/lib/doorsill/update/status")
+    assert web.downloads == downloads + 1
     assert pi.starts[-3:] == [3, 2, 3] and pi.ssh("readlink /dev/card/booted") == "3"
     pi.has_old_bootloader = False
     assert_nothing_lost(pi, heard, before)
@@ -390,11 +544,61 @@ def test_watchdog_restarts_a_hung_system(pi):
     wait_for(lambda: len(pi.starts) > starts, PATIENCE_S, "the watchdog")
 
 
+def test_counts_from_a_maixsense_on_usb_within_a_pi_zeros_memory(pi, heard, tmp_path):
+    """It is found, pulled and plugged in again, with the page open. The cable has a fixed address, and the
+    broker is reached by WebSocket.
+    """
+    line = doorway(A010).line
+    pi.wait_until("true")
+    configure(pi, {"source": {"uri": None, "loop": None}, "line": [{"points": [line.start, line.end]}]})
+    pi.ssh("sync")
+    pi.memory_mb, pi.address = ZERO_2_W_MB, "10.0.2.77"
+    restart_with(pi, f"address = {pi.address}/24\ngateway = 10.0.2.2\nbroker = {HOST_WEBSOCKET}/mqtt")
+    assert "10.0.2.15" not in pi.ssh("ip address")
+    pi.wait_until("ss --tcp --numeric | grep -q 10.0.2.103:80")
+
+    def await_health(is_counting, words=""):
+        topic = "doorsill/gate/health"
+        heard.wait(topic, lambda it: it["counting"] == is_counting and words in str(it["problems"]), PATIENCE_S)
+
+    await_health(False, "no camera is connected")
+    film, views, is_done = pictures(A010, tmp_path, every=2), [], threading.Event()
+    page = Client(f"https://127.0.0.1:{pi.ports[443]}/")
+    page.log_in(PASSWORD)
+
+    def watch():
+        while not is_done.wait(1):
+            views.extend(page.get(path).status for path in ("/api/live?viewer=1", "/api/picture.png", "/counts.csv"))
+
+    with ThreadPoolExecutor() as pool:
+        watching = pool.submit(watch)
+        try:
+            for _ in range(2):
+                with Emulator(tmp_path / "tty", lambda _: next(film), fps=7.5) as sensor:
+                    pi.plug_serial_port(sensor.path, "Meta_Sense_Lite")
+                    await_health(True)
+                    assert pi.ssh("stat --dereference --format=%G /dev/serial/by-id/*") == "dialout"
+                    assert_counts_a_walk(A010, tmp_path, heard, "gate", PATIENCE_S)
+                    memory = pi.ssh("cat /proc/meminfo /sys/fs/cgroup/system.slice/doorsill.service/memory.stat")
+                    pi.pull_serial_port()
+                    await_health(False)
+                    pi.wait_until("! test -e /dev/serial/by-id")
+        finally:
+            is_done.set()
+        watching.result()
+    amounts = {name: int(amount) for name, amount, *_ in map(str.split, memory.splitlines())}
+    service_mb, available_mb = (amounts["anon"] + amounts["file_mapped"]) >> 20, amounts["MemAvailable:"] >> 10
+    print(f"The service takes {service_mb} MB; {available_mb} of {amounts['MemTotal:'] >> 10} MB are available")
+    assert views[-3:].count(200) >= 2 and amounts["SwapTotal:"] == 0 and available_mb > 120
+    assert pi.ssh("grep oom_kill /proc/vmstat") == "oom_kill 0"
+    pi.memory_mb = 1024
+
+
 def test_serves_its_own_broker_both_roles_and_a_door_on_a_bridge(pi, tmp_path):
     floor_mm = np.random.default_rng(1).normal(2200, 5, (100, 100))
     sensor = Emulator(tmp_path / "tty", lambda _: floor_mm, uart=True, fps=5, BAUD=5, DISP=4)
     with sensor, Bridge(sensor.path) as bridge:
-        pi.bridge_port = int(bridge.uri.rpartition(":")[2])
+        pi.servers[HOST_BRIDGE] = int(bridge.uri.rpartition(":")[2])
         own_broker = "broker =\nbroker_user =\nbroker_password = for the dashboard"
         restart_with(pi, f"role = both\n{own_broker}\ndoor_2 = Cellar, serial:{HOST_BRIDGE}")
         pi.wait_until("systemctl is-active doorsill-aggregator")
@@ -410,7 +614,7 @@ def test_serves_its_own_broker_both_roles_and_a_door_on_a_bridge(pi, tmp_path):
 
 
 def test_update_from_the_release_keeps_its_counts_and_can_fall_back(pi, heard, tmp_path):
-    """On a card of its own."""
+    """From the page of release 0.2, on a card of its own."""
     pi.cut_power()
     with closing(Pi(tmp_path, released_image(Path(os.environ["UPDATE_KEY"])), heard.client.port)) as old:
         restart_with(old, f"name = shop\npassword = {PASSWORD}\n{AT_THE_BROKER}")
@@ -427,6 +631,7 @@ def test_update_from_the_release_keeps_its_counts_and_can_fall_back(pi, heard, t
         old.ssh("systemctl start doorsill")
         upload(old, os.environ["BUNDLE"])
         await_verdict(old, "Installed")
+        old.ssh("test -e /boot/slot/release.txt")  # which release 0.2 lacks
         count_and_reach(2)
         old.ssh("systemctl start doorsill")
         assert list(doors_page(old, "add", name="Back", camera="orbbec:ABSENT")) == ["", "back"]

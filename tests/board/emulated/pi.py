@@ -1,17 +1,22 @@
 """A card in QEMU's generic arm64 machine, with this class playing the Raspberry Pi's firmware.
 
-The guest reaches only a broker and a sensor's bridge on the host's loopback, and is reached only through loopback.
+The guest reaches only the test's own servers on the host's loopback, and is reached only through loopback.
 """
 
+import json
 import os
 import re
+import socket
 import subprocess
 import threading
 import time
 
 from helpers.broker import free_port, wait_for
 
-HOST_BROKER, HOST_BRIDGE = "mqtt://10.0.2.100:1883", "socket://10.0.2.101:6638"
+HOST_BROKER = "mqtt://10.0.2.100:1883"
+HOST_BRIDGE = "socket://10.0.2.101:6638"
+HOST_WEB = "http://10.0.2.102:80"
+HOST_WEBSOCKET = "ws://10.0.2.103:80"
 PATIENCE_S = 900
 
 
@@ -23,18 +28,21 @@ def run(*command, **options):
 
 class Pi:
     def __init__(self, folder, image, broker_port):
-        self.folder, self.broker_port = folder, broker_port
+        self.folder = folder
         self.card, self.console, self.key = folder / "card.img", folder / "console.log", folder / "ssh-key"
         with open(self.card, "wb") as card:
             subprocess.run(["xz" if str(image).endswith(".xz") else "zstd", "-dc", image], stdout=card, check=True)
         os.truncate(self.card, 8 << 30)
         run("ssh-keygen", "-t", "ed25519", "-N", "", "-f", self.key)
         self.ports = {port: free_port() for port in (22, 443, 1883, 8080, 8091, 8443)}
-        self.bridge_port = 0  # none
+        self.servers = {HOST_BROKER: broker_port}  # the port on the host behind each address
+        self.address = "10.0.2.15"  # which QEMU's DHCP server gives
+        self.memory_mb = 1024
         self.has_old_bootloader = False  # a Pi 5's from before May 2024, which says that it booted partition 0
         self.starts = []  # the partition that each start booted
         self.lock = threading.Lock()
         self.powered = False
+        self.plugs = 0
 
     def close(self):
         self.cut_power()
@@ -93,14 +101,17 @@ class Pi:
         config = self._settings(partition, "config.txt", filters)
         for part in ("kernel", "initramfs"):
             (self.folder / part).write_bytes(self.read(partition, config[part]))
-        forwards = "".join(f",hostfwd=tcp:127.0.0.1:{outer}-:{inner}" for inner, outer in self.ports.items())
+        forwards = "".join(
+            f",hostfwd=tcp:127.0.0.1:{outer}-{self.address}:{inner}" for inner, outer in self.ports.items()
+        )
         # A command, since a plain forward would serve one connection only.
-        for url, port in ((HOST_BROKER, self.broker_port), (HOST_BRIDGE, self.bridge_port)):
-            if port:
-                forwards += f",guestfwd=tcp:{url.partition('//')[2]}-cmd:nc 127.0.0.1 {port}"
+        for url, port in self.servers.items():
+            forwards += f",guestfwd=tcp:{url.partition('//')[2]}-cmd:nc -N 127.0.0.1 {port}"
         # With no random seed and this processor, the kernel skips the mitigations that are slowest to emulate.
         machine = [
-            *["qemu-system-aarch64", "-M", "virt,dtb-randomness=off", "-cpu", "cortex-a53", "-smp", "2", "-m", "1024"],
+            *["qemu-system-aarch64", "-M", "virt,dtb-randomness=off", "-cpu", "cortex-a53", "-smp", "2"],
+            *["-m", str(self.memory_mb), "-device", "qemu-xhci"],
+            *["-qmp", f"unix:{self.folder / 'monitor'},server=on,wait=off"],
             *["-nodefaults", "-display", "none", "-no-reboot", "-device", "i6300esb", "-device", "virtio-rng-pci"],
             *["-drive", f"file={self.card},format=raw,if=virtio"],
             *["-netdev", f"user,id=lan,restrict=on{forwards}", "-device", "virtio-net-pci,netdev=lan,romfile="],
@@ -116,6 +127,24 @@ class Pi:
             self.console_start = console.tell()
             self.qemu = subprocess.Popen(machine, stdin=subprocess.DEVNULL, stdout=console, stderr=console)
         self.starts.append(partition)
+
+    def plug_serial_port(self, terminal, name):
+        """As an FTDI adapter on USB. `name` is its serial number, and so part of its name in /dev/serial/by-id."""
+        self.plugs += 1
+        backend = {"type": "serial", "data": {"device": os.path.realpath(terminal)}}
+        self._tell_qemu("chardev-add", id=f"port{self.plugs}", backend=backend)
+        self._tell_qemu("device_add", driver="usb-serial", id="sensor", chardev=f"port{self.plugs}", serial=name)
+
+    def pull_serial_port(self):
+        self._tell_qemu("device_del", id="sensor")
+
+    def _tell_qemu(self, command, **arguments):
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.connect(str(self.folder / "monitor"))
+            for message in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
+                monitor.sendall(json.dumps(message).encode() + b"\n")
+            answers = (it for it in map(json.loads, monitor.makefile()) if "return" in it or "error" in it)
+            assert [next(answers), next(answers)] == [{"return": {}}] * 2
 
     def try_ssh(self, command, **options):
         options = options or {"stdin": subprocess.DEVNULL}
