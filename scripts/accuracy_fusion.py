@@ -220,7 +220,7 @@ def _paired(ones: Points, others: Points, reach_m: float) -> tuple[np.ndarray, n
 
 def alignment_errors(film: Film) -> list[tuple[float, float]]:
     """Metres and degrees, for each appliance but the first; infinite for one that was not placed."""
-    found = aligned_site(film).alignment.placements
+    found = aligned_site(film).places.placements
     slips = [true.inverse() @ found[name] if name in found else None for name, true in [*film.places.items()][1:]]
     return [(abs(slip.origin), abs(slip.heading_deg)) if slip else (math.inf, math.inf) for slip in slips]
 

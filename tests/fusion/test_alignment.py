@@ -3,11 +3,13 @@
 import itertools
 import math
 
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from doorsill.fusion.placement import Placement
+from doorsill.fusion.places import Places, Saved
 from doorsill.fusion.site import Plan, Site
 from doorsill.shapes import Line
 from helpers.grids import assert_near, grid_of, stream, wander
@@ -21,11 +23,17 @@ SLIP = Placement((0.3, -0.25), 4)
 class Floor:
     """A site, and where its cameras really are."""
 
-    def __init__(self, true, given=None, pinned=(), remembered=None):
+    def __init__(self, true, given=None, pinned=(), saved=b"{}"):
         self.true, self.runs, self.lags_s = dict(true), dict.fromkeys(true, 1), dict.fromkeys(true, 0.0)
-        self.site = Site(Plan(dict.fromkeys(true) | (given or {}), LINES, pinned=frozenset(pinned)), remembered)
-        self.alignment = self.site.alignment
+        self.site = Site(
+            Plan(dict.fromkeys(true) | (given or {}), LINES, pinned=frozenset(pinned)),
+            Places(msgspec.json.decode(saved, type=Saved)),
+        )
+        self.alignment, self.places = self.site.alignment, self.site.places
         self._now, self._random = 0.0, np.random.default_rng(0)
+
+    def saved(self):
+        return msgspec.json.encode(self.places.saved())
 
     def configure(self, given):
         self.true = {name: self.true[name] for name in given}
@@ -53,9 +61,9 @@ class Floor:
         return self
 
     def assert_placed(self):
-        assert self.alignment.placements.keys() == self.true.keys()
+        assert self.places.placements.keys() == self.true.keys()
         for name, true in self.true.items():
-            assert_near(self.alignment.placements[name], true)
+            assert_near(self.places.placements[name], true)
 
 
 @pytest.mark.parametrize("people", [2, 12])
@@ -81,7 +89,7 @@ def test_a_hall_of_twenty_is_placed():
     hall = {f"{x}/{y}": Placement((3 * x, 3 * y), 90 * (x + y) + 5 * x) for x in range(5) for y in range(4)}
     floor = Floor(hall)
     floor.walk(wander(2, 30, 16, 13, 45))
-    found = floor.alignment.placements
+    found = floor.places.placements
     for (one, here), (other, there) in itertools.combinations(hall.items(), 2):
         if abs(here.origin - there.origin) < 4:
             assert_near(found[one].inverse() @ found[other], here.inverse() @ there)
@@ -92,7 +100,7 @@ def test_a_hall_of_twenty_is_placed():
 def test_views_that_share_no_floor_are_never_joined(seed, people, typed):
     apart = {"a": ROW["a"], "c": Placement((4.3, 0), 180)}
     floor = Floor(apart, apart if typed else None).wander(seed, 40, people)
-    assert floor.alignment.placements == (apart if typed else {"a": ROW["a"]})
+    assert floor.places.placements == (apart if typed else {"a": ROW["a"]})
 
 
 def test_a_file_in_step_does_not_join_two_views_of_one_corridor():
@@ -100,7 +108,7 @@ def test_a_file_in_step_does_not_join_two_views_of_one_corridor():
     walkers = [(1.2 * 2 * n, random.uniform(-0.8, 0.8), random.uniform(1.6, 1.85)) for n in range(40)]
     floor = Floor({"a": ROW["a"], "b": Placement((7.2, 0), 0)})
     floor.walk((n / 10, [(complex(0.12 * n - back, y), z) for back, y, z in walkers]) for n in range(600))
-    assert [*floor.alignment.placements] == ["a"]
+    assert [*floor.places.placements] == ["a"]
 
 
 def test_nonsense_moves_nothing():
@@ -130,13 +138,13 @@ def test_the_one_wrong_guess_is_corrected_and_the_others_stay(wrong, slip):
 def test_a_pinned_place_stays_and_a_guess_gives_way():
     floor = Floor(PAIR, PAIR | {"a": SLIP}, pinned="b").wander()
     floor.assert_placed()
-    assert floor.alignment.placements["b"] == ROW["b"]
+    assert floor.places.placements["b"] == ROW["b"]
 
 
 def test_pins_that_people_contradict_are_named_and_one_person_is_still_one():
     given = PAIR | {"b": ROW["b"] @ SLIP}
     floor = Floor(PAIR, given, pinned="ab").wander()
-    assert (floor.alignment.placements, floor.alignment.disputes) == (given, [("a", "b")])
+    assert (floor.places.placements, floor.places.missed_pins()) == (given, {"b": "a"})
     assert floor.walk(stream(2, 20, 0.8))[0] == 20
 
 
@@ -152,7 +160,7 @@ def test_a_late_clock_is_learnt_and_runners_count_once(slow):
     floor = Floor(PAIR, PAIR)
     floor.lags_s[slow] = 0.3
     floor.wander().assert_placed()
-    assert floor.alignment.lags_s["b"] == pytest.approx(floor.lags_s["b"] - floor.lags_s["a"], abs=0.03)
+    assert floor.places.lags_s["b"] == pytest.approx(floor.lags_s["b"] - floor.lags_s["a"], abs=0.03)
     assert floor.walk(stream(3, 20, 0.5, (3, 4)))[0] == 20
 
 
@@ -163,28 +171,29 @@ def aligned():
 
 @pytest.mark.parametrize("removed", ROW)
 def test_the_others_stay_when_one_is_removed_and_after_a_restart(aligned, removed):
-    kept = {name: place for name, place in aligned.alignment.placements.items() if name != removed}
+    kept = {name: place for name, place in aligned.places.placements.items() if name != removed}
     aligned.configure(dict.fromkeys(kept))
-    assert aligned.alignment.placements == kept
-    again = Floor(aligned.true, remembered=aligned.alignment.remembered())
-    assert again.alignment.placements == kept
+    assert aligned.places.placements == kept
+    again = Floor(aligned.true, saved=aligned.saved())
+    assert again.places.placements == kept
     again.wander(2).assert_placed()
 
 
 @pytest.mark.parametrize("dragged", ROW)
 def test_a_dragged_one_moves_alone_and_is_brought_back(aligned, dragged):
-    before, guess = aligned.alignment.placements, Placement((0.8, 0), 0) @ ROW[dragged]
+    before, guess = aligned.places.placements, Placement((0.8, 0), 0) @ ROW[dragged]
     aligned.configure(dict.fromkeys(ROW) | {dragged: guess})
-    assert aligned.alignment.placements == before | {dragged: guess}
+    assert aligned.places.placements == {name: place for name, place in before.items() if name != dragged}
+    assert aligned.places.nodes[dragged].shown == guess
     aligned.wander(2).assert_placed()
 
 
 def test_the_only_given_place_is_found_again_from_the_others():
     floor = Floor(ROW, {"b": ROW["b"]}).wander()
-    others = {name: floor.alignment.placements[name] for name in "ac"}
+    others = {name: floor.places.placements[name] for name in "ac"}
     floor.configure(dict.fromkeys(ROW))
-    floor.alignment.forget("b")
-    assert floor.alignment.placements == others
+    floor.places.realign("b")
+    assert floor.places.placements == others
     floor.wander(2).assert_placed()
 
 
@@ -206,14 +215,14 @@ def test_of_two_the_one_that_restarted_is_the_one_that_moved(moved):
 def test_one_that_is_moved_out_of_every_overlap_has_no_place(aligned):
     aligned.true["a"], aligned.runs["a"] = Placement((6, 5), 0), 2
     aligned.walk(wander(2, 16, 10, 9, 40))
-    assert [*aligned.alignment.placements] == ["b", "c"]
-    assert_near(aligned.alignment.placements["b"], ROW["b"])
-    assert [*Floor(ROW, remembered=aligned.alignment.remembered()).alignment.placements] == ["b", "c"]
+    assert [*aligned.places.placements] == ["b", "c"]
+    assert_near(aligned.places.placements["b"], ROW["b"])
+    assert [*Floor(ROW, saved=aligned.saved()).places.placements] == ["b", "c"]
 
 
 def test_the_frame_does_not_creep_over_many_restarts(aligned):
     floor = aligned
     for seed in range(8):
-        floor = Floor(ROW, remembered=floor.alignment.remembered()).wander(seed, 20)
+        floor = Floor(ROW, saved=floor.saved()).wander(seed, 20)
     floor.assert_placed()
-    assert floor.alignment.placements["a"] == ROW["a"]
+    assert floor.places.placements["a"] == ROW["a"]

@@ -1,16 +1,26 @@
 """The real `doorsill aggregate`, and made-up appliances for it."""
 
 import contextlib
+import itertools
 import re
+import shutil
 import subprocess
 import sys
 import threading
 import time
 
+import msgspec
+import numpy as np
+
+from doorsill.cli.service import open_service
+from doorsill.fusion.placement import Placement, as_points
+from doorsill.mqtt.connection import Message
 from doorsill.mqtt.topics import topic
+from doorsill.station.commands import Commands
 from doorsill.vision.grid import encode
 from helpers.broker import wait_for
-from helpers.grids import grid_of
+from helpers.clock import Clock
+from helpers.grids import grid_of, wander
 
 
 def entries(places):
@@ -74,3 +84,111 @@ def empty_floor(heard, names):
     finally:
         ended.set()
         sender.join()
+
+
+class PowerCut(BaseException):
+    """Nothing catches it."""
+
+
+class Hall:
+    """The real aggregator with its file and ledger, in this process, on a clock that `walk` turns; and the real floor.
+
+    `cameras` has where each really is. The site's coordinates start as the real floor's.
+    """
+
+    def __init__(self, folder, monkeypatch, cameras, settings):
+        self.cameras, self.runs = dict(cameras), dict.fromkeys(cameras, 1)
+        self.folder, self.path = folder / "hall", folder / "hall" / "site.toml"
+        self.folder.mkdir()
+        self.path.write_text('id = "hall"\nstate_dir = "state"\n[mqtt]\nurl = ""\n[web]\nlisten = ""\n' + settings)
+        self._clock, self._random, self._walks = Clock(monkeypatch), np.random.default_rng(0), itertools.count(1)
+        monkeypatch.setattr(time, "thread_time", lambda: 0.0)  # aligning has all the time that it wants
+        self.start()
+
+    def start(self):
+        self._running = contextlib.ExitStack()
+        service = self._running.enter_context(open_service(self.path, "site"))
+        self.station, self.aggregator = service.station, service.producer
+        self.commands = Commands(self.station, "the test")
+        self.station.start(self.aggregator)
+        self.wait()
+
+    def stop(self):
+        self.station.finish()
+        self._running.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def cut_power(self):
+        """Only what is on the disk now is there at the next start."""
+        kept = shutil.copytree(self.folder, self.folder.with_name("kept"))
+        self._running.close()
+        shutil.rmtree(self.folder)
+        kept.rename(self.folder)
+        self.start()
+
+    def walk(self, walk):
+        for tick, (_, people) in enumerate(walk):
+            self._clock.monotonic_s += 0.1
+            self._clock.wall_s += 0.1
+            for name, place in self.cameras.items():
+                seen = [(point + complex(*self._random.normal(0, 0.03, 2)), z) for point, z in people]
+                grid = encode(grid_of(self._clock.monotonic_s, seen, place, self.runs[name]))
+                self.station.link.subscriptions.pass_on(Message(topic(name, "grid"), grid, False))
+            self.aggregator.work(False)
+            if tick % 10 == 9:
+                self.station.work(False)
+
+    def wait(self, seconds=2):
+        self.walk((0, []) for _ in range(10 * seconds))
+
+    def wander(self, seconds=25, width_m=10):
+        self.walk(wander(next(self._walks), 8, width_m, 4, seconds))
+        self.wait(4)
+        return self
+
+    def move(self, name, by, restarts):
+        self.cameras[name] @= by
+        self.runs[name] += restarts
+        self.wait()
+
+    def entries(self):
+        return {it["id"]: it for it in msgspec.to_builtins(self.commands.config().appliance)}
+
+    def save(self, entries):
+        self.commands.change_settings({"appliance": [*entries.values()]})
+        self.wait()
+
+    def give(self, name, place, pinned=False):
+        entry = {"id": name, "position": place.position, "heading_deg": place.heading_deg, "pinned": pinned}
+        self.save(self.entries() | {name: entry})
+
+    def align(self, name):
+        self.aggregator.realign(name)
+        self.wait()
+
+    def keep(self, name):
+        self.aggregator.keep_place(name)
+        self.wait()
+
+    def health(self):
+        return self.commands.snapshot().health
+
+    def places(self, state=None):
+        """As the plan shows them."""
+        views = [it for it in self.aggregator.view().appliances if it.position and state in (None, it.state)]
+        return {it.id: Placement(it.position, it.heading_deg) for it in views}
+
+    def counts(self, walk):
+        """The crossings of each line during this walk."""
+        before = self.commands.snapshot().lines
+        self.walk(walk)
+        self.wait(4)
+        after = self.commands.snapshot().lines
+        return [sum(new.lifetime) - sum(old.lifetime) for old, new in zip(before, after, strict=True)]
+
+    def on_the_floor(self, name, points):
+        """Where points of the site really are, to this camera."""
+        return (self.cameras[name] @ self.places()[name].inverse()).carry(as_points(points))

@@ -16,7 +16,7 @@ from helpers.appliance import Appliance
 from helpers.broker import wait_for
 from helpers.grids import grid_of, wander
 from helpers.sites import aggregator, replay
-from released import released_python
+from released import RELEASE_0_1, RELEASE_0_2, released_python
 
 PLACES = {"west": Placement((0, 0), 0), "east side": Placement((3, 0.2), 97)}
 TOPICS = {"west": "doorsill/west/grid", "east side": "doorsill/east%20side/grid"}
@@ -110,19 +110,37 @@ def test_it_aligns_an_appliance_and_remembers_the_place(tmp_path, broker):
 
 
 @pytest.mark.slow
-def test_places_pass_from_the_last_release_to_this_one_and_back(tmp_path, broker):
+@pytest.mark.parametrize("release", [RELEASE_0_1, RELEASE_0_2])
+def test_places_pass_from_an_earlier_release_to_this_one_and_back(tmp_path, broker, release):
     def count_one_more(heard, run):
         before = heard.wait("doorsill/hall/line/main")["in"]
         replay(heard, PLACES, crossing_walk(), run)
         heard.wait("doorsill/hall/line/main", lambda line: line["in"] == before + 1)
         return heard.wait("doorsill/hall/health", lambda health: health["aligned"])["aligned"]
 
-    with aggregator(tmp_path, broker, UNPLACED + SHAPES, python=released_python()) as heard:
+    with aggregator(tmp_path, broker, UNPLACED + SHAPES, python=released_python(release)) as heard:
         replay(heard, PLACES, wander(1, 4, 7, 4, 60))
         aligned = heard.wait("doorsill/hall/health", lambda health: health["aligned"])["aligned"]
-    for run, python in enumerate([sys.executable, released_python(), sys.executable], 2):
+    for run, python in enumerate([sys.executable, released_python(release), sys.executable], 2):
         with aggregator(tmp_path, broker, python=python) as heard:
             assert count_one_more(heard, run) == aligned
+
+
+@pytest.mark.slow
+def test_the_last_release_counts_in_coordinates_that_this_one_has_changed(tmp_path, broker):
+    with aggregator(tmp_path, broker, UNPLACED + SHAPES) as heard:
+        replay(heard, PLACES, wander(1, 4, 7, 4, 60))
+        heard.wait("doorsill/hall/health", lambda health: health["aligned"] and len(health["silent"]) == 2)
+    path = tmp_path / "site.toml"
+    path.write_text(
+        path.read_text().replace('"west"\n', '"west"\nposition = [9, 0]\nheading_deg = 0\npinned = true\n', 1)
+    )
+    for run, python in enumerate([sys.executable, released_python(RELEASE_0_2), sys.executable], 2):
+        with aggregator(tmp_path, broker, python=python) as heard:
+            before = heard.wait("doorsill/hall/line/main")["in"]
+            replay(heard, PLACES, crossing_walk(), run)
+            heard.wait("doorsill/hall/line/main", lambda line, before=before: line["in"] == before + 1)
+            assert heard.last("doorsill/hall/health")["aligned"]["east side"]["x"] == pytest.approx(12, abs=0.1)
 
 
 @pytest.mark.slow

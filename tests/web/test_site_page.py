@@ -59,6 +59,7 @@ def test_only_the_appliance_that_is_changed_moves(tmp_path, broker, browser):
         save(page)
         assert places(heard) == before | {"a": places(heard)["a"]}
         assert_near(places(heard)["a"], Placement((0.8, 0), 0))
+        expect(page.locator("#setup .mount", has_text="1 (in doubt)")).to_be_visible()
 
         press(page, "east")
         press(page, "Delete")
@@ -66,8 +67,7 @@ def test_only_the_appliance_that_is_changed_moves(tmp_path, broker, browser):
         press(page, "Align by walking")
         expect(page.locator("#toast")).to_contain_text("walk about")
         saved = load(tmp_path / "site.toml")
-        assert (len(saved.line), saved.appliance[0].position) == (2, None)
-        assert places(heard) == {name: before[name] for name in "bc"}
+        assert len(saved.line) == 2 and saved.appliance[0].position
         save(page)
         assert len(load(tmp_path / "site.toml").line) == 1
         walk_until_placed(heard, 2)
@@ -87,6 +87,60 @@ def test_only_the_appliance_that_is_changed_moves(tmp_path, broker, browser):
         press(page, "1 · c")
         Client(heard.page_url).post("/api/settings", {"appliance": [{"id": "c", "doors": ["main"]}]})
         expect(page.locator("#placement")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_a_pin_is_saved_as_typed_and_carries_a_line_of_the_same_draft_along(tmp_path, broker, browser):
+    guesses = ROW | {"c": Placement((6.4, -0.1), -170)}
+    with (
+        aggregator(tmp_path, broker, entries(guesses) + SHAPES, page=True) as heard,
+        visit(browser, heard.page_url + "#setup", **DESKTOP) as page,
+    ):
+        walk_until_placed(heard, 1)
+        press(page, "west")
+        press(page, "Flip")
+        press(page, "3 · c")
+        for label, typed in (("x (m)", "6.4"), ("y (m)", "-0.1"), ("Heading (°)", "-170")):
+            page.get_by_label(label).fill(typed)
+        page.get_by_label("Pin this place").focus()
+        page.wait_for_timeout(300)  # for the page to fill the fields again
+        page.get_by_label("Pin this place").check()
+        save(page)
+        saved = wait_for(lambda: (config := load(tmp_path / "site.toml")).zone[0].points[0][0] > 6.3 and config)
+        assert (saved.appliance[2].position, saved.appliance[2].heading_deg) == ((6.4, -0.1), -170)
+        assert saved.line[0].points[0] == pytest.approx((0.4, -1.5), abs=0.15)
+
+        press(page, "Align by walking")
+        expect(page.locator("#toast")).to_contain_text("is pinned")
+        press(page, "1 · a")
+        expect(page.locator("#keep-place")).to_be_hidden()
+        press(page, "Align by walking")
+        press(page, "Keep this place")
+        expect(page.locator("#keep-place")).to_be_hidden()
+        assert_near(places(heard)["a"], Placement((0.4, 0), 0), 0.15)
+
+
+def test_cameras_are_offered_by_name_and_aggregators_never(tmp_path, broker, browser):
+    devices = {
+        "a": {"name": "West <b>end</b>", "role": "appliance"},
+        "b": {"name": "Stairs", "role": "appliance"},
+        "c": {"name": "Stairs"},
+        "nameless": {"name": ""},
+        "head-office": {"name": "Head office", "role": "site"},
+        "older": {"appliances": {}},
+    }
+    with (
+        aggregator(tmp_path, broker, entries({"a": None}), page=True) as heard,
+        visit(browser, heard.page_url + "#setup", **DESKTOP) as page,
+    ):
+        for device, health in devices.items():
+            heard.publish(f"doorsill/{device}/status", b"online")
+            heard.publish(f"doorsill/{device}/health", health)
+        expect(page.locator("#others button")).to_have_text(["Add Stairs (b)", "Add Stairs (c)", "Add nameless"])
+        press(page, "Add Stairs (c)")
+        save(page)
+        expect(page.locator("#shapes button")).to_have_text(["1 · West <b>end</b>", "2 · Stairs (c)"])
+        assert [it.id for it in load(tmp_path / "site.toml").appliance] == ["a", "c"]
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from doorsill.fusion.offline import grids_of, play, ticks_of
 from doorsill.fusion.site import Site
 from doorsill.fusion.timeline import MAX_LEAP_S
 from doorsill.site.plan import plan_of
-from doorsill.site.roster import disputes_of
+from doorsill.site.roster import missed_pins_of
 from doorsill.site.watch import Watch
 from doorsill.sources import open_source
 from doorsill.uris import is_device
@@ -40,18 +40,19 @@ def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
 def _count(site: Site, payloads: dict[str, list[bytes]], report: Report) -> list[str]:
     """Returns the lines that were never watched."""
     site.alignment.rehearse(ticks_of(payloads))
-    watch, unwatched = Watch(site.plan.lines), frozenset(line.name for line in site.plan.lines)
+    watch = Watch(site.plan.lines)
+    unwatched = frozenset(line.name for line in site.plan.lines)
     for t, result, watchers in play(site, payloads):
         report.add(t, result)
         if unwatched:
-            unwatched &= watch.unwatched(site.alignment, watchers)
+            unwatched &= watch.unwatched(site.places, watchers)
     report.amend(site.finish())
     return sorted(unwatched)
 
 
 def _tell_places(site: Site, names: list[str]) -> None:
     for name in names:
-        if place := site.alignment.placements.get(name):
+        if place := site.places.placements.get(name):
             click.echo("{}: position = [{}, {}], heading_deg = {}".format(name, *place.rounded()))
         else:
             click.echo(
@@ -59,8 +60,8 @@ def _tell_places(site: Site, names: list[str]) -> None:
                 "give its position and heading_deg, or record more people walking through both views",
                 err=True,
             )
-    for dispute in disputes_of(site.alignment):
-        click.echo(f"doorsill: {dispute}", err=True)
+    for sentence in missed_pins_of(site.places):
+        click.echo(f"doorsill: {sentence}", err=True)
 
 
 @click.command("fuse")

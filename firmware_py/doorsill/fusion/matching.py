@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,12 @@ class CameraWalks(NamedTuple):
     footprint: Points
 
 
+class Quality(IntEnum):
+    ROUGH = 1  # good enough to correct a guess
+    FIRM = 2  # good enough to place an appliance by
+    SURE = 3  # as good as it will get
+
+
 class Fit(NamedTuple):
     """One appliance in the frame of another. What the other stamps t, it stamps t + lag_s."""
 
@@ -53,13 +60,12 @@ class Fit(NamedTuple):
     information: Floats = DAMPING  # the inverse covariance of x, y, heading in radians and lag
     centre: complex = 0j  # of the matched heads, in its own frame
     looks: float = 0.0
-    is_firm: bool = False  # good enough to place an appliance by
-    is_sure: bool = False  # and as good as it will get
+    quality: Quality = Quality.ROUGH
 
 
 def assumed_fit(placement: Placement, lag_s: float) -> Fit:
     """One that is known from before a restart, until people have walked again."""
-    return Fit(placement, lag_s, 100 * DAMPING, looks=MOST_LOOKS, is_firm=True, is_sure=True)
+    return Fit(placement, lag_s, 100 * DAMPING, looks=MOST_LOOKS, quality=Quality.SURE)
 
 
 def _pairs(own: Rows, other: Walks, lag_s: float) -> tuple[Indices, Rows, Floats]:
@@ -198,9 +204,13 @@ def refine(own: CameraWalks, other: CameraWalks, start: Fit) -> Fit | None:
             break
     doubt_deg = math.degrees(np.linalg.inv(information[:3, :3] + DAMPING[:3, :3] / 100)[2, 2] ** 0.5)
     seconds = len(np.unique(np.floor(matched.ours["t"])))
-    is_firm = looks >= FIRM_LOOKS and seconds >= FIRM_S and doubt_deg <= MOST_DOUBT_DEG
-    is_sure = is_firm and start.is_firm and looks >= MOST_LOOKS and place.distance_m(start.placement) < SURE_M
-    return Fit(place, lag_s, information, complex(matched.ours["at"].mean()), looks, is_firm, is_sure)
+    if looks < FIRM_LOOKS or seconds < FIRM_S or doubt_deg > MOST_DOUBT_DEG:
+        quality = Quality.ROUGH
+    elif start.quality >= Quality.FIRM and looks >= MOST_LOOKS and place.distance_m(start.placement) < SURE_M:
+        quality = Quality.SURE
+    else:
+        quality = Quality.FIRM
+    return Fit(place, lag_s, information, complex(matched.ours["at"].mean()), looks, quality)
 
 
 def search(own: CameraWalks, other: CameraWalks, near: Placement | None, least: float = AGREED) -> Fit | None:
@@ -209,9 +219,8 @@ def search(own: CameraWalks, other: CameraWalks, near: Placement | None, least: 
     if not near and not (can_search(own) and can_search(other)):
         return None
     fits = [fit for guess in _guesses(heads, other.walks, near) if (fit := refine(own, other, guess))]
-    rated = [
-        (_agreement(own, other, fit), fit) for fit in fits if (near or fit.is_firm) and abs(fit.lag_s) < MOST_LAG_S
-    ]
+    fits = [fit for fit in fits if (near or fit.quality >= Quality.FIRM) and abs(fit.lag_s) < MOST_LAG_S]
+    rated = [(_agreement(own, other, fit), fit) for fit in fits]
     agreed = [(agreement * fit.looks, fit) for agreement, fit in rated if agreement >= least]
     return max(agreed, key=lambda one: one[0])[1] if agreed else None
 
@@ -250,7 +259,7 @@ def _confirmed(heads: Rows, checker: Walks, fit: Fit) -> float:
 
 def _agreement(own: CameraWalks, other: CameraWalks, fit: Fit) -> float:
     """By the better direction, since much may be hidden from one of the two."""
-    enough = (FIRM_LOOKS if fit.is_firm else FIRST_LOOKS) / 2
+    enough = (FIRM_LOOKS if fit.quality >= Quality.FIRM else FIRST_LOOKS) / 2
     kappas = [_confirmed(*way) for way in _directions(own, other, fit) if way[0]["looks"].sum() >= enough]
     return max(kappas, default=0.0)
 

@@ -15,6 +15,7 @@ from doorsill.shapes import Point
 Points = NDArray[np.complex128]  # x + iy
 
 LEVER_M = 2.0  # about as far from a camera as the people that it sees
+SAME_PLACE_M = 0.015  # a smaller change is noise, or rounding for the site file
 
 
 def as_points(corners: Iterable[Point]) -> Points:
@@ -65,3 +66,6 @@ class Placement(Struct, frozen=True):
 
     def inverse(self) -> Placement:
         return Placement.of(-self.origin / self.turn, 1 / self.turn)
+
+
+ORIGIN = Placement((0.0, 0.0), 0.0)

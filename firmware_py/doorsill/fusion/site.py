@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from doorsill.counting.counter import Counter
 from doorsill.errors import DoorsillError
-from doorsill.fusion.alignment import Alignment, Remembered
+from doorsill.fusion.alignment import Alignment
 from doorsill.fusion.field import Field, Weights
 from doorsill.fusion.placement import Placement
+from doorsill.fusion.places import Places, Saved
 from doorsill.fusion.timeline import Tick, Timeline
 from doorsill.results import Result
-from doorsill.shapes import Line, Zone
+from doorsill.shapes import Line, Polygon, Zone
 from doorsill.vision.grid import TICK_S
 
 MAX_AREA_M2 = 250_000  # a larger site was typed in centimetres or millimetres
@@ -39,36 +40,45 @@ class Plan(Struct, frozen=True):
                 f"{MAX_AREA_M2:,} m²; give each position in metres, or run one aggregator for each area"
             )
 
+    def outlines(self) -> set[Polygon]:
+        """The points of every shape."""
+        return {line.points for line in self.lines} | {area.points for area in (*self.zones, *self.ignored)}
+
 
 class Moment(NamedTuple):
     t: float
     result: Result
-    watchers: list[str]  # the appliances that had a place and a clear view
+    watchers: list[str]  # the appliances that had a sure place and a clear view
 
 
 class Site:
     """Add grids to `timeline`, take `moments`, and give `alignment` steps to work in."""
 
-    def __init__(self, plan: Plan, remembered: dict[str, Remembered] | None = None) -> None:
+    def __init__(self, plan: Plan, places: Places | None = None) -> None:
         self.plan = plan
+        self.places = places or Places(Saved())
+        self.alignment = Alignment(self.places)
         self.timeline = Timeline([*plan.places])
-        self.alignment = Alignment(plan.places, plan.pinned, remembered or {})
-        self._counter = Counter(plan.lines, plan.zones, plan.ignored)
+        self._counter = Counter(())
         self._empty_the_floor()
+        self.configure(plan)
 
     def configure(self, plan: Plan) -> None:
         """Take a changed plan. Nobody's track is lost."""
-        before, self.plan = self.plan, plan
+        before = self.plan
+        self.plan = plan
+        if plan.outlines() != before.outlines():
+            self.places.settle()
+        self.places.configure(plan.places, plan.pinned, has_shapes=bool(plan.outlines()))
+        self.alignment.start_again()
         self.timeline.rename([*plan.places])
-        self._counter.configure(plan.lines, plan.zones, plan.ignored)
-        if (plan.places, plan.pinned) != (before.places, before.pinned):
-            self.alignment.configure(plan.places, plan.pinned)
+        self._is_counting_lines: bool | None = None
         if (len(plan.places), plan.weights) != (len(before.places), before.weights):
             self._empty_the_floor()
 
     def moments(self, now: float) -> Iterator[Moment]:
         """One for each tick that is due. With a future weight, each is that of the tick before."""
-        self.timeline.correct(self.alignment.lags_s)
+        self.timeline.correct(self.places.lags_s)
         for tick in self.timeline.ticks(now):
             if moment := self._update(tick):
                 yield moment
@@ -83,18 +93,27 @@ class Site:
         self._placements: dict[str, Placement] | None = None
         self._previous_t: float | None = None
 
+    def _follow_places(self) -> None:
+        places = self.places
+        self._placements = places.placements
+        self.field.place(places.placements, places.groups)
+        # People are shown on a floor that is adrift, so that the owner can check its shapes, but they are not counted.
+        if self._is_counting_lines != (not places.is_adrift):
+            self._is_counting_lines = not places.is_adrift
+            lines, zones = (self.plan.lines, self.plan.zones) if self._is_counting_lines else ((), ())
+            self._counter.configure(lines, zones, self.plan.ignored)
+
     def _update(self, tick: Tick) -> Moment | None:
-        alignment, previous_t = self.alignment, self._previous_t
-        alignment.observe(tick)
-        if alignment.placements is not self._placements:
-            self._placements = alignment.placements
-            self.field.place(alignment.placements, alignment.groups)
-        lags_s = alignment.lags_s
-        grids = [(name, grid, tick.stamps[name] - lags_s.get(name, 0.0) - tick.t) for name, grid in tick.grids.items()]
-        tops = self.field.update(TICK_S if previous_t is None else tick.t - previous_t, grids)
+        self.alignment.observe(tick)
+        if self.places.placements is not self._placements:
+            self._follow_places()
+        lags_s = self.places.lags_s
+        grids = [(name, grid, tick.stamps[name] - lags_s[name] - tick.t) for name, grid in tick.grids.items()]
+        previous_t = self._previous_t
         self._previous_t = tick.t
+        tops = self.field.update(TICK_S if previous_t is None else tick.t - previous_t, grids)
         t = previous_t if self.plan.weights.future else tick.t
         if t is None:
             return None
-        watchers = [name for name, grid in tick.grids.items() if name in alignment.placements and not grid.degraded]
+        watchers = [name for name, grid in tick.grids.items() if name in self.places.counting and not grid.degraded]
         return Moment(t, self._counter.update(tops, t), watchers)

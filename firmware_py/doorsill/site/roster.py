@@ -1,16 +1,30 @@
-"""How each of a site's appliances is doing, for `health` and for the page."""
+"""How each of a site's appliances is doing, as `health` and the page tell it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from doorsill.fusion.alignment import Alignment
+import msgspec
+from msgspec import Struct
+
+from doorsill.config import MAX_APPLIANCES
+from doorsill.fusion.anchors import Standing
+from doorsill.fusion.places import Places
+from doorsill.fusion.site import Site
+from doorsill.mqtt.connection import Message
+from doorsill.mqtt.subscriptions import Subscriptions
+from doorsill.mqtt.topics import names_in, of_anyone
+from doorsill.results import Unwatched
+from doorsill.shapes import Point
 from doorsill.vision.grid import Grid
 
 SILENT_S = 3.0
 REFUSAL_SHOWN_S = 10.0
-LATE_SHARE, LATE_GRIDS = 0.3, 50  # this share of so many recent grids is a fault of the network
+LATE_SHARE = 0.3  # of recent grids; more late ones than this are a fault of the network
+RECENT_GRIDS = 50
+MAX_DEVICES = 4 * MAX_APPLIANCES
+MAX_NAME = 64
 
 State = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
 
@@ -21,6 +35,48 @@ PROBLEMS = {
     "no overlap": "No overlap with a placed appliance was found for {}; give position and heading_deg, or doors.",
     "late": "Many grids from {} come too late to use; check the network.",
 }
+# Why an appliance that is on the plan does not count.
+DOUBTS = {
+    Standing.DISPUTED: "One of {} has been moved; walk through each overlap, and if that does not show which, "
+    "choose Align by walking for the one that was moved.",
+    Standing.ADRIFT: "The lines and areas were drawn for other appliances than {}; "
+    "check them against people walking in Set-up, and then choose Keep this place.",
+}
+ANY_DOUBT = "The place of {} is in doubt; walk about where views overlap, or check it and choose Keep this place."
+
+
+class AlignedPlace(Struct, frozen=True):
+    x: float
+    y: float
+    heading_deg: float
+
+
+class SiteDetails(Struct, frozen=True):
+    """An aggregator's further fields of `health`."""
+
+    appliances: Mapping[str, State]
+    silent: tuple[str, ...]
+    aligned: Mapping[str, AlignedPlace]
+    unwatched: Unwatched
+
+
+class ApplianceView(Struct, frozen=True):
+    id: str
+    state: State
+    position: Point | None = None
+    heading_deg: float | None = None
+    aligned: bool = False  # placed from people walking, not by the file
+    agrees: bool = False  # people walking have matched its view with a neighbour's
+    in_doubt: bool = False  # it is on the plan, but counts nothing
+    footprint: tuple[Point, ...] = ()  # at head height, in its own floor frame
+
+
+class SiteView(Struct, frozen=True):
+    appliances: list[ApplianceView]
+    cell_m: float
+    cells: list[tuple[float, float, float]]  # x, y and probability
+    others: list[str]  # the ids of the cameras that are online on the broker, but not in the site file
+    names: dict[str, str]  # of both, by id, where they have one
 
 
 @dataclass
@@ -39,30 +95,80 @@ class Member:
         self.latest = grid
         if in_time:
             self.heard_at = now
-        self.late_share += ((0 if in_time else 1) - self.late_share) / LATE_GRIDS
+        self.late_share += ((0 if in_time else 1) - self.late_share) / RECENT_GRIDS
 
-    def state(self, alignment: Alignment, now: float) -> State:
+    def state(self, site: Site, now: float) -> State:
         if not self.latest or now - self.heard_at > SILENT_S:
             return "silent"
-        if self.name not in alignment.placements:
-            return "no overlap" if alignment.overlaps_nothing(self.name) else "aligning"
+        if self.name not in site.places.counting:
+            return "no overlap" if site.alignment.overlaps_nothing(self.name) else "aligning"
         return "degraded" if self.latest.degraded else "ok"
 
 
-def problems_of(members: Iterable[Member], states: dict[str, State], now: float) -> list[str]:
+class _Health(Struct):
+    name: str | None = None
+    role: str | None = None
+    appliances: object = None  # by which an aggregator that tells no role is known
+
+
+class Neighbourhood:
+    """The other devices on the broker, which the page offers to add."""
+
+    def __init__(self, subscriptions: Subscriptions) -> None:
+        self._online: set[str] = set()
+        self._health: dict[str, _Health] = {}
+        subscriptions.add(of_anyone("status"), self._hear_status)
+        subscriptions.add(of_anyone("health"), self._hear_health)
+
+    def cameras(self) -> set[str]:
+        return self._online - {
+            key for key, it in self._health.items() if it.role == "site" or it.appliances is not None
+        }
+
+    def names(self, ids: Iterable[str]) -> dict[str, str]:
+        return {key: name[:MAX_NAME] for key in ids if key in self._health and (name := self._health[key].name)}
+
+    def _hear_status(self, message: Message) -> None:
+        device_id = names_in(message.topic)[0]
+        if message.payload != b"online":
+            self._online.discard(device_id)
+        elif len(self._online) < MAX_DEVICES:
+            self._online.add(device_id)
+
+    def _hear_health(self, message: Message) -> None:
+        device_id = names_in(message.topic)[0]
+        self._health.pop(device_id, None)
+        if message.payload:
+            self._health[device_id] = msgspec.json.decode(message.payload, type=_Health)
+        if len(self._health) > MAX_DEVICES:
+            del self._health[next(iter(self._health))]
+
+
+def problems_of(members: Iterable[Member], states: dict[str, State], places: Places, now: float) -> list[str]:
     """A sentence for each kind of trouble, naming those who have it."""
     sentences: dict[str, list[str]] = {}
     for member in members:
-        trouble = "late" if states[member.name] == "ok" and member.late_share > LATE_SHARE else states[member.name]
-        if trouble in PROBLEMS and (member.latest or now - member.joined_at > SILENT_S):
-            sentences.setdefault(PROBLEMS[trouble], []).append(member.name)
+        state = states[member.name]
+        sentence = PROBLEMS.get("late" if state == "ok" and member.late_share > LATE_SHARE else state)
+        if state != "silent" and places.is_in_doubt(member.name):
+            standing = Standing.ADRIFT if places.is_adrift else places.nodes[member.name].standing
+            sentence = DOUBTS.get(standing, ANY_DOUBT)
+        if sentence and (member.latest or now - member.joined_at > SILENT_S):
+            sentences.setdefault(sentence, []).append(member.name)
         if now - member.refused_at < REFUSAL_SHOWN_S:
             sentences.setdefault(f"A grid from {{}} was refused: {member.refusal}.", []).append(member.name)
+    if len(sentences.get(DOUBTS[Standing.DISPUTED], ())) == 1:  # its rival has been removed, or is silent
+        sentences.setdefault(ANY_DOUBT, []).extend(sentences.pop(DOUBTS[Standing.DISPUTED]))
     return [sentence.format(", ".join(map(repr, names))) for sentence, names in sentences.items()]
 
 
-def disputes_of(alignment: Alignment) -> list[str]:
-    return [
-        f"People walking contradict the places of {one!r} and {other!r}; unpin or correct whichever pin is wrong."
-        for one, other in alignment.disputes
-    ]
+def missed_pins_of(places: Places) -> list[str]:
+    sentences = []
+    for name, holder in places.missed_pins().items():
+        if holder:
+            sentences.append(
+                f"People walking contradict the pins of {holder!r} and {name!r}; unpin or correct whichever is wrong."
+            )
+        else:
+            sentences.append(f"{name!r} has been moved from its pin, and counts where it is now; unpin it.")
+    return sentences

@@ -5,7 +5,7 @@ from msgspec import Struct
 from doorsill.fusion.placement import Placement, as_corners, as_points
 from doorsill.shapes import Polygon
 from doorsill.site.aggregator import Aggregator
-from doorsill.site.views import SiteDetails, SiteView
+from doorsill.site.roster import SiteDetails, SiteView
 from doorsill.station.commands import Commands
 from doorsill.station.snapshot import Snapshot
 from doorsill.vision.sight import Sight
@@ -21,6 +21,7 @@ APPLIANCE_STATES = {
     "no overlap": "overlaps no other: place it in Set-up",
     "door": "lends its own crossings",
 }
+IN_DOUBT = "its place is in doubt: see Set-up"
 
 
 class _Appliance(Struct):
@@ -29,15 +30,24 @@ class _Appliance(Struct):
 
 class SitePage(RolePage):
     def __init__(self, commands: Commands, aggregator: Aggregator) -> None:
-        self._commands, self._aggregator = commands, aggregator
+        self._commands = commands
+        self._aggregator = aggregator
+        aggregator.change_settings = commands.change_settings
 
     def routes(self, viewers: Viewers) -> Routes:
-        return {"POST /api/align": acting(self._align)}
+        return {"POST /api/align": acting(self._align), "POST /api/keep-place": acting(self._keep_place)}
 
     def state(self, snapshot: Snapshot) -> RoleState:
-        details, site = snapshot.health.details, self._commands.call(self._aggregator.view)
+        details = snapshot.health.details
         assert isinstance(details, SiteDetails)
-        facts = [(f"{number} · {it.id}", APPLIANCE_STATES[it.state]) for number, it in enumerate(site.appliances, 1)]
+        site = self._commands.call(self._aggregator.view)
+        facts = [
+            (
+                f"{number} · {site.names.get(it.id, it.id)}",
+                IN_DOUBT if it.in_doubt and it.state != "silent" else APPLIANCE_STATES[it.state],
+            )
+            for number, it in enumerate(site.appliances, 1)
+        ]
         return RoleState(facts, site=site, unwatched=details.unwatched)
 
     def sight(self) -> Sight:
@@ -46,6 +56,10 @@ class SitePage(RolePage):
     def _align(self, request: Request) -> None:
         name = request.json(_Appliance).id
         self._commands.order(f"align {name!r:.70} by walking", lambda: self._aggregator.realign(name))
+
+    def _keep_place(self, request: Request) -> None:
+        name = request.json(_Appliance).id
+        self._commands.order(f"keep the place of {name!r:.70}", lambda: self._aggregator.keep_place(name))
 
 
 def _footprints(site: SiteView) -> list[Polygon]:

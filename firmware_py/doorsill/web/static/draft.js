@@ -12,13 +12,14 @@ const editable = ({ line, zone, ignore, appliance }) => ({ line, zone, ignore, .
 
 const named = (appliances, wanted) => appliances.find(({ id }) => id === wanted);
 const labelOf = (shape) => shape.name ?? shape.id;
-const placeOf = (entry) => JSON.stringify([entry?.position, entry?.heading_deg]);
+const placeOf = (entry) => JSON.stringify([entry?.position, entry?.heading_deg, Boolean(entry?.pinned)]);
 
 export const draft = {
   shapes: null,
   saved: null, // the settings that the edit began from
   savedNames: new Map(), // of the lines, so that one that came with no key is still known after it is renamed
   selected: null,
+  typed: null, // the appliance whose fields are being typed in, perhaps with the numbers that the file has
   corner: null, // of the selected area, if one was tapped
 
   /** Takes up new settings unless it holds changes, and keeps those through a reload. */
@@ -97,25 +98,18 @@ export const draft = {
       .filter(({ id }) => id)
       .map((entry) => {
         const found = named(feed.live.site.appliances, entry.id);
-        const isMoved = entry.position && placeOf(entry) !== placeOf(named(this.saved.appliance, entry.id));
+        const isTyped = entry === this.typed && entry === this.selected;
+        const isMoved = entry.position && (isTyped || placeOf(entry) !== placeOf(named(this.saved.appliance, entry.id)));
         const { position, heading_deg } = isMoved ? entry : (found ?? {});
         const spot = position ? { position, heading_deg } : { position: [3 * waiting++, -4], heading_deg: 0 };
-        return { footprint: [], ...found, ...spot, entry, id: entry.id, unplaced: !position };
+        return { footprint: [], ...found, ...spot, entry, id: entry.id, isMoved, unplaced: !position };
       });
   },
 
-  /** Takes the selected appliance's place out of the saved settings, and saves nothing else of the draft. */
-  async unplaceSelected() {
-    const { id } = this.selected;
-    const { appliance, revision } = feed.settings;
-    if (!named(appliance, id)) throw new Error("Save first: a new appliance is then aligned by walking.");
-    const unplaced = appliance.map((entry) => (entry.id === id ? { id } : entry));
-    await post("settings", { appliance: unplaced, revision });
-    await reloadSettings();
-    if (this.saved.revision === revision) this.saved = feed.settings;
-    const list = this.shapes.appliance;
-    const index = list.findIndex((entry) => entry.id === id);
-    this.selected = list[index] = structuredClone(named(this.saved.appliance, id));
+  /** Whether a new pin will give new coordinates to other appliances too. */
+  get movesNeighbours() {
+    const cameras = feed.live.site ? this.appliances() : [];
+    return cameras.some((it) => it.isMoved && it.entry.pinned) && cameras.some((it) => !it.isMoved && it.agrees);
   },
 
   async save() {
@@ -131,7 +125,12 @@ export const draft = {
     const sent = Object.entries(this.shapes).flatMap(([kind, list]) =>
       list.map((shape) => ({ kind, shape, label: labelOf(shape), text: JSON.stringify(shape) })),
     );
-    await post("settings", { ...Object.fromEntries(changed), ...renaming, revision: this.saved.revision });
+    const edits = { ...Object.fromEntries(changed), ...renaming, revision: this.saved.revision };
+    if (changed.length > 1 && this.movesNeighbours) {
+      // The shapes were drawn in the old coordinates, so they must be there for the pin to carry them along.
+      await post("settings", { ...edits, appliance: undefined });
+      await post("settings", { appliance: edits.appliance, revision: edits.revision });
+    } else await post("settings", edits);
     await reloadSettings();
     this.resetSince(sent);
   },

@@ -49,7 +49,8 @@ export function coverage(plan, cameras = mounts(), selectedId = null) {
     const outline = (points, kind) =>
       svg("polygon", { class: kind, points: plan.points(points.map((point) => place(mount, point))) });
     const at = plan.toScreen(mount.position);
-    const caption = mount.id && `${numberOf(mount.id)}${mount.unplaced ? " (not placed)" : ""}`;
+    const remark = mount.unplaced ? " (not placed)" : mount.in_doubt ? " (in doubt)" : "";
+    const caption = mount.id && `${numberOf(mount.id)}${remark}`;
     const icon = svg("path", {
       d: "M-6-3H6V11H-6zM0-1l-7-9H7z",
       transform: `translate(${at}) rotate(${-mount.heading_deg})`,

@@ -24,7 +24,7 @@ const SELECTION_HINTS = {
   line: "Drag the line or its ends. The arrow points the way in.",
   zone: "Drag the area or its corners. A small handle makes a new corner, and a tap on a corner lets you remove it.",
   ignore: "Nobody is seen in this area. Drag it or its corners.",
-  appliance: "Drag the camera to move it, and its handle to turn it. People walking correct it, unless it is pinned.",
+  appliance: "Drag the camera to move it, and its handle to turn it. People walking correct it. A pin makes this its place for good, and its neighbours, lines and areas follow.",
 };
 const FIRST_HINT =
   "Heads are seen over the green; grey is walls and furniture. Choose Line and drag across the doorway, or tap what you want to change.";
@@ -67,30 +67,40 @@ function fill(input, value) {
   input.subject = draft.selected;
 }
 
+/** An appliance goes by its name, and by its id where it has none or shares one. */
+function nameOf(id) {
+  const names = new Map(Object.entries(feed.live.site.names));
+  const namesakes = [...names.values()].filter((name) => name === names.get(id)).length;
+  return namesakes > 1 ? `${names.get(id)} (${id})` : (names.get(id) ?? id);
+}
+
 function showSelection(kind) {
   const all = draft.all();
   const chip = (shape, index) =>
     html(
       "button",
       { class: "clipped", "aria-pressed": shape === draft.selected, "data-index": index },
-      shape.name ?? `${marks.numberOf(shape.id)} · ${shape.id}`,
+      shape.name ?? `${marks.numberOf(shape.id)} · ${nameOf(shape.id)}`,
     );
   show($("shapes"), all.map(chip));
   const others = feed.live.site?.others.filter((other) => !draft.shapes.appliance.some(({ id }) => id === other)) ?? [];
   show(
     $("others"),
-    others.map((id) => html("button", { class: "clipped", onclick: edit(() => draft.addAppliance(id)) }, `Add ${id}`)),
+    others.map((id) =>
+      html("button", { class: "clipped", title: id, onclick: edit(() => draft.addAppliance(id)) }, `Add ${nameOf(id)}`),
+    ),
   );
   $("shapes").parentNode.hidden = !all.length && !others.length;
   $("shape").hidden = !kind || kind === "appliance";
   $("remove-corner").hidden = !draft.canRemoveCorner;
   $("placement").hidden = kind !== "appliance";
   if (kind === "appliance") {
-    const { position, heading_deg, unplaced } = draft.appliances().find(({ entry }) => entry === draft.selected);
+    const { position, heading_deg, unplaced, in_doubt } = draft.appliances().find(({ entry }) => entry === draft.selected);
     const [x, y] = toCentimetre(position);
     for (const [name, value] of Object.entries({ x, y, heading: +heading_deg.toFixed(1) }))
       fill(placement[name], unplaced ? "" : value);
     Object.assign(placement.pinned, { checked: Boolean(draft.selected.pinned), disabled: unplaced });
+    $("keep-place").hidden = !in_doubt;
   } else if (kind) {
     for (const key of ["name", ...HEIGHT_KEYS]) fill(fields[key], draft.selected[key] ?? "");
     fields.occupancy.checked = Boolean(draft.selected.occupancy);
@@ -196,11 +206,16 @@ $("save").onclick = edit(async () => {
 $("placement").oninput = edit(() => {
   const [x, y, heading_deg] = ["x", "y", "heading"].map((name) => placement[name].valueAsNumber || 0);
   Object.assign(draft.selected, { position: [x, y], heading_deg, pinned: placement.pinned.checked });
+  draft.typed = draft.selected;
 });
 
 $("align").onclick = edit(async () => {
-  const { id } = draft.selected;
-  await draft.unplaceSelected();
-  await post("align", { id });
+  await post("align", { id: draft.selected.id });
   return "Now walk about where it overlaps a neighbour";
+});
+
+$("keep-place").onclick = edit(async () => {
+  if (draft.changed) throw new Error("Save or discard your changes first, so that the plan shows what is kept.");
+  await post("keep-place", { id: draft.selected.id });
+  return "It counts from where the plan shows it";
 });
