@@ -258,7 +258,7 @@ def test_absurd_totals_and_a_doors_wrong_clock_spoil_nothing(tmp_path, broker):
 @pytest.mark.parametrize(
     "text, named",
     [
-        ("[[space]]\nname = 'a'\ndoors = []", "space[0].doors"),
+        ("[[space]]\nname = 'a'\ndoors = []", "`doors` of space 'a'"),
         ("[[space]]\nname = 'a'\ndoors = [{line = 'x'}, {line = 'x', reversed = true}]", "same door twice"),
         ("[[space]]\nname = 'a'\ndoors = [{}]\n" * 2, "'a' is given twice"),
         ("[occupancy]\nhours = ['Mon 9-5']", "Mon-Fri 09:00-20:00"),

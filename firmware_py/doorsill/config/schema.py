@@ -281,7 +281,7 @@ def convert(written: Mapping[str, object]) -> Config:
     try:
         return msgspec.convert(written, Config, strict=False)
     except msgspec.ValidationError as error:
-        raise DoorsillError(in_plain_words(str(error))) from None
+        raise DoorsillError(in_plain_words(str(error), written)) from None
 
 
 def _time_of_day(key: str, text: str) -> datetime.time | None:
