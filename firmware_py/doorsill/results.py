@@ -56,6 +56,14 @@ class Visit(Struct, gc=False):
     dwell_s: float
 
 
+class Mirror(Struct, frozen=True):
+    """Where a line meets a wall mirror."""
+
+    x: float
+    y: float
+    reach_m: float  # people this far from the glass have been seen with their reflections
+
+
 class BlindSpots(Struct, frozen=True):
     """The lines and zones whose counts are no data just now: by name, the cause and its remedy."""
 

@@ -1,11 +1,12 @@
-"""A line that is drawn on into a wall mirror is named, and people who only walk abreast are not taken for one."""
+"""A line that runs on into a wall mirror counts each person once, and people abreast are not taken for a mirror."""
 
 import numpy as np
 import pytest
 
 from doorsill import Line, PeopleCounter
-from doorsill.counting.mirrors import FORGET_AFTER, Mirrors
-from doorsill.results import Crossing
+from doorsill.counting.lines import Settled
+from doorsill.counting.mirrors import FORGET_AFTER, PAIRS, Mirrors
+from doorsill.results import Mirror
 from doorsill.simulator import people
 from doorsill.simulator.crowds import open_floor
 from doorsill.simulator.mounts import stereo_camera
@@ -13,13 +14,16 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory
 from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.camera import Pose
+from helpers.appliance import Appliance
 
 LINE = Line("main", (-1.6, 2.3), (1.6, 2.3))
 GLASS_X = 0.5
+KNOWN = Mirror(GLASS_X, 2.3, reach_m=0.75)
 GAPS_M = [0.8, 1.2, 1.0, 1.5, 0.9]
+UNRECOGNISED = PAIRS - 1  # reflections that are counted before the mirror is found
 
 
-def beside_a_mirror(seed, walks=6):
+def beside_a_mirror(seed, walks=8):
     """To a depth camera a mirror is an opening, with everyone's double walking behind it."""
     rng, world = np.random.default_rng(seed), open_floor()
     for number in range(walks):
@@ -33,53 +37,89 @@ def beside_a_mirror(seed, walks=6):
     return camera, zip(frames, times.tolist(), strict=True)
 
 
-def passing(t, x, height_m=1.75):
-    return Crossing("main", "in", round(100 * (t + x)), t, height_m, [(x, 1.8), (x, 2.8)])
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mirror")
+    camera, frames = beside_a_mirror(0)
+    with RecordingWriter(folder, camera) as writer:
+        for depth, t in frames:
+            writer.add(depth, t, wait=True)
+    return folder
 
 
 def twins(gaps_m):
-    return [passing(5 * number, GLASS_X + side * gap_m / 2) for number, gap_m in enumerate(gaps_m) for side in (-1, 1)]
+    return [(5 * number, GLASS_X + side * gap_m / 2, 1.75) for number, gap_m in enumerate(gaps_m) for side in (-1, 1)]
 
 
-def told(crossings):
-    """After each crossing, whether a mirror is suspected."""
-    mirrors = Mirrors([LINE])
-    return [bool(mirrors.add(crossing) or mirrors.problems()) for crossing in crossings]
+def couples(count):
+    rng = np.random.default_rng(1)
+    for t in range(0, 5 * count, 5):
+        middle, gap_m = rng.normal(GLASS_X, 0.2), rng.uniform(0.5, 0.8)
+        for side in (-1, 1):
+            yield t + rng.normal(0, 0.15), middle + side * gap_m / 2, rng.normal(1.72, 0.09)
+
+
+def judged(passes, remembered=()):
+    """Of each time, x and height, whether it is dropped; and the mirrors that are known at the end."""
+    mirrors = Mirrors(remembered)
+    mirrors.configure([LINE])
+    dropped = [mirrors.is_double(Settled(LINE, True, t, (x, 2.3)), height_m) for t, x, height_m in passes]
+    return dropped, mirrors.by_line
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_glass_is_found_and_a_line_that_ends_there_counts_each_once(seed):
-    lines = [LINE, Line("short", LINE.start, (GLASS_X, 2.3))]
+def test_the_glass_is_found_and_then_each_person_counts_once(seed):
     camera, frames = beside_a_mirror(seed)
-    counter, mirrors = PeopleCounter(camera, lines), Mirrors(lines)
-    crossings = [crossing for depth, t in frames for crossing in counter.update(depth, t).crossings]
-    for crossing in crossings:
-        mirrors.add(crossing)
-    assert mirrors.problems() == [
-        "Line 'main' seems to run on into a mirror, and counts people twice; end it at 0.5, 2.3."
-    ]
-    assert [crossing.line for crossing in crossings].count("short") == 6
+    counter = PeopleCounter(camera, [LINE, Line("short", LINE.start, (GLASS_X, 2.3))])
+    lines = [crossing.line for depth, t in frames for crossing in counter.update(depth, t).crossings]
+    assert (lines.count("main"), lines.count("short")) == (8 + UNRECOGNISED, 8)
+    assert list(counter.mirrors) == ["main"] and counter.mirrors["main"].x == pytest.approx(GLASS_X, abs=0.05)
+
+    counter.configure([Line("longer", (-2, 2.3), (2, 2.3)), Line("short", LINE.start, (GLASS_X + 0.05, 2.3))])
+    assert list(counter.mirrors) == ["longer"]
 
 
-def test_count_says_so(tmp_path, doorsill):
-    camera, frames = beside_a_mirror(0)
-    with RecordingWriter(tmp_path, camera) as writer:
-        for depth, t in frames:
-            writer.add(depth, t, wait=True)
-    assert "'main' seems to run on into a mirror" in doorsill("count", tmp_path, "--line=-1.6,2.3,1.6,2.3").stderr
+def test_count_says_so(recording, doorsill):
+    said = doorsill("count", recording, "--line=-1.6,2.3,1.6,2.3").stderr
+    assert "'main' seems to run on into a mirror" in said and "end it at 0.5, 2.3" in said
+
+
+def test_an_appliance_knows_the_mirror_after_a_restart(tmp_path, broker, recording):
+    appliance, heard, topic = (
+        Appliance(tmp_path, broker, recording, speed=1000),
+        broker.listen(),
+        "doorsill/door/line/main",
+    )
+    with appliance:
+        appliance.finish()
+    assert "end it at 0.5, 2.3" in appliance.said
+    heard.wait(topic, lambda totals: (totals["in"], totals["out"]) == (6, 6))
+    with appliance:
+        appliance.finish()
+    totals = broker.listen().wait(topic)
+    assert (totals["in"], totals["out"]) == (6 + 4, 6 + 4)
+
+
+def test_two_abreast_beside_a_mirror_are_two_and_someone_alone_behind_it_is_one():
+    abreast = [(0, GLASS_X + off_m, 1.75) for off_m in (-0.2, -0.7, 0.7, 0.2)]
+    assert judged([*abreast, (9, GLASS_X + 0.5, 1.75)], [KNOWN])[0] == [False, False, True, True, False]
 
 
 def test_a_mirror_that_is_taken_away_is_forgotten():
-    alone = [passing(100 + 5 * number, 0) for number in range(FORGET_AFTER)]
-    assert told(twins(GAPS_M) + alone) == [False] * 9 + [True] * FORGET_AFTER + [False]
+    alone = [(100 + 5 * number, 0, 1.75) for number in range(FORGET_AFTER)]
+    assert judged(twins(GAPS_M) + alone[:-1])[1]
+    assert not judged(twins(GAPS_M) + alone)[1]
+
+
+def test_people_too_far_from_the_glass_to_be_reflected_do_not_make_it_forgotten():
+    assert judged([(5 * number, -1, 1.75) for number in range(5 * FORGET_AFTER)], [KNOWN])[1]
+
+
+def test_couples_do_not_keep_alive_a_mirror_that_has_gone():
+    dropped, mirrors = judged(couples(200), [KNOWN])
+    assert not mirrors and sum(dropped) < 2 * FORGET_AFTER
 
 
 def test_two_gates_and_a_day_of_couples_are_no_mirror():
-    assert not any(told(twins([0.9] * 20)))
-    rng, couples = np.random.default_rng(1), []
-    for t in range(0, 5000, 5):
-        middle, gap_m = rng.normal(0, 0.2), rng.uniform(0.5, 0.8)
-        couples += [
-            passing(t + rng.normal(0, 0.15), middle + side * gap_m / 2, rng.normal(1.72, 0.09)) for side in (-1, 1)
-        ]
-    assert not any(told(couples))
+    assert not any(judged(twins([0.9] * 20))[0])
+    assert not any(judged(couples(1000))[0])

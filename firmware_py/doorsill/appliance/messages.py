@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from doorsill.results import BlindSpots, Condition, Head, Result
+from doorsill.results import BlindSpots, Condition, Head, Mirror, Result
 from doorsill.shapes import Line, Zone
 from doorsill.vision.camera import Camera, Pose
 
@@ -32,6 +32,7 @@ class Start(Struct, frozen=True):
     remembered: Pose | None = None
     position: int = 0  # how many frames of a recording an earlier process has reported
     landmarks: bytes = b""  # those that go with the remembered pose
+    mirrors: tuple[Mirror, ...] = ()
 
 
 class SensingRequest(Struct, frozen=True):
@@ -54,6 +55,7 @@ class CameraState(Struct, frozen=True):
     warnings: tuple[str, ...] = ()  # the source's
     is_blind: bool = False
     unwatched: BlindSpots = BlindSpots()
+    mirrors: dict[str, Mirror] = {}  # by line
 
 
 class ClipState(Struct, frozen=True):
@@ -96,6 +98,7 @@ class ReplayJob(Struct):
     pose: Pose | None
     lines: list[Line]
     ignored: list[Zone]
+    mirrors: list[Mirror]
 
 
 class Channel(Generic[Incoming]):

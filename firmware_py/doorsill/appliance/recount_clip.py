@@ -16,6 +16,6 @@ def main() -> None:
     os.nice(NICENESS)
     job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=ReplayJob)
     recording = Recording(job.folder)
-    counter = PeopleCounter(recording.camera, job.lines, ignored=job.ignored, remembered=job.pose)
+    counter = PeopleCounter(recording.camera, job.lines, ignored=job.ignored, remembered=job.pose, mirrors=job.mirrors)
     crossings = [crossing for depth, t in recording.frames() for crossing in counter.update(depth, t).crossings]
     sys.stdout.buffer.write(msgspec.msgpack.encode(crossings + counter.finish().crossings, enc_hook=float))

@@ -10,7 +10,7 @@ from PIL import Image
 
 from doorsill.appliance.messages import ReplayJob
 from doorsill.errors import DoorsillError
-from doorsill.results import Crossing
+from doorsill.results import Crossing, Mirror
 from doorsill.shapes import Line, Zone
 from doorsill.station.process import python_command
 from doorsill.vision.arrays import Depth
@@ -37,9 +37,11 @@ class SavedClip:
         with Image.open(path) as picture:
             return np.asarray(picture)
 
-    def replay(self, pose: Pose | None, lines: list[Line], ignored: list[Zone]) -> list[Crossing]:
+    def replay(
+        self, pose: Pose | None, lines: list[Line], ignored: list[Zone], mirrors: list[Mirror]
+    ) -> list[Crossing]:
         """In a process of its own, which takes its memory with it."""
-        job = msgspec.msgpack.encode(ReplayJob(str(self.folder), pose, lines, ignored))
+        job = msgspec.msgpack.encode(ReplayJob(str(self.folder), pose, lines, ignored, mirrors))
         try:
             done = subprocess.run(
                 python_command("doorsill.appliance.recount_clip"),

@@ -1,12 +1,14 @@
-"""What an appliance keeps in the ledger for its next start: the camera's pose, and its place in a recording."""
+"""What an appliance keeps in the ledger for its next start: the pose, any mirrors, and its place in a recording."""
 
 import contextlib
 import os
 import time
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from doorsill.ledger.ledger import Ledger
+from doorsill.results import Mirror
 from doorsill.uris import is_device, split_uri
 from doorsill.vision.camera import Pose
 
@@ -36,6 +38,7 @@ class SavedPose:
         self.pose = mount.pose if mount and mount.uri == self._uri else None
         self.landmarks = mount.landmarks if mount and self.pose else b""
         self._landmarks_due_at = 0.0
+        self.mirrors = tuple(ledger.recall("mirrors", list[Mirror]) or ())
         self._is_recording, self._modified_ns = split_uri(uri)[0] == "path", 0
         with contextlib.suppress(OSError, ValueError):  # the sensing process says why
             self._modified_ns = os.stat(uri).st_mtime_ns
@@ -56,6 +59,14 @@ class SavedPose:
             return False
         self.landmarks, self._landmarks_due_at = landmarks, time.monotonic() + SAVE_LANDMARKS_EVERY_S
         self._ledger.remember("mount", _Mount(self._uri, self.pose, landmarks))
+        return True
+
+    def note_mirrors(self, mirrors: Iterable[Mirror]) -> bool:
+        """True if there is something to save."""
+        before, self.mirrors = self.mirrors, tuple(mirrors)
+        if self.mirrors == before:
+            return False
+        self._ledger.remember("mirrors", self.mirrors)
         return True
 
     def note_position(self, position: int, has_crossings: bool) -> None:

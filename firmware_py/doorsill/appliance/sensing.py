@@ -65,7 +65,7 @@ class _Sensing:
         self._source, self._requests, self._request = source, requests, requests.latest
         start = self._request.start
         self._speed = 1.0 if source.live else start.source.speed
-        self._counter = PeopleCounter(self._camera(), *self._request.shapes)
+        self._counter = PeopleCounter(self._camera(), *self._request.shapes, mirrors=start.mirrors)
         self._clips = ClipWriter()
         self._encoder: GridEncoder | None = None
         self._sent_state, self._sent_clip, self._sent_result = CameraState(), ClipState(), _nobody()
@@ -176,7 +176,7 @@ class _Sensing:
             replace(result, heads=[], crossings=crossings), self._frames, self._source.dropped, position, grid=grid
         )
         has_changed = (detector.pose, detector.condition) != (self._sent_state.pose, self._sent_state.condition)
-        if has_changed or now - self._judged_at >= JUDGE_EVERY_S:
+        if has_changed or self._counter.mirrors != self._sent_state.mirrors or now - self._judged_at >= JUDGE_EVERY_S:
             self._judged_at = now
             self._add_news_of_camera(update)
         if (clip := self._clips.state) != self._sent_clip:
@@ -191,8 +191,10 @@ class _Sensing:
 
     def _add_news_of_camera(self, update: Update) -> None:
         detector, warnings = self._counter.detector, tuple(self._source.warnings)
-        unwatched = self._counter.unwatched()
-        state = CameraState(detector.camera, detector.pose, detector.condition, warnings, detector.is_blind, unwatched)
+        unwatched, mirrors = self._counter.unwatched(), self._counter.mirrors
+        state = CameraState(
+            detector.camera, detector.pose, detector.condition, warnings, detector.is_blind, unwatched, mirrors
+        )
         if state != self._sent_state:
             self._sent_state = update.state = state
         if self._source.live and detector.landmarks != self._sent_landmarks:

@@ -1,6 +1,7 @@
 """The appliance's producer: keeps the sensing process alive, and hands what it sees to the recorder."""
 
 import contextlib
+import logging
 import math
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from doorsill.appliance.sensing_process import SensingProcess
 from doorsill.appliance.status import StatusFile
 from doorsill.board.reservations import cameras_of_other_doors
 from doorsill.config import Config
+from doorsill.counting.mirrors import advice
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.grid_requests import GridRequests
 from doorsill.mqtt.subscriptions import Subscriptions
@@ -34,6 +36,8 @@ RESET_EVERY = 3  # tries
 RECORDING_TRIES = 6
 VIEWER_GONE_S = 2.0
 COUNTS_ONLY = "An aggregator wants this camera's grids, but it is set to counts only; give the site its lines as doors."
+
+log = logging.getLogger(__name__)
 
 
 class Supervisor(Producer):
@@ -135,7 +139,7 @@ class Supervisor(Producer):
             source = replace(source, uri=default_uri(last_camera(ledger), cameras_of_other_doors(state_dir)))
             self._saved_pose = SavedPose(ledger, source.uri)
         memory, reset_device = self._saved_pose, self._failures % RESET_EVERY == RESET_EVERY - 1
-        start = Start(source, reset_device, memory.pose, memory.position, memory.landmarks)
+        start = Start(source, reset_device, memory.pose, memory.position, memory.landmarks, memory.mirrors)
         self._child = SensingProcess(self._request(start), state_dir)
 
     def _use(self, config: Config) -> None:
@@ -205,6 +209,10 @@ class Supervisor(Producer):
             recorder.save()
         if update.landmarks and self._saved_pose.note_landmarks(update.landmarks):
             recorder.save()
+        if update.state and self._saved_pose.note_mirrors(update.state.mirrors.values()):
+            recorder.save()
+            for name, mirror in update.state.mirrors.items():
+                log.warning(advice(name, mirror))
         self._preview = update.preview or self._preview
         if update.clip:
             self.clips.note(update.clip)

@@ -19,6 +19,7 @@ from doorsill.appliance.messages import CameraState
 from doorsill.appliance.status import Status, read_status
 from doorsill.appliance.supervisor import OPEN_S
 from doorsill.config import Config, role_of
+from doorsill.counting.mirrors import advice
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.errors import BLIND, UNCERTAIN, DoorsillError
 from doorsill.mqtt.broker_test import try_broker
@@ -66,6 +67,7 @@ def _ask_service(status: Status) -> tuple[CameraState, list[Finding]]:
     elif not status.problems:
         findings.append(Finding("warning", "service", f"it is {status.state}, and not counting; try again later"))
     findings += (Finding("warning" if status.counting else "FAULT", "service", text) for text in status.problems)
+    findings += (Finding("warning", "line", advice(name, mirror)) for name, mirror in status.camera.mirrors.items())
     return status.camera, findings
 
 

@@ -3,7 +3,7 @@
 import click
 import numpy as np
 
-from doorsill.counting.mirrors import Mirrors
+from doorsill.counting.mirrors import advice
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.errors import NO_FLOOR, UNCERTAIN, DoorsillError
 from doorsill.results import Result
@@ -20,7 +20,6 @@ class WatchedTime:
     def __init__(self, lines: list[Line]) -> None:
         self._watched = dict.fromkeys((line.name for line in lines), 0)  # at how many looks
         self._causes: dict[str, str] = {}
-        self._mirrors = Mirrors(lines)
         self._looks = self._degraded = 0
         self._due_t: float | None = None
         self._has_seen_anyone = False
@@ -28,8 +27,6 @@ class WatchedTime:
 
     def follow(self, counter: PeopleCounter, result: Result, t: float) -> None:
         """The first look waits until the detector has had time to see that it is blind."""
-        for crossing in result.crossings:
-            self._mirrors.add(crossing)
         if result.people:
             self._has_seen_anyone = True
         elif (
@@ -52,8 +49,8 @@ class WatchedTime:
         self._look(counter)
         if self._degraded:
             click.echo(f"The view was degraded for {self._degraded / self._looks:.0%} of the time.", err=True)
-        for problem in self._mirrors.problems():
-            click.echo(problem, err=True)
+        for name, mirror in counter.mirrors.items():
+            click.echo(advice(name, mirror), err=True)
         never = []
         for name, cause in self._causes.items():
             if not self._watched[name]:

@@ -7,11 +7,12 @@ from doorsill.counting.crush import retrace
 from doorsill.counting.groups import Groups
 from doorsill.counting.lines import LineMap
 from doorsill.counting.loads import MOST_CARRIED_S
+from doorsill.counting.mirrors import Mirrors
 from doorsill.counting.track import SURE_BELIEF, NativeTop, Track
 from doorsill.counting.tracker import Tracker
 from doorsill.counting.zones import ZoneWatch
 from doorsill.errors import DoorsillError
-from doorsill.results import Crossing, Direction, Head, Person, Result, ZoneCount
+from doorsill.results import Crossing, Direction, Head, Mirror, Person, Result, ZoneCount
 from doorsill.shapes import Line, Zone
 from doorsill.vision.native import HEAD_SCORE
 
@@ -36,9 +37,15 @@ class Counter:
     """With `must_walk`, what has never walked is not a person. That is for one camera's tops, which include things."""
 
     def __init__(
-        self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = (), must_walk: bool = False
+        self,
+        lines: Iterable[Line],
+        zones: Iterable[Zone] = (),
+        ignored: Iterable[Zone] = (),
+        must_walk: bool = False,
+        mirrors: Iterable[Mirror] = (),
     ) -> None:
         self.things: list[Head] = []  # tops of the last frame that pass for heads, but whose tracks know better
+        self.mirrors = Mirrors(mirrors)
         self._tracker = Tracker(must_walk)
         self._groups = Groups()
         self._zones: list[ZoneWatch] = []
@@ -54,6 +61,7 @@ class Counter:
             if len(set(names)) < len(names):
                 raise DoorsillError(f"two {kind} are called {max(names, key=names.count)!r}; rename one")
         self._map = LineMap(lines, ignored)
+        self.mirrors.configure(lines)
         known = {watch.zone.name: watch for watch in self._zones if watch.zone in zones}
         self._zones = [known.get(zone.name) or ZoneWatch(zone) for zone in zones]
 
@@ -138,8 +146,10 @@ class Counter:
         path = [(round(x * 100) / 100, round(y * 100) / 100) for x, y in (*track.trail, (track.x, track.y))]
         height_m = round(track.height_m, 2)
         crossings = []
-        for line, is_in, t, _ in settled:
-            if line in self._map.lines and line.min_height_m <= height_m < line.max_height_m:
+        for crossing in settled:
+            line, is_in, t, _ = crossing
+            is_wanted = line in self._map.lines and line.min_height_m <= height_m < line.max_height_m
+            if is_wanted and not self.mirrors.is_double(crossing, height_m):
                 group = self._groups.assign(line, is_in, t, track, self._tracker.tracks)
                 direction: Direction = "in" if is_in else "out"
                 crossings.append(Crossing(line.name, direction, track.id, t + self._jumped_s, height_m, path, group))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from doorsill.counting.counter import Counter
-from doorsill.results import BlindSpots, Result
+from doorsill.results import BlindSpots, Mirror, Result
 from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
@@ -22,9 +22,10 @@ class PeopleCounter:
         ignored: Iterable[Zone] = (),
         remembered: Pose | None = None,
         landmarks: bytes = b"",
+        mirrors: Iterable[Mirror] = (),
     ) -> None:
         self.detector = Detector(camera, remembered, landmarks=landmarks)
-        self._counter = Counter((), must_walk=True)
+        self._counter = Counter((), must_walk=True, mirrors=mirrors)
         self.configure(lines, zones, ignored)
 
     def update(self, depth: Depth, t: float) -> Result:
@@ -43,6 +44,11 @@ class PeopleCounter:
     def is_about_to_count(self) -> bool:
         """Whether the next frame or two may settle a crossing."""
         return self._counter.is_about_to_count
+
+    @property
+    def mirrors(self) -> dict[str, Mirror]:
+        """By the name of each line that has been found to run on into one."""
+        return self._counter.mirrors.by_line
 
     def unwatched(self) -> BlindSpots:
         """The lines and zones that cannot be seen just now. Once a second is often enough to ask."""

@@ -58,7 +58,7 @@ class CameraPage(RolePage):
     def _clips(self) -> ClipPage:
         from doorsill.web.clips import ClipPage
 
-        return ClipPage(self._commands, self._supervisor.clips)
+        return ClipPage(self._commands, self._supervisor)
 
     def _picture(self) -> Response:
         from doorsill.web.preview import picture

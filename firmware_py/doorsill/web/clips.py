@@ -9,8 +9,9 @@ import numpy as np
 import tomlkit
 from msgspec import Meta
 
-from doorsill.appliance.clips import KEPT_CLIPS, Clips
+from doorsill.appliance.clips import KEPT_CLIPS
 from doorsill.appliance.saved_clip import SavedClip
+from doorsill.appliance.supervisor import Supervisor
 from doorsill.config import MAX_SHAPES, AreaConfig, Config, LineConfig
 from doorsill.config.changes import as_written
 from doorsill.counting.scoring import TimedPass, score
@@ -35,8 +36,8 @@ class _Replay(Which):
 
 
 class ClipPage:
-    def __init__(self, commands: Commands, clips: Clips) -> None:
-        self._commands, self._clips = commands, clips
+    def __init__(self, commands: Commands, supervisor: Supervisor) -> None:
+        self._commands, self._supervisor = commands, supervisor
         self._opened: SavedClip | None = None
         self._replaying = threading.Lock()
 
@@ -58,10 +59,11 @@ class ClipPage:
         wanted = request.json(_Replay)
         test, clip, saved = self._find(wanted.test)
         lines, _, ignored = Config(line=wanted.line, ignore=wanted.ignore).shapes()
+        mirrors = self._commands.call(self._supervisor.camera_state).mirrors
         if not self._replaying.acquire(blocking=False):
             raise Refusal(HTTPStatus.CONFLICT, "Another replay is running; wait for it to end")
         try:
-            crossings = saved.replay(clip.pose, lines, ignored)
+            crossings = saved.replay(clip.pose, lines, ignored, [*mirrors.values()])
         finally:
             self._replaying.release()
         clip_times, test_times = zip(*clip.clock, strict=True)
@@ -81,7 +83,7 @@ class ClipPage:
         return download(f"doorsill-clip-{test.id}.zip", "application/zip", zipped(saved.folder, extras))
 
     def _find(self, test_id: int) -> tuple[WalkTest, Clip, SavedClip]:
-        test, folder = find_test(self._commands, test_id), self._clips.folder_of(test_id)
+        test, folder = find_test(self._commands, test_id), self._supervisor.clips.folder_of(test_id)
         if test.clip and test.clip.is_open:
             raise Refusal(HTTPStatus.CONFLICT, "The clip is still being recorded")
         if not (test.clip and test.clip.clock and (folder / "times.txt").exists()):
