@@ -1,8 +1,10 @@
 """Walk tests on the device, with its clocks turned by the test."""
 
+import contextlib
 import io
 
 import pytest
+from msgspec.structs import replace
 
 from doorsill.counting.scoring import Row
 from doorsill.errors import DoorsillError
@@ -10,6 +12,7 @@ from doorsill.ledger import history
 from doorsill.station.backup import read_backup, write_backup
 from doorsill.station.restore import RestoreOptions
 from doorsill.station.walk_tests import MAX_TAPS, Tap
+from doorsill.web.walk_tests import find_test
 from helpers.clock import HOUR
 from helpers.stations import cross, running, write_config
 
@@ -33,9 +36,31 @@ def test_late_and_repeated_taps_and_a_clock_step_change_nothing(tmp_path, clock)
         station.note_taps(test.id, [Tap("in", 16.4, "1", is_undone=True)], None)
         test = station.walk_test()
         assert (test.score().total, test.end_t, test.is_open, test.unwatched_s) == (Row(3, 0, 0), 50, False, 0)
-        station.start_walk_test("main", with_clip=False)
-        with pytest.raises(DoorsillError, match="is over"):
-            station.note_taps(test.id, taps, None)
+        assert test.late_count() == 2  # the tap after the end, and the undoing after the close
+
+
+@pytest.mark.parametrize("since", ["nothing", "another test", "a restart"])
+def test_taps_that_come_after_the_close_are_kept_and_never_scored(tmp_path, clock, since):
+    late = [Tap("in", 3, "a"), Tap("in", 4, "b"), Tap("in", 4, "b", is_undone=True), Tap("out", 5, "c")]
+    with contextlib.ExitStack() as stack:
+        station = stack.enter_context(running(write_config(tmp_path), ticking=False))
+        test_id = station.start_walk_test("main", with_clip=False).id
+        clock.run(station, 10, 1)
+        station.note_taps(test_id, [Tap("in", 1, "own")], end_t=10)
+        clock.run(station, 10, 1)
+        closed = find_test(station, test_id)
+        if since == "another test":
+            station.start_walk_test("main", with_clip=False)
+        elif since == "a restart":
+            stack.close()
+            station = stack.enter_context(running(write_config(tmp_path), ticking=False))
+        for _ in range(2):
+            station.note_taps(test_id, late, end_t=6)
+        test = find_test(station, test_id)
+        assert test.late_count() == 2 and replace(test, late_taps=()) == closed
+        for unknown in (1, 10**30):
+            with pytest.raises(DoorsillError, match="no such walk test"):
+                station.note_taps(unknown, late, None)
 
 
 def test_it_tells_of_a_pause_a_moved_line_and_being_left_running(tmp_path, clock):

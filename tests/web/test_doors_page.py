@@ -53,6 +53,7 @@ def test_doors_are_added_opened_removed_and_brought_back(tmp_path, broker):
             card(page, "Doors", NAME).get_by_role("button", name="Remove").click()
             expect(page.get_by_label("Camera")).to_have_value(back.uri)
             other_tab.bring_to_front()
-            card(other_tab, "Removed doors", NAME).get_by_role("button", name="Bring back").click()
+            card(other_tab, "Removed doors", NAME).get_by_role("button", name="Bring back").dblclick()
             expect(card(other_tab, "Doors", NAME).get_by_role("link", name="Open")).to_be_visible()
             expect(other_tab.get_by_role("list", name="Removed doors")).to_be_hidden()
+            expect(other_tab.locator("#toast.bad")).to_have_count(0)

@@ -43,6 +43,7 @@ def test_log_in_draw_a_line_prove_it_and_read_the_history(tmp_path, browser):
         window.reload()
         window.wait_for_text("#tap-in", "you 1")
         wait_for(lambda: "counted 0" not in window.text("#tap-out"), 120)
+        window.run("window.confirm = () => true")
         window.click("#walk-finish")
         window.click("#disagreements button")
         wait_for(lambda: window.run("return document.querySelector('#clip-picture p').hidden"))

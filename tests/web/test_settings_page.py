@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from doorsill.web import gate
 from helpers.broker import Broker, free_port, make_certificate, wait_for
-from helpers.browser import DESKTOP, PHONE, choose_file, go_to, log_in, press, save, visit
+from helpers.browser import DESKTOP, PHONE, choose_file, go_to, log_in, on_its_way, press, save, visit
 from helpers.clock import BERLIN, HOUR, Clock
 from helpers.namespaces import ran_isolated
 from helpers.pages import NAMED, PASSWORD, Client, served
@@ -78,8 +78,15 @@ def test_the_name_the_days_start_the_token_and_a_wrong_backup(tmp_path, browser,
         submit(page.locator("#clock"))
         expect(page.locator("#clock .problem")).to_contain_text("“Time zone” 'Mars' is unknown")
 
-        press(page, "Make a token")
+        tokens = []
+        page.on("request", lambda request: request.url.endswith("/api/token") and tokens.append(request))
+        with on_its_way(page, "token") as is_sent:
+            page.locator("#new-token").dblclick()
+            is_sent()
+            press(page, "Make a token")
         expect(page.locator("#token")).to_be_visible()
+        page.locator("#hide-token").dispatch_event("click", {"detail": 2})  # it has come under the finger
+        assert len(tokens) == 1
         bearer = {"Authorization": f"Bearer {page.inner_text('#token')}"}
         go_to(page, "Live")
         go_to(page, "Settings")

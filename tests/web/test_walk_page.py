@@ -15,7 +15,7 @@ from doorsill.sources.recording import Recording
 from doorsill.station import walk_tests
 from helpers.appliance import Appliance
 from helpers.broker import wait_for
-from helpers.browser import DESKTOP, downloaded, drag, go_to, middle, press, visit
+from helpers.browser import DESKTOP, downloaded, drag, go_to, is_uncovered, middle, press, visit
 from helpers.pages import Client, served
 from helpers.stations import cross, in_thread, keep_watching
 from helpers.walkers import walkers
@@ -37,8 +37,7 @@ def start(page, with_clip=False):
 def test_a_test_outlasts_a_reload_and_a_second_finish_and_prints(tmp_path, browser, device, patient):
     with served(tmp_path) as (station, client), visit(browser, client.url + "#walk", **device) as page:
         start(page)
-        for _ in range(11):
-            page.locator("#tap-in").click()
+        page.locator("#tap-in").click(click_count=11)
         press(page, "Undo last tap")
         page.reload()
         expect(page.locator("#tap-in")).to_contain_text("you 10 · counted 0")
@@ -58,7 +57,47 @@ def test_a_test_outlasts_a_reload_and_a_second_finish_and_prints(tmp_path, brows
         expect(page.locator("#sheet .figures b")).to_have_text(["80%", "49% to 94.4%"])
         assert " ".join(page.inner_text("#tally tbody").split()) == "In 10 9 1 0 Out 0 0 0 1 Both 10 9 1 1"
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+        expect(page.locator("#sheet")).to_contain_text("cancel only if")
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+
+
+def test_the_buttons_never_move_and_finish_asks(tmp_path, browser, device, patient):
+    def places():
+        return [page.locator(f"#{name}").bounding_box() for name in ("tap-in", "tap-out", "walk-undo")]
+
+    with served(tmp_path) as (station, client), visit(browser, client.url + "#walk", **device) as page:
+        start(page)
+        before = places()
+        page.context.set_offline(True)
+        expect(page.locator("#problems")).to_be_visible()
+        page.locator("#tap-out").click()
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        assert places() == before
+        page.context.set_offline(False)
+        expect(page.locator("#problems")).to_be_hidden()
+        assert places() == before and is_uncovered(page.locator("#tap-out"))
+
+        page.evaluate("window.confirm = (question) => void (window.asked = question); null")
+        press(page, "Finish")
+        page.locator("#tap-in").click()
+        wait_for(lambda: page.wait_for_timeout(20) or len(station.walk_test().taps) == 2)
+        assert "cannot be continued" in page.evaluate("asked") and station.walk_test().end_t is None
+
+
+def test_a_second_phones_late_taps_change_no_certificate_and_it_is_told(tmp_path, browser, patient):
+    with served(tmp_path) as (station, client), visit(browser, client.url + "#walk", **DESKTOP) as page:
+        start(page)
+        page.context.set_offline(True)
+        page.locator("#tap-in").dblclick()
+        expect(page.locator("#walk-status")).to_contain_text("unless another phone finishes the test first")
+        test = station.walk_test()
+        station.note_taps(test.id, [], end_t=test.now_t)
+        wait_for(lambda: not station.walk_test().is_open)
+        page.context.set_offline(False)
+        for place in ("#toast", "#walk-caveats"):
+            expect(page.locator(place)).to_contain_text("2 taps came after the test was finished")
+        page.get_by_role("link", name="Certificate").click()
+        expect(page.locator("#tally tbody tr").last.locator("td")).to_have_text(["Both", "0", "0", "0", "0"])
 
 
 def test_taps_made_offline_keep_their_time_on_the_devices_clock(tmp_path, browser, device, patient):

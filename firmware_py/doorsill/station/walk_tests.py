@@ -1,5 +1,6 @@
 """Walk tests: a person's taps beside one line's counts, both timed by the device, and kept in the ledger."""
 
+import contextlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Annotated
@@ -20,6 +21,7 @@ LONGEST_TEST_S = 4 * 3600.0
 CLOCK_SLACK_S = 2.0  # a page's idea of the device's clock may be this far ahead
 MAX_TAPS = 2000
 MAX_COUNTS = 10_000
+MAX_ID = 2**63 - 1  # SQLite's
 _OPEN = "walk test"  # the key in the ledger's memory
 
 
@@ -56,9 +58,15 @@ class WalkTest(Struct, frozen=True):
     was_line_changed: bool = False
     was_abandoned: bool = False
     line_key: str = ""
+    late_taps: tuple[Tap, ...] = ()  # made after its end, or sent after it closed; they are never scored
 
     def tapped(self) -> list[Tap]:
         return [tap for tap in self.taps if not tap.is_undone]
+
+    def late_count(self) -> int:
+        """Taps, and undoings of taps, that came too late to change the score."""
+        scored = {tap.id for tap in self.tapped()}
+        return sum(tap.is_undone == (tap.id in scored) for tap in self.late_taps)
 
     def score(self) -> Score:
         """While it runs, what has only just happened may yet find its match."""
@@ -109,19 +117,11 @@ class WalkTests:
         """What a page has to tell. It may come late, or twice."""
         test = self.now()
         if not (test and test.id == test_id):
-            raise DoorsillError("that walk test is over, so its last taps came too late")
+            self._keep_if_closed(_with_taps(self._kept(test_id), taps))
+            return
         if test.end_t is None and end_t is not None:
             test = replace(test, end_t=min(max(end_t, 0), test.now_t + CLOCK_SLACK_S))
-        known = {tap.id: tap for tap in test.taps}
-        for tap in taps:
-            if tap.id in known:
-                if tap.is_undone and test.is_open:
-                    known[tap.id] = replace(known[tap.id], is_undone=True)
-            elif 0 <= tap.t <= (LONGEST_TEST_S if test.end_t is None else test.end_t):
-                known[tap.id] = tap
-        if len(known) > MAX_TAPS:
-            test = replace(test, end_t=min(test.end_t or LONGEST_TEST_S, [*known.values()][MAX_TAPS - 1].t))
-        self._store(replace(test, taps=tuple(known.values())[:MAX_TAPS], now_t=self._ticked_t))
+        self._store(replace(_with_taps(test, taps), now_t=self._ticked_t))
 
     def count(self, line_key: str, direction: Direction, crossed_at: float) -> None:
         test = self.latest
@@ -158,11 +158,39 @@ class WalkTests:
         """The stored time moves only with `tick`, which has accounted for all before it."""
         return self.latest.now_t if self.latest else 0.0
 
+    def _kept(self, test_id: int) -> WalkTest:
+        if 0 <= test_id <= MAX_ID:
+            query = "SELECT CAST(test AS BLOB) FROM walk_tests WHERE id = ?"
+            for (stored,) in self._ledger.query(query, [test_id], tuple[bytes]):
+                with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+                    return msgspec.json.decode(stored, type=WalkTest)
+        raise DoorsillError("this device has no such walk test, so the taps that were waiting cannot be used")
+
     def _store(self, test: WalkTest) -> None:
         self.latest = test
         self._ledger.remember(_OPEN, test if test.is_open else None)
+        self._keep_if_closed(test)
+
+    def _keep_if_closed(self, test: WalkTest) -> None:
         if not test.is_open:
             self._ledger.write_later("REPLACE INTO walk_tests VALUES (?, ?)", (test.id, msgspec.json.encode(test)))
+
+
+def _with_taps(test: WalkTest, taps: Sequence[Tap]) -> WalkTest:
+    """Once a test has closed, its certificate may have been printed, so nothing changes its score."""
+    known = {tap.id: tap for tap in test.taps}
+    late = {tap.id: tap for tap in test.late_taps}
+    last_t = LONGEST_TEST_S if test.end_t is None else test.end_t
+    for tap in taps:
+        if earlier := late.get(tap.id) or known.get(tap.id):
+            if earlier.is_undone or not tap.is_undone:
+                continue  # it was sent twice
+            tap = replace(earlier, is_undone=True)
+        is_in_time = test.is_open and (tap.id in known or 0 <= tap.t <= last_t)
+        (known if is_in_time else late)[tap.id] = tap
+    if len(known) > MAX_TAPS:
+        test = replace(test, end_t=min(last_t, [*known.values()][MAX_TAPS - 1].t))
+    return replace(test, taps=tuple(known.values())[:MAX_TAPS], late_taps=tuple(late.values())[:MAX_TAPS])
 
 
 def _plain(line: LineConfig) -> LineConfig:

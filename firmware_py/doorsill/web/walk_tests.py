@@ -52,6 +52,7 @@ class _Shown(Struct):
     has_clip: bool
     is_recording: bool
     clip_caveats: list[str]
+    late_count: int
 
 
 def find_test(commands: Commands, test_id: int) -> WalkTest:
@@ -123,6 +124,7 @@ def _shown(test: WalkTest) -> _Shown:
         has_clip=bool(test.clip and test.clip.clock),
         is_recording=bool(test.clip and test.clip.is_open),
         clip_caveats=_clip_caveats(test),
+        late_count=test.late_count(),
     )
 
 

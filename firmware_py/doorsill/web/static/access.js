@@ -1,7 +1,7 @@
 // The page's password, and the token for dashboards.
 
 import { get, post } from "./api.js";
-import { $, action, show } from "./dom.js";
+import { $, action, oneAtATime, show } from "./dom.js";
 import { formAction } from "./forms.js";
 
 function showToken(token) {
@@ -17,27 +17,31 @@ export const open = action(async () => {
   show($("new-token"), access.token ? "Replace the token" : "Make a token");
 });
 
-$("password").onsubmit = formAction($("password"), async ({ target }) => {
+async function setPassword({ target }) {
   const { again, ...change } = Object.fromEntries(new FormData(target));
   if (again !== change.new) throw new Error("The two new passwords differ.");
   await post("password", change);
   target.reset();
   await open();
   return "Password set";
-});
+}
+
+$("password").onsubmit = oneAtATime(formAction($("password"), setPassword));
 
 $("log-out").onclick = action(async () => {
   await post("logout");
   location.reload();
 });
 
-$("new-token").onclick = action(async () => {
+async function makeToken() {
   const { token: hasToken } = await get("access");
   if (hasToken && !confirm("Whatever uses the old token will stop working. Replace it?")) return;
   const token = await post("token");
   await open();
   showToken(token);
-});
+}
+
+$("new-token").onclick = oneAtATime(action(makeToken));
 
 $("token-off").onclick = action(async () => {
   if (!confirm("Whatever uses the token will stop working. Switch it off?")) return;

@@ -52,6 +52,30 @@ export const action = (work) => async (event) => {
   }
 };
 
+/** An event handler that does nothing while its last call is still at work. */
+export function oneAtATime(handler) {
+  let isAtWork = false;
+  return async (event) => {
+    event?.preventDefault();
+    if (isAtWork) return;
+    isAtWork = true;
+    try {
+      await handler(event);
+    } finally {
+      isAtWork = false;
+    }
+  };
+}
+
+/** A double tap is one tap, also where its first half puts another button under the finger. */
+function dropSecondTap(event) {
+  if (event.detail < 2 || !event.target.closest("button:not([data-repeats])")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+addEventListener("click", dropSecondTap, { capture: true });
+
 export const chooseFile = () =>
   new Promise((resolve) =>
     html("input", { type: "file", onchange: (event) => resolve(event.target.files[0]) }).click(),

@@ -1,7 +1,7 @@
 // The doors of this board: how each is, and adding and removing them.
 
 import { get, post } from "./api.js";
-import { $, action, html, show } from "./dom.js";
+import { $, action, html, oneAtATime, show } from "./dom.js";
 import { isTypedInDuring } from "./forms.js";
 
 const REFRESH_MS = 2000;
@@ -26,7 +26,7 @@ function doorCard(door, [colour, word]) {
     const href = door.key ? `//${location.hostname}:${door.port}/` : "./";
     actions.push(html("a", { class: "button", href }, "Open"));
   }
-  if (door.key) actions.push(html("button", { class: "bad", onclick: remove }, "Remove"));
+  if (door.key) actions.push(html("button", { class: "bad", onclick: oneAtATime(remove) }, "Remove"));
   return html(
     "li",
     { class: "card" },
@@ -42,10 +42,11 @@ function removedCard(door) {
     await change("add", { name: door.name, camera: door.camera });
     return `${door.name} is back.`;
   });
+  const button = html("button", { onclick: oneAtATime(bringBack) }, "Bring back");
   return html(
     "li",
     { class: "card" },
-    html("div", { class: "between" }, html("h2", {}, door.name), html("button", { onclick: bringBack }, "Bring back")),
+    html("div", { class: "between" }, html("h2", {}, door.name), button),
     details(door),
     html("p", { class: "note" }, "Removed, with its counts and lines kept. For another camera, add it by this name."),
   );

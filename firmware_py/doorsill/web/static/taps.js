@@ -9,18 +9,16 @@ const REFUSED = 400;
 let zero = {}; // which test, and when it started by this browser's clock
 let isSending = false;
 
-const stored = () => JSON.parse(localStorage.getItem(KEY));
+/** For each test, { test, taps, end_t } that the device has yet to take. */
+const stored = () => [JSON.parse(localStorage.getItem(KEY)) ?? []].flat();
+const others = (id) => stored().filter((news) => news.test !== id);
+const store = (list) => localStorage.setItem(KEY, JSON.stringify(list));
+const keep = (news) => store([...others(news.test), news]);
 
-/** { taps, end_t } that the device has yet to take. */
-export function waiting(test) {
-  const news = stored();
-  return news?.test === test.id ? news : { test: test.id, taps: [], end_t: null };
-}
-
-const keep = (news) => localStorage.setItem(KEY, JSON.stringify(news));
+export const waiting = ({ id }) => stored().find((news) => news.test === id) ?? { test: id, taps: [], end_t: null };
 
 // Not performance.now(), which stands still in a locked phone.
-const nowT = () => (Date.now() - zero.ms) / 1000;
+export const nowT = () => (Date.now() - zero.ms) / 1000;
 
 /** Makes a call whose answer is a test, and sets the clock by it. */
 async function timed(call) {
@@ -54,29 +52,27 @@ export function undo(test) {
 }
 
 /** Never before the last tap, even if the clock has been set back a little since. */
-export function finish(test) {
+export function finish(test, endT) {
   const news = waiting(test);
-  keep({ ...news, end_t: news.end_t ?? Math.max(nowT(), all(test).at(-1)?.t ?? 0) });
+  keep({ ...news, end_t: news.end_t ?? Math.max(endT, all(test).at(-1)?.t ?? 0) });
 }
 
 function forget(sent) {
-  const news = stored();
-  if (news?.test !== sent.test) return;
+  const news = waiting({ id: sent.test });
   const sentTaps = new Set(sent.taps.map((tap) => JSON.stringify(tap)));
   const taps = news.taps.filter((tap) => !sentTaps.has(JSON.stringify(tap)));
-  if (taps.length || news.end_t !== sent.end_t) keep({ ...news, taps });
-  else localStorage.removeItem(KEY);
+  if (taps.length || (news.end_t !== null && sent.end_t === null)) keep({ ...news, taps });
+  else store(others(sent.test));
 }
 
-/** `onTaken` gets the test as it then is. Throws if the device refuses them for good. */
+/** `onTaken` gets the test as it then is, and what was sent. Throws if the device refuses them for good. */
 export async function send(onTaken) {
-  const news = stored();
+  const [news] = stored();
   if (!news || isSending) return;
   isSending = true;
+  let test;
   try {
-    const test = await timed(() => post("walk-test/taps", news, 8000));
-    forget(news);
-    onTaken(test);
+    test = await timed(() => post("walk-test/taps", news, 8000));
   } catch (error) {
     if (error.status !== REFUSED) return; // the header says that the device does not answer
     forget(news);
@@ -84,4 +80,6 @@ export async function send(onTaken) {
   } finally {
     isSending = false;
   }
+  forget(news);
+  onTaken(test, news);
 }

@@ -12,10 +12,12 @@ import * as taps from "./taps.js";
 
 const DIRECTIONS = ["in", "out"];
 const REFRESH_MS = 400;
+const KEPT =
+  "Your taps are kept, and are sent when the device answers. They count unless another phone finishes the test first.";
 
 const plan = new Plan($("walk-plan"));
 let test = null;
-let tappedId = null; // its buttons stay where they are once it ends, so that a second tap on Finish hits nothing else
+let tappedId = null; // its buttons stay for a while once it ends, so that a last tap hits nothing else
 let answers = 0;
 let readAt = -Infinity;
 let screenLock = null;
@@ -61,10 +63,16 @@ const list = action(async () => {
 
 function status() {
   const { taps: unsent, end_t } = taps.waiting(test);
-  if (feed.error && (unsent.length || end_t !== null)) return "Your taps are kept, and are sent when the device answers.";
+  if (feed.error && (unsent.length || end_t !== null)) return KEPT;
   if (test.end_t === null) return `${test.line.name} · ${minutes(test.now_t)}${test.is_recording ? " · recording" : ""}`;
   const range = test.score.interval ? ` · 95% interval ${interval(test.score)}` : "";
   return `${test.line.name} · ${test.started}${range}`;
+}
+
+function lateTaps({ late_count }) {
+  if (!late_count) return [];
+  const [count, pronoun] = late_count === 1 ? ["1 tap", "it is"] : [`${late_count} taps`, "they are"];
+  return [`${count} came after the test was finished, so ${pronoun} not in its score or certificate.`];
 }
 
 function keepScreenOn(isWanted) {
@@ -82,8 +90,10 @@ function render() {
   $("walk-list").hidden = test?.end_t === null || !$("walk-tests").children.length;
   $("walk-plan").parentNode.hidden = clip.update(test);
   if (!test) return;
-  $("walk-during").hidden = test.id !== tappedId;
-  for (const button of $("walk-during").querySelectorAll("button")) button.disabled = !running;
+  $("walk-finish").hidden = test.id !== tappedId;
+  $("walk-pad").hidden = test.id !== tappedId || !test.is_open;
+  $("walk").classList.toggle("tapping", !$("walk-pad").hidden);
+  for (const button of $("walk-now").querySelectorAll("button")) button.disabled = !running;
   show($("accuracy"), percent(test.score.accuracy));
   for (const key of ["right", "missed", "false"]) show($(key), `${test.score.total[key]}`);
   for (const direction of DIRECTIONS) {
@@ -91,13 +101,18 @@ function render() {
     show($(`tap-${direction}`).lastChild, `you ${tapped} · counted ${test.counted[direction]}`);
   }
   show($("walk-status"), status());
-  show($("walk-caveats"), [...test.caveats, ...test.clip_caveats].join(" "));
+  show($("walk-caveats"), [...test.caveats, ...test.clip_caveats, ...lateTaps(test)].join(" "));
   $("certificate").hidden = test.end_t === null;
   $("certificate").href = `certificate.html?test=${test.id}`;
 }
 
 /** Whichever view is open. */
-export const deliver = action(() => taps.send((answer) => answer.id === test?.id && take(answer)));
+export const deliver = action(() =>
+  taps.send((answer, sent) => {
+    if (answer.id === test?.id) take(answer);
+    if (sent.taps.length && answer.late_count) throw new Error(lateTaps(answer)[0]);
+  }),
+);
 
 export function open() {
   if (!isRunning()) tappedId = null;
@@ -132,5 +147,8 @@ const tapping = (work) => () => {
 
 for (const direction of DIRECTIONS) $(`tap-${direction}`).onclick = tapping(() => taps.tap(test, direction));
 $("walk-undo").onclick = tapping(taps.undo);
-$("walk-finish").onclick = tapping(taps.finish);
+$("walk-finish").onclick = tapping(() => {
+  const endT = taps.nowT(); // nobody can tap while the question is open
+  if (confirm("Finish this walk test? It cannot be continued.")) taps.finish(test, endT);
+});
 document.addEventListener("visibilitychange", () => keepScreenOn(isRunning() && !document.hidden));
