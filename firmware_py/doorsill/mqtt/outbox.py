@@ -201,14 +201,13 @@ class Outbox:
         names = distinct_names(self._ledger.saved.books.labels.line)
         for it in self._ledger.undelivered(max([0, *(sent.crossing_id for sent in self.sent)]), count):
             line = names.get(it.line, it.line)
-            event = CrossingEvent(line, it.direction, it.ledger, it.seq, it.time_ms, it.height_m, it.group_seq)
+            event = CrossingEvent(line, it.direction, it.ledger, it.seq, it.time_ms, it.height_m, it.group_seq, it.line)
             self._send(self._crossing_topic, msgspec.json.encode(event), crossing_id=it.id)
 
     def _send_retained(self, topic: str, retained: Retained) -> None:
         if problem := self._problem_with(topic, retained.payload):
-            self._put_off(
-                topic, retained, self.problems.get(topic, problem)
-            )  # the first, or health would keep changing
+            first_problem = self.problems.get(topic, problem)  # or health would keep changing
+            self._put_off(topic, retained, first_problem)
         else:
             self._send(topic, retained.payload, retained)
 

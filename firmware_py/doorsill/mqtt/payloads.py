@@ -52,6 +52,7 @@ class CrossingEvent(Step, frozen=True, omit_defaults=True):
     time: Count | None = None
     height_m: float | None = None
     group: int | None = None  # the seq of the first who crossed with them, or their own
+    key: Name = ""  # of the line, whose name may have changed on the way
 
 
 class Wants(Struct, frozen=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from doorsill.ledger.tally import (
     EARLIER,
+    Entry,
     Tally,
     Totals,
     card_of,
@@ -41,7 +42,7 @@ class Account(Struct):
     tally: Tally = {}
     told: Mark | None = None
     taken: Totals = (0, 0)  # of all that the tally has ever counted
-    in_rows: Totals = (0, 0)  # of those taken, so many are in the device's own rows, or from before the start
+    rowed: Tally = {}  # those of the tally whose rows have come, or which are from before the start
     seqs: dict[str, int] = {}  # the last that is taken, by ledger id, with the newest id last
     whole: Mark = Mark()  # all before this is taken, under whichever ledger id
     refused_count: int = 0  # the sum of the last totals, if they were absurd
@@ -52,7 +53,7 @@ class Account(Struct):
 
     @property
     def only_heard(self) -> Totals:
-        return _more(self.taken, self.in_rows)
+        return _more(self.taken, ever_counted(self.rowed))
 
     @property
     def is_through(self) -> bool:
@@ -71,24 +72,24 @@ class Account(Struct):
     def take_totals(self, totals: LineTotals, now_unix: float) -> None:
         told, total_count = Mark(totals.ledger, totals.seq, totals.time), totals.went_in + totals.went_out
         if totals.card:
-            tally, old = self._with(totals.writers, totals.card)
+            tally, past = self._with(totals.writers, totals.card)
         elif self._is_stale(told):
             return
         else:
-            tally, old = self._continued(totals)
-        news = _more(_more(ever_counted(tally), old), self.taken)
+            tally, past = self._continued(totals)
+        news = _more(_more(ever_counted(tally), ever_counted(past)), self.taken)
         if self.told and sum(news) > ABSURD_COUNT + ABSURD_PER_S * max(now_unix - self.agreed_unix, 0):
             if not 0 < total_count - self.refused_count <= ABSURD_COUNT:
                 self.refused_count = total_count
                 return
-            old = _plus(old, news)  # it counts on from there, so from now on its totals serve again
-        self._take(tally, old, told)
+            self.taken, self.rowed, past = ever_counted(tally), tally, {}  # it counts on from there, and so do we
+        self._take(tally, past, told)
 
     def take_rows(self, own: Tally, card: str, told: Mark) -> None:
         """The device's rows have all come, and hold this tally."""
         self._take(*self._with(own, card), told)
         from_before_rows = {EARLIER: self.tally[EARLIER]} if EARLIER in own else {}
-        self.in_rows = _greater(self.in_rows, ever_counted(merged(own, from_before_rows)))
+        self.rowed = shortened(merged(self.rowed, own, from_before_rows))
 
     def settle(self, now_unix: float, clock_lead_s: float) -> Totals:
         """Take in what is missing, and return it. Those crossings are repeats if they come after all."""
@@ -106,12 +107,13 @@ class Account(Struct):
 
     def owe(self, missed: Totals) -> None:
         """Of the first totals, these are to be made up for after all."""
-        self.taken, self.in_rows = _more(self.taken, missed), _more(self.in_rows, missed)
+        self.taken = _more(self.taken, missed)
+        self.rowed = self.rowed | {EARLIER: Entry(*_more(_earlier(self.rowed), missed))}
 
     def join(self, other: "Account") -> None:
         """Two keys have turned out to be one line's."""
         self.tally, self.seqs = merged(self.tally, other.tally), self.seqs | other.seqs
-        self.taken, self.in_rows = _plus(self.taken, other.taken), _plus(self.in_rows, other.in_rows)
+        self.taken, self.rowed = _plus(self.taken, other.taken), merged(self.rowed, other.rowed)
         self.told = self.told or other.told
 
     def _is_stale(self, told: Mark) -> bool:
@@ -120,26 +122,29 @@ class Account(Struct):
             return told.time_ms <= last.time_ms
         return bool(last and last.ledger != told.ledger and 0 < told.time_ms < last.time_ms)
 
-    def _with(self, writers: Tally, card: str) -> tuple[Tally, Totals]:
-        """The merged tally, and how many in it are an earlier card's from before the start, as after a restore."""
+    def _with(self, writers: Tally, card: str) -> tuple[Tally, Tally]:
+        """The merged tally, and the part of it that is an earlier card's from before the start, as after a restore."""
         newer_cards = {card_of(writer) for writer in writers if self._is_since_start(writer)}
         earlier_cards = set(map(card_of, writers)) - {card, *newer_cards, *map(card_of, self.tally)}
-        return merged(self.tally, writers), ever_counted(of_cards(writers, earlier_cards))
+        return merged(self.tally, writers), of_cards(writers, earlier_cards)
 
-    def _continued(self, totals: LineTotals) -> tuple[Tally, Totals]:
+    def _continued(self, totals: LineTotals) -> tuple[Tally, Tally]:
         """The same for totals without writers. A leap beyond a new ledger's own crossings is its past."""
         tally = continued_to(self.tally, (totals.went_in, totals.went_out))
         more = _more(ever_counted(tally), ever_counted(self.tally))
         is_news = self.told and (self.told.ledger == totals.ledger or sum(more) <= totals.seq)
-        return tally, (0, 0) if is_news else more
+        return tally, {} if is_news else {EARLIER: Entry(*more)}
 
-    def _take(self, tally: Tally, old: Totals, told: Mark) -> None:
+    def _take(self, tally: Tally, past: Tally, told: Mark) -> None:
+        """`past` is new to this account, but was counted before it began."""
         if self.told is None:
-            later = ever_counted({writer: it for writer, it in tally.items() if self._is_since_start(writer)})
-            old = _more(ever_counted(tally), later)
+            past = {writer: it for writer, it in tally.items() if not self._is_since_start(writer)}
+            later = _more(ever_counted(tally), ever_counted(past))
             if told.seq >= self.seqs.get(told.ledger, 0):  # the tally holds those that were heard before it
                 self.taken = min(self.taken[0], later[0]), min(self.taken[1], later[1])
-        self.taken, self.in_rows = _plus(self.taken, old), _plus(self.in_rows, old)
+        self.taken = _plus(self.taken, ever_counted(past))
+        earlier = {EARLIER: Entry(*_plus(_earlier(self.rowed), _earlier(past)))} if EARLIER in past else {}
+        self.rowed = merged(self.rowed, past, earlier)
         self.tally, self.refused_count = shortened(tally), 0
         if not (self.told and self.told.ledger == told.ledger and self.told.seq > told.seq):
             self.told = told
@@ -160,5 +165,5 @@ def _more(one: Totals, other: Totals) -> Totals:
     return max(one[0] - other[0], 0), max(one[1] - other[1], 0)
 
 
-def _greater(one: Totals, other: Totals) -> Totals:
-    return max(one[0], other[0]), max(one[1], other[1])
+def _earlier(tally: Tally) -> Totals:
+    return ever_counted(of_cards(tally, [EARLIER]))

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from doorsill.config import Config, Role
+from doorsill.config.labels import present_key
 from doorsill.ledger import days
 from doorsill.ledger.days import HEARD, IN, OUT, QUARTER_S, Series, line_series
 from doorsill.ledger.tally import Totals
@@ -53,6 +54,7 @@ class RemoteLines:
         self._subscribed: set[str] = set()
         self._configured_at = self._ticked_at = self._fetch_at = 0.0
         self._connections = 0
+        self._has_first_totals = False
 
     def recall(self) -> None:
         self._accounts, self._news_at = {}, {}
@@ -92,6 +94,9 @@ class RemoteLines:
         now, now_unix, watched = time.monotonic(), time.time(), set()
         self.collector.tick()
         self._fetch_unheard(now)
+        if self._has_first_totals:  # all that is ever made up for is reckoned from them
+            self._has_first_totals = False
+            self._recorder.save()
         for door, news_at in list(self._news_at.items()):
             device = self.devices[door.device]
             is_more_coming = device.is_online and (device.health.backlog > 0 or device.sends_rows)
@@ -210,22 +215,21 @@ class RemoteLines:
         if device.id in self._followed:
             self.devices.remember(device)
 
-    def _door_at(self, message: Message, line: str) -> Door | None:
-        device = self.devices[names_in(message.topic)[0]]
-        door = Door(device.id, device.key_of(line) or "")
-        return door if door in self._accounts and not message.retained else None
-
     def _hear_step(self, message: Message) -> None:
         step = msgspec.json.decode(message.payload, type=Step)
-        if door := self._door_at(message, step.line):
+        device = self.devices[names_in(message.topic)[0]]
+        door = Door(device.id, device.key_of(step.line) or "")
+        if door in self._accounts and not message.retained:
             self._recorder.step(door, step.direction == "in")
 
     def _hear_crossing(self, message: Message) -> None:
         crossing = msgspec.json.decode(message.payload, type=CrossingEvent)
         device = self.devices[names_in(message.topic)[0]]
-        if device.id in self._followed and device.key_of(crossing.line) is None:
+        key = present_key(device.lines, crossing.key) if crossing.key else device.key_of(crossing.line)
+        if device.id in self._followed and key not in device.lines:
             self._early.append(message)
-        if (door := self._door_at(message, crossing.line)) and self._accounts[door].take_crossing(crossing):
+        door = Door(device.id, key or "")
+        if door in self._accounts and not message.retained and self._accounts[door].take_crossing(crossing):
             time_unix = device.our_time(crossing.time) if crossing.time else time.time()
             is_visit = door.key not in device.record.about.roles
             passage = Passage(
@@ -267,8 +271,7 @@ class RemoteLines:
                 )
             )
         self._note_progress(door)
-        if is_first:  # all that is ever made up for is reckoned from these
-            self._ledger.remember(_account_key(door), account)
+        self._has_first_totals |= is_first
 
     def _take_rows(self, device: Device, rows: Rows) -> None:
         if rows.about:
