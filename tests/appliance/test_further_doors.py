@@ -108,6 +108,35 @@ def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts_th
     heard.wait("doorsill/door/line/main", lambda line: (line["in"], line["out"]) == (2, 1))
 
 
+def test_one_backup_holds_all_doors_and_none_can_be_made_into_another(tmp_path, broker, doorsill):
+    def counted_board(folder):
+        first = Appliance(folder, broker, walkers(), speed=100)
+        files = BoardFiles(config.load(first.config))
+        files.add("back", "orbbec:1")
+        config.edit(files.file("back"), {"source": {"uri": str(walkers()), "speed": 100}, "line": [WALKED]})
+        with first:
+            first.finish()
+        return first.config, files.file("back")
+
+    def went_in(path):
+        return sum(int(row["in"] or 0) for row in csv.DictReader(doorsill("export", "--config", path).stdout.split()))
+
+    first, back = counted_board(tmp_path / "old")
+    assert doorsill("backup", backup := tmp_path / "board.zip", "--config", first).returncode == 0
+    new = Appliance(tmp_path / "new", "", "", "", id="fresh")
+    new_back = new.state / "doors/back/doorsill.toml"
+    for path in (new.config, new.config, new_back):  # the last takes its own part
+        assert doorsill("restore", backup, "--config", path).stderr == ""
+        assert [(config.load(it).id, went_in(it)) for it in (new.config, new_back)] == [("door", 2), ("door-back", 2)]
+
+    assert doorsill("backup", of_back := tmp_path / "back.zip", "--config", back).returncode == 0
+    assert "another door of this board" in doorsill("restore", of_back, "--config", first).stderr
+    files = BoardFiles(config.load(first))
+    side = files.file(files.add("side", "orbbec:2"))
+    assert "another door of this board" in doorsill("restore", backup, "--config", side).stderr
+    assert (config.load(first).id, config.load(side).id) == ("door", "door-side")
+
+
 def test_the_others_go_on_when_the_first_doors_recording_fails(tmp_path, broker):
     heard, first = broker.listen("doorsill/#"), Appliance(tmp_path, broker, tmp_path / "absent")
     files = BoardFiles(config.load(first.config))

@@ -15,7 +15,7 @@ ZONE = '[[zone]]\nname = "till #1/a"\npoints = [[-2, 1], [2, 1], [2, 3], [-2, 3]
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_home_assistant_finds_the_device_and_books_the_true_count_across_restarts_and_cards(
+def test_home_assistant_finds_the_device_and_books_the_true_count_across_restarts_cards_and_renames(
     tmp_path, request, doorsill
 ):
     home_assistant.install()
@@ -31,8 +31,8 @@ def test_home_assistant_finds_the_device_and_books_the_true_count_across_restart
         def idle(settings=LINE + ZONE):
             return Appliance(tmp_path, broker, walkers(()), settings, loop=True)
 
-        def two_in_and_one_out():
-            with Appliance(tmp_path, broker, walkers(), LINE + ZONE, speed=3) as appliance:
+        def two_in_and_one_out(settings=LINE + ZONE):
+            with Appliance(tmp_path, broker, walkers(), settings, speed=3) as appliance:
                 appliance.finish()
 
         with idle():
@@ -78,6 +78,17 @@ def test_home_assistant_finds_the_device_and_books_the_true_count_across_restart
             with idle():
                 shows("sensor.door_main_in", str(total))
                 shows("sensor.door_main_out", str(total // 2))
+
+        renamed = LINE.replace("main", "front")
+        two_in_and_one_out(renamed)
+        with idle(renamed):
+            shows("sensor.door_main_in", "14")
+        assert doorsill("restore", tmp_path / "backup.zip", "--config", appliance.config).returncode == 0
+        two_in_and_one_out()
+        with idle():
+            shows("sensor.door_main_in", "16")
+            shows("sensor.door_main_out", "8")
         sums = home.ask("sums", began_s)
-        assert (sums["sensor.door_main_in"], sums["sensor.door_main_out"]) == (12, 6)
+        assert (sums["sensor.door_main_in"], sums["sensor.door_main_out"]) == (16, 8)
+        assert not [entity for entity in home.ask("states") if "front" in entity or entity.endswith("_2")]
         assert "door" not in home.log.read_text().replace("doorsill/home-assistant", "").replace(str(tmp_path), "")

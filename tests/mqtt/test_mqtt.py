@@ -111,6 +111,30 @@ def test_tls_verifies_the_broker_and_presents_a_client_certificate(tmp_path):
         wait_for(lambda: seqs(heard) == [1])
 
 
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+def test_websockets_carry_a_backlog_and_commands(tmp_path, scheme):
+    make_certificate(tmp_path, "broker")
+    port, is_secure = free_port(), scheme == "wss"
+    listener = f"listener {port} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n"
+    listener += f"certfile {tmp_path}/broker.pem\nkeyfile {tmp_path}/broker.key\n" * is_secure
+    path = write_config(tmp_path, f"{scheme}://127.0.0.1:{port}", 'ca = "broker.pem"\n' * is_secure + LINE)
+    with Broker(tmp_path, settings=listener) as broker:
+        heard = broker.listen()
+        with running(path) as station:
+            cross(station, *["in"] * 500)
+            wait_for(lambda: seqs(heard) == list(range(1, 501)), what=station.health)
+            for count in range(30):  # several come in one frame
+                heard.client.publish("doorsill/door/command/occupancy", str(count))
+            wait_for(lambda: station.snapshot().occupancy.count == 29)
+            station.test_broker()
+            with pytest.raises(DoorsillError, match="ws://"):
+                station.test_broker(url=f"mqtt://127.0.0.1:{port}", ca="")
+            broker.stop()
+            cross(station, "out")
+            broker.start()
+            heard.wait("doorsill/door/line/main", lambda line: line["out"] == 1)
+
+
 def test_commands_are_obeyed_and_malformed_or_retained_ones_refused(tmp_path, broker, caplog):
     heard = broker.listen()
     heard.publish("doorsill/door/command/occupancy", "99", retain=True)

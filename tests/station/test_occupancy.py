@@ -160,6 +160,33 @@ def test_what_was_counted_before_the_clock_was_set_moves_to_its_true_time(tmp_pa
     assert [row["in"] for row in export(path, "--from", "2027-06-01", "--to", "2027-06-01")[19:21]] == ["0", ""]
 
 
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_clock_that_is_set_back_three_minutes_leaves_a_space_what_it_has_learnt(tmp_path, clock, is_running):
+    def learnt(station):
+        return station.snapshot().occupancy.count, station.snapshot().occupancy.high
+
+    path = write_config(tmp_path, top=BERLIN)
+    clock.set(2027, 6, 1, 9)
+    with running(path, ticking=False) as station:
+        for _ in range(6):  # a shop whose counter misses one exit in five
+            for _ in range(8):
+                cross(station, *["in"] * 10, *["out"] * 8)
+                clock.run(station, HOUR, HOUR, watched=True)
+            clock.run(station, 16 * HOUR, HOUR, watched=True)
+        cross(station, "in", "in")
+        before = learnt(station)
+        clock.wall_s -= 180 * is_running
+        station.tick()
+    clock.wall_s -= 180 * (not is_running)
+    with running(path, ticking=False) as station:
+        assert learnt(station) == before and before[0] < 20
+        for _ in range(8):
+            cross(station, *["in"] * 10, *["out"] * 8)
+            clock.run(station, HOUR, HOUR, watched=True)
+        clock.run(station, 14 * HOUR, HOUR, watched=True)
+        assert station.snapshot().occupancy.count < 8  # in less out is 18 more
+
+
 def test_a_step_of_a_clock_that_was_long_right_moves_nothing(tmp_path, clock, monkeypatch):
     monkeypatch.setattr("doorsill.station.clock.is_synchronised", lambda: True)
     with running(write_config(tmp_path), ticking=False) as station:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from doorsill.board.board import MAX_DOORS, Board, key_of
-from doorsill.board.reservations import _other_doors as other_doors
+from doorsill.board.reservations import other_doors
 from doorsill.config import Config
 from doorsill.errors import DoorsillError
 from doorsill.ledger.database import FILE_NAME, read_state

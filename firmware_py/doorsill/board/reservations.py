@@ -77,7 +77,7 @@ def taken(uri: str, state_dir: Path) -> Iterator[str]:
                 raise DoorsillError(f"{uri} belongs to another door of this board; give this one a camera of its own")
             if not is_device(uri):
                 reserve(state_dir, "")
-        has_rivals = len(plugged_in()) > 1 or _other_doors(state_dir)
+        has_rivals = len(plugged_in()) > 1 or other_doors(state_dir)
         yield camera if camera and has_rivals and not split_uri(uri)[1] else uri
 
 
@@ -99,7 +99,7 @@ def _take(camera: str, state_dir: Path, held: contextlib.ExitStack) -> bool:
 
 
 def _reserved_by_others(state_dir: Path) -> set[str]:
-    return {identity(reserved_by(door)) for door in _other_doors(state_dir)}
+    return {identity(reserved_by(door)) for door in other_doors(state_dir)}
 
 
 def _first_door(state_dir: Path) -> Path:
@@ -107,7 +107,7 @@ def _first_door(state_dir: Path) -> Path:
     return state_dir.parents[1] if is_further else state_dir
 
 
-def _other_doors(state_dir: Path) -> list[Path]:
+def other_doors(state_dir: Path) -> list[Path]:
     first = _first_door(state_dir)
     return [door for door in (first, *further_doors(first)) if door != state_dir]
 
@@ -123,7 +123,7 @@ def _find(uri: str, state_dir: Path) -> str:
     try:
         return choose_camera(free, reserved_by(state_dir), if_none="this door's camera is not connected; plug it in")
     except DoorsillError:
-        if _other_doors(state_dir):
+        if other_doors(state_dir):
             raise
         return ""
 
