@@ -1,11 +1,11 @@
-"""What a space has learnt is stored in the layout of cext/occupancy. If this fails, that needs a migration."""
+"""Release 0.2 stored what a space had learnt in the layout of its C structs."""
 
 from pathlib import Path
 
 from doorsill import Occupancy
 
 # The 12th and 13th days of a simulated shop whose counter misses exits. In less out rises by 5 over them.
-STORED = Path(__file__).with_name("estimate.bin")
+STORED = Path(__file__).parent / "0.2" / "estimate.bin"
 MIDNIGHT_UNIX = 1_768_521_600
 TRUTH = {12: 21, 23.9: 0, 36: 14, 47.9: 0}  # by the hours since then
 
