@@ -40,7 +40,7 @@ def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
 def _count(site: Site, payloads: dict[str, list[bytes]], report: Report) -> list[str]:
     """Returns the lines that were never watched."""
     site.alignment.rehearse(ticks_of(payloads))
-    watch = Watch(site.plan.lines)
+    watch = Watch(site.plan.lines, site.plan.ignored)
     unwatched = frozenset(line.name for line in site.plan.lines)
     for t, result, watchers in play(site, payloads):
         report.add(t, result)

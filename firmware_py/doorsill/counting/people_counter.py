@@ -60,6 +60,6 @@ class PeopleCounter:
 
     def configure(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
         """Change what is counted, between two frames."""
-        lines, zones = list(lines), list(zones)
+        lines, zones, ignored = list(lines), list(zones), list(ignored)
         self._counter.configure(lines, zones, ignored)
-        self._sightlines = Sightlines(lines, zones)
+        self._sightlines = Sightlines(lines, zones, ignored)

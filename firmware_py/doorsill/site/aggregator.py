@@ -25,6 +25,7 @@ from doorsill.site.watch import Watch
 from doorsill.station.producer import Producer, ProducerHealth
 from doorsill.station.recorder import Recorder
 from doorsill.vision import grid
+from doorsill.vision.sight import IGNORED
 
 FUSE_EVERY_S = 0.05
 MAX_WAITING = 20_000  # grids
@@ -79,7 +80,7 @@ class Aggregator(Producer):
         for name in plan.places.keys() - self._members:
             self._subscriptions.add(topic(name, "grid"), self._hear_grid)
         self._members = {name: self._members.get(name) or Member(name, self._now) for name in plan.places}
-        self._watches = Watch(plan.lines), Watch(plan.zones)
+        self._watches = Watch(plan.lines, plan.ignored), Watch(plan.zones, plan.ignored)
         self._is_newly_configured = True
         self._surveyed = None
         self._fuse_at = self._upkeep_at = self._ask_at = 0.0
@@ -105,8 +106,11 @@ class Aggregator(Producer):
         problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now)]
         problems += [*roster.missed_pins_of(places), self._keeper.refusal if self._keeper else ""]
         if not (self._config.appliance or self._config.space):
-            problems.append("This site has no appliances; add one on the page, or as an [[appliance]].")
-        shapes = [f"line {name!r}" for name in unwatched.lines] + [f"zone {name!r}" for name in unwatched.zones]
+            problems.append("This site has no appliances; add one in Set-up.")
+        shapes = []
+        for kind, names, watch in zip(("line", "zone"), (unwatched.lines, unwatched.zones), self._watches, strict=True):
+            problems += [f"The {kind} {name!r} is unwatched: {IGNORED}." for name in sorted(watch.ignored_names)]
+            shapes += [f"{kind} {name!r}" for name in names if name not in watch.ignored_names]
         if shapes and set(states.values()) == {"ok"}:
             problems.append(f"Too little of {', '.join(shapes)} is in view; redraw, or correct the appliances' places.")
         elif shapes and any(problems):

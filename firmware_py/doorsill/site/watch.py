@@ -8,6 +8,7 @@ from doorsill.fusion.placement import Points, as_points, covers
 from doorsill.fusion.places import Places
 from doorsill.shapes import Line, Zone
 from doorsill.vision.camera import RANGE_M
+from doorsill.vision.sight import is_ignored
 
 LINE_SPOTS = 32  # along each straight part of a line
 ZONE_SPOTS = 16  # along each side of a zone's bounds
@@ -27,7 +28,8 @@ def _spots_of(shape: Line | Zone) -> Points:
 class Watch:
     """Over some lines, or some zones."""
 
-    def __init__(self, shapes: Sequence[Line | Zone]) -> None:
+    def __init__(self, shapes: Sequence[Line | Zone], ignored: Sequence[Zone]) -> None:
+        self.ignored_names = frozenset(shape.name for shape in shapes if is_ignored(shape, ignored))
         spots = [_spots_of(shape) for shape in shapes]
         self._shapes = shapes
         self._spots = np.concatenate([as_points([]), *spots])
@@ -47,7 +49,7 @@ class Watch:
                 else:
                     missed[near] |= covered if node.footprint else True
         parts = zip(self._shapes, np.split(seen, self._ends), np.split(missed & ~seen, self._ends), strict=False)
-        return frozenset(
+        return self.ignored_names.union(
             shape.name
             for shape, is_seen, is_missed in parts
             if is_missed.any() or is_seen.mean() <= (LEAST_OF_LINE if isinstance(shape, Line) else LEAST_OF_ZONE)

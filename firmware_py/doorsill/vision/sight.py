@@ -19,6 +19,8 @@ LEAST_COVERED = 0.7  # of a line, less its ends
 OVERHANG_M = 0.4  # lines are drawn past the door's sides, where nobody walks
 MOST_OVERHANG = 0.25  # of a short line's length
 
+IGNORED = "an ignored area hides it; move that area away from it"
+
 
 def approaches(line: Line, within_m: float = math.inf) -> Floats:
     """Pairs of places to either side of a line, as (place, side, xy), in order along it.
@@ -43,6 +45,18 @@ def approaches(line: Line, within_m: float = math.inf) -> Floats:
 def is_watched(seen: Mask) -> Mask:
     """For each place. `seen` is (height, place, side)."""
     return np.asarray(np.all(np.any(seen, axis=0), axis=1))
+
+
+def is_ignored(shape: Line | Zone, ignored: Sequence[Zone]) -> bool:
+    """Whether ignored areas hide too much of a line for it to count, or the whole of a zone."""
+    if not ignored:
+        return False
+    if isinstance(shape, Zone):
+        return any(all(area.contains(x, y) for x, y in shape.points) for area in ignored)
+    sides = _walked_approaches(shape)
+    places = np.concatenate([sides, sides.mean(axis=1, keepdims=True)], axis=1).tolist()
+    clear = [not any(area.contains(x, y) for area in ignored for x, y in across) for across in places]
+    return sum(clear) < LEAST_COVERED * len(clear)
 
 
 class Sight(NamedTuple):

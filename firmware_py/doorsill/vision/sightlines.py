@@ -10,7 +10,7 @@ from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Floats
 from doorsill.vision.camera import RANGE_M
 from doorsill.vision.detector import Detector
-from doorsill.vision.sight import BODY_HEIGHTS_M, STEP_M, approaches, is_watched
+from doorsill.vision.sight import BODY_HEIGHTS_M, IGNORED, STEP_M, approaches, is_ignored, is_watched
 
 ZONE_STEPS = 15
 REACH_M = 8.0  # nothing is seen farther from the foot of the camera
@@ -45,8 +45,10 @@ class _ToShape:
 
 
 class Sightlines:
-    def __init__(self, lines: Sequence[Line], zones: Sequence[Zone]) -> None:
+    def __init__(self, lines: Sequence[Line], zones: Sequence[Zone], ignored: Sequence[Zone]) -> None:
         self._lines, self._zones = lines, zones
+        self._ignored_lines = {line.name: IGNORED for line in lines if is_ignored(line, ignored)}
+        self._ignored_zones = {zone.name: IGNORED for zone in zones if is_ignored(zone, ignored)}
         self._aimed_for: object = None
         self._to_lines: dict[str, _ToShape] = {}
         self._to_zones: dict[str, _ToShape] = {}
@@ -58,7 +60,9 @@ class Sightlines:
             self._aimed_for = detector.pose
             self._to_lines = {line.name: _to_line(detector, line) for line in self._lines}
             self._to_zones = {zone.name: _to_zone(detector, zone) for zone in self._zones}
-        return BlindSpots(_causes(self._to_lines, detector), _causes(self._to_zones, detector))
+        lines = _causes(self._to_lines, detector) | self._ignored_lines
+        zones = _causes(self._to_zones, detector) | self._ignored_zones
+        return BlindSpots(lines, zones)
 
 
 def _cause_for_all(detector: Detector) -> str | None:
