@@ -12,6 +12,7 @@ Point = tuple[float, float]
 Polygon = tuple[Point, ...]
 
 MIN_LINE_M = 0.05
+NARROWEST_AREA_M = 0.04
 MAX_COORDINATE_M = 10_000.0
 MAX_CORNERS = 64
 MAX_LINE_POINTS = 16
@@ -159,6 +160,13 @@ class Zone:
                 inside = not inside
             x0, y0 = x1, y1
         return inside
+
+    def is_flat(self) -> bool:
+        """Whether it is, on the whole, too narrow for anyone to be found in it."""
+        edges = list(pairwise((*self.points, self.points[0])))
+        area_m2 = abs(sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in edges)) / 2
+        half_outline_m = sum(math.dist(*edge) for edge in edges) / 2
+        return area_m2 <= NARROWEST_AREA_M * half_outline_m
 
     def has_crossed_edges(self) -> bool:
         edges = list(zip(self.points, (*self.points[1:], self.points[0]), strict=True))

@@ -72,12 +72,16 @@ def with_edits(
     return wanted
 
 
-def refuse_crossed_edges(base: Config, wanted: Config) -> None:
+def refuse_bad_areas(base: Config, wanted: Config) -> None:
     """Only in areas that are new or reshaped, since a file of old may hold one."""
     before = {area.points for area in (*base.zone, *base.ignore)}
     for area in (*wanted.zone, *wanted.ignore):
-        if area.points not in before and area.shape().has_crossed_edges():
+        if area.points in before:
+            continue
+        if area.shape().has_crossed_edges():
             raise DoorsillError(f"two edges of {area.name!r} cross; move or remove a corner")
+        if area.shape().is_flat():
+            raise DoorsillError(f"{area.name!r} has no area; drag its corners apart")
 
 
 def _edited_table(name: str, stored: Mapping[str, object], edits: object) -> dict[str, object]:

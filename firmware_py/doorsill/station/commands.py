@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from doorsill.config import Config
-from doorsill.config.editable import refuse_crossed_edges, with_edits
+from doorsill.config.changes import Conflict
+from doorsill.config.editable import refuse_bad_areas, with_edits
 from doorsill.config.labels import key_named
 from doorsill.errors import DoorsillError
 from doorsill.ledger.heat import HeatMap
@@ -112,11 +113,21 @@ class Commands:
         edits: Mapping[str, object],
         revision: str | None = None,
         broker_files: Mapping[str, str] | None = None,
+        before: Mapping[str, object] | None = None,
     ) -> None:
-        """`edits` are as `with_edits` takes them, and were made to the settings of that revision."""
-        base = self.config(revision)
+        """`edits` are as `with_edits` takes them, and were made to the settings of that revision.
+
+        A restart forgets old revisions. `before`, which is what the edited keys then held, stands in for one.
+        """
+        try:
+            base = self.config(revision)
+        except Conflict:
+            # A made-up past could get the broker's password sent to another address.
+            if before is None or "mqtt" in {*edits, *before}:
+                raise
+            base = with_edits(self.config(), before, self.role)
         wanted = with_edits(base, edits, self.role, broker_files)
-        refuse_crossed_edges(base, wanted)
+        refuse_bad_areas(base, wanted)
 
         def change() -> None:
             self._station.settings.change(base, wanted, self._station.settings.config.id)

@@ -8,7 +8,8 @@ from doorsill.config import Check, Config, Role, edit, load
 from doorsill.config.changes import Conflict, differences, merged
 from doorsill.config.editable import revision_of
 from doorsill.config.labels import Labels, labels_after, with_keys
-from doorsill.errors import DoorsillError
+from doorsill.config.opposed_lines import opposed_lines
+from doorsill.errors import DoorsillError, sentence
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import tls_context
 
@@ -81,6 +82,7 @@ class Settings:
         self.config = with_keys(config, self._labels)
         self._ledger.change_books(labels=labels_after(self._labels, self.config))
         self.revision, self.problem = revision_of(self.config, self.role), ""
+        self.warnings = [sentence(problem) for problem in opposed_lines(self.config).values()]
         self._revisions.pop(self.revision, None)
         self._revisions[self.revision] = self.config
         if len(self._revisions) > KEPT_REVISIONS:

@@ -173,6 +173,7 @@ class Station:
         blinding = [*produced.problems, *self.remote.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
         problems += [*recorder.spaces.problems(), *self._presence.problems(), *board_health.problems()]
+        problems += self.settings.warnings
         if not (recorder.spaces.has_doors or config.line or config.zone or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
