@@ -9,9 +9,11 @@ from playwright.sync_api import expect
 
 from doorsill.config import load
 from doorsill.sources import open_source
+from doorsill.vision.sight import Sight
+from doorsill.web.role import RolePage
 from helpers.appliance import LINE, Appliance
-from helpers.broker import wait_for
-from helpers.browser import drag, go_to, is_uncovered, middle, overlap, press, save, visit
+from helpers.broker import free_port, wait_for
+from helpers.browser import DESKTOP, PHONE, drag, go_to, is_uncovered, middle, on_its_way, overlap, press, save, visit
 from helpers.pages import Client, served
 from helpers.stations import cross, totals
 
@@ -46,9 +48,10 @@ def suggest(page, folder, walks):
         return answer.value.ok or page.wait_for_timeout(1000)
 
     expect(page.locator("#setup .walked").nth(walks - 1)).to_be_attached()
-    with page.expect_response(lambda it: it.url.endswith("/coverage") and it.request.post_data_json) as checked:
+    with page.expect_response(lambda it: it.url.endswith("/coverage") and it.request.post_data_json["line"]) as checked:
         wait_for(is_suggested)  # on a busy machine the page sees only part of each walk
     assert checked.value.json() == {}
+    press(page, "Where the arrow points")
     save(page)
     expect(page.locator("#warnings")).to_be_hidden()
     return load(folder / "door.toml").line[0].shape()
@@ -124,10 +127,12 @@ def test_a_line_is_renamed_moved_and_limited_and_keeps_all_that_it_had(tmp_path,
         expect(page.locator("#shape .problem")).to_contain_text("make “Shortest (m)” less than “Tallest (m)”.")
         page.get_by_label("Tallest").fill("")
         page.get_by_label("Counts towards the occupancy").uncheck()
+        page.get_by_label("Who crosses it").select_option("staff")
         page.reload()
         save(page)
         (line,) = station.config().line
         assert (line.name, line.min_height_m, line.max_height_m, line.occupancy) == ("Tür", 1.4, None, False)
+        assert line.role == "staff"
         assert line.points[0][1] > 2.9 and station.config().space[0].doors[0].line == "Tür"
         cross(station, "in", line="Tür")
         assert totals(station, "Tür") == (3, 1) and station.spaces()[1].count == 2
@@ -156,6 +161,97 @@ def test_a_corner_is_removed_and_crossed_edges_are_refused(tmp_path, browser, de
         expect(page.locator("#remove-corner")).to_be_hidden()
         save(page)
         assert station.config().zone[0].points == ((1, 0), (1, 1.5), (-1, 1.5))
+
+
+def test_a_swipe_scrolls_a_handle_moves_and_a_flat_zone_is_refused(tmp_path, browser):
+    with (
+        served(tmp_path, settings=TWO_LINES) as (station, client),
+        visit(browser, client.url + "#setup", **PHONE) as page,
+    ):
+        x, y = middle(page.locator("#setup .zone polygon"))
+        for is_selected in (False, True):
+            expect(page.get_by_role("button", name="till")).to_have_attribute("aria-pressed", str(is_selected).lower())
+            drag(page, (x + 35, y + 20), (x + 35, y - 60))
+            wait_for(lambda: page.evaluate("scrollY") > 0)
+            expect(page.locator("#unsaved")).to_be_hidden()
+            page.reload()
+            page.evaluate("history.scrollRestoration = 'manual'")
+            press(page, "till")
+            page.evaluate("scrollTo(0, 0)")
+        x, y = middle(page.locator("#setup .zone polygon"))
+        drag(page, (x, y), (x, y - 30))
+        save(page)
+        corners = np.array(station.config().zone[0].points)
+        assert corners[0, 1] > 0.2 and np.ptp(corners, axis=0) == pytest.approx([2, 1.5], abs=0.011)
+
+        press(page, "Zone")
+        page.evaluate("scrollTo(0, 0)")
+        drag(page, (x - 60, y), (x + 60, y))
+        press(page, "Save changes")
+        expect(page.locator("#shape .problem")).to_have_text("'zone 1' has no area; drag its corners apart.")
+
+
+def test_suggest_draws_one_line_and_asks_which_side_is_inside(tmp_path, browser, monkeypatch):
+    monkeypatch.setattr(RolePage, "sight", lambda _: Sight.of_heads([((-5, 0), (5, 0), (5, 5), (-5, 5))]))
+    with served(tmp_path) as (station, client), visit(browser, client.url + "#setup", **PHONE) as page:
+        cross(station, "in", "in", "in")
+        with on_its_way(page, "suggest") as is_sent:
+            page.locator("#suggest").dblclick()
+            is_sent()
+            press(page, "Suggest")
+        question = page.get_by_role("group", name="Which side of “line 1” is inside?")
+        expect(question).to_be_visible()
+        with page.expect_response("**/suggest") as answer:
+            press(page, "Suggest")
+        points = answer.value.json()
+        page.reload()
+        page.evaluate("window.confirm = (question) => void (window.asked = question); null")
+        press(page, "Save changes")
+        assert "point to the inside?" in page.evaluate("asked") and len(station.config().line) == 1
+        press(page, "The other side")
+        expect(question).to_be_hidden()
+        save(page)
+        assert [list(map(list, line.points)) for line in station.config().line[1:]] == [points[::-1]]
+
+
+def test_a_draft_outlasts_another_change_and_a_restart_unless_they_clash(tmp_path, browser):
+    web = f'listen = "127.0.0.1:{free_port()}"'
+    moved = TWO_LINES.replace("3.3", "3.9")
+    with visit(browser, "about:blank", **DESKTOP) as page:
+        with served(tmp_path, web, settings=TWO_LINES) as (_, client):
+            page.goto(client.url + "#setup")
+            press(page, "front")
+            page.get_by_label("Name", exact=True).fill("street")
+        with served(tmp_path, web, settings=moved, top='id = "door"\nname = "Shop"') as (station, _):
+            save(page)
+            assert [(line.name, line.points[0][1]) for line in station.config().line] == [
+                ("street", 2.3),
+                ("back", 3.9),
+            ]
+            press(page, "back")
+            press(page, "Flip")
+        with served(tmp_path, web, settings=TWO_LINES.replace("front", "street")):
+            press(page, "Save changes")
+            expect(page.locator("#toast")).to_contain_text("line 'back' has changed meanwhile")
+
+
+def test_a_made_up_past_cannot_send_the_brokers_password_elsewhere(tmp_path):
+    with served(tmp_path, mqtt='url = ""\nusername = "door"\npassword = "s3cret"') as (station, client):
+        edits = {"mqtt": {"url": f"mqtt://127.0.0.1:{free_port()}"}, "before": {"mqtt": {"url": ""}}, "revision": "old"}
+        assert client.post("/api/settings", edits).status == 409 and not station.config().mqtt.url
+
+
+def test_a_bent_line_is_drawn_whole_and_stays_a_line(tmp_path, browser):
+    bent = "[[line]]\npoints = [[-1, 1], [-1, 2], [2, 2]]\n"
+    with served(tmp_path, settings=bent) as (station, client), visit(browser, client.url + "#setup", **DESKTOP) as page:
+        press(page, "main")
+        expect(page.locator("#setup .handle")).to_have_count(3)
+        (box,) = boxes(page, "#setup .line path:first-child")
+        assert box["width"] == pytest.approx(3 * box["height"], rel=0.05)
+        x, y = box["x"] + box["width"] / 2, box["y"]
+        drag(page, (x, y), (x, y - box["height"] / 10))
+        save(page)
+        assert [y for _, y in station.config().line[0].points] == pytest.approx([1.1, 2.1, 2.1], abs=0.02)
 
 
 def test_a_height_in_centimetres_gets_a_plain_sentence_by_its_field(tmp_path, browser, device):

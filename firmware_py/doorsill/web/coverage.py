@@ -4,13 +4,20 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from doorsill.config import MAX_SHAPES, LineConfig
+from doorsill.config import MAX_SHAPES, AreaConfig, Config, LineConfig
+from doorsill.config.opposed_lines import opposed_lines
 from doorsill.config.schema import Metres
 from doorsill.errors import DoorsillError, sentence
+from doorsill.vision.sight import IGNORED, is_ignored
 from doorsill.web.messages import Request, Response, Routes, json_response
 from doorsill.web.role import RolePage
 
 MAX_WALKS, MAX_STEPS, MAX_OBSTACLES = 150, 400, 3000
+
+
+class _Drawn(Struct):
+    line: Annotated[tuple[LineConfig, ...], Meta(max_length=MAX_SHAPES)]
+    ignore: Annotated[tuple[AreaConfig, ...], Meta(max_length=MAX_SHAPES)] = ()
 
 
 class _Seen(Struct):
@@ -22,9 +29,16 @@ class _Seen(Struct):
 
 def routes(role_page: RolePage) -> Routes:
     def check(request: Request) -> Response:
-        lines, sight = request.json(list[LineConfig])[:MAX_SHAPES], role_page.sight()
-        problems = {line.name: sight.problem(line.shape()) for line in lines} if sight else {}
-        return json_response({name: sentence(problem) for name, problem in problems.items() if problem})
+        drawn, sight = request.json(_Drawn), role_page.sight()
+        config = Config(line=drawn.line, ignore=drawn.ignore)
+        lines, _, ignored = config.shapes()
+        problems = opposed_lines(config)
+        for line in lines:
+            if is_ignored(line, ignored):
+                problems[line.name] = f"line {line.name!r} cannot count: {IGNORED}"
+            elif sight and (problem := sight.problem(line)):
+                problems[line.name] = problem
+        return json_response({name: sentence(problem) for name, problem in problems.items()})
 
     def suggest(request: Request) -> Response:
         from doorsill.vision.suggestion import suggest_line

@@ -15,6 +15,7 @@ class _Extras(Struct):
     """What a save may hold beside the settings."""
 
     revision: str | None = None  # of the settings that it was made from
+    before: dict[str, object] | None = None  # what its keys held then
     broker_files: dict[FileKey, str] = {}  # the text of each, or "" to remove it
 
 
@@ -43,7 +44,7 @@ def routes(commands: Commands) -> Routes:
         edits, extras = _split(request)
         try:
             with offered_files(commands, extras.broker_files) as paths:
-                commands.change_settings(edits, extras.revision, paths)
+                commands.change_settings(edits, extras.revision, paths, extras.before)
         except DoorsillError as error:
             reason = str(error).removeprefix(f"{commands.config_path}: ").removesuffix("; see docs/configuration.md")
             error.args = (f"Not saved: {reason}",)

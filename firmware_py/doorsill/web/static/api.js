@@ -1,5 +1,6 @@
 // Calls to the device. A failure is an Error whose message is fit to show.
 
+export const REFUSED = 400;
 export const CONFLICT = 409;
 
 const NO_ANSWER = "The device does not answer.";
@@ -11,7 +12,8 @@ async function call(path, options, timeoutMs) {
   if (response.status === 401) location.reload();
   const text = await response.text();
   if (!response.ok) {
-    throw Object.assign(new Error(text.charAt(0).toUpperCase() + text.slice(1).trim()), { status: response.status });
+    const message = text.charAt(0).toUpperCase() + text.slice(1).trimEnd();
+    throw Object.assign(new Error(message), { status: response.status });
   }
   return text ? JSON.parse(text) : null;
 }

@@ -1,7 +1,6 @@
 // The lines, areas and placements being edited. Counting goes on with the saved ones until Save.
 
-import { post } from "./api.js";
-import { feed, reloadSettings } from "./feed.js";
+import { feed, reloadSettings, saveSettings } from "./feed.js";
 
 export const KINDS = { line: "line", zone: "zone", ignore: "ignored" }; // each with the stem of a new one's name
 
@@ -17,9 +16,9 @@ const placeOf = (entry) => JSON.stringify([entry?.position, entry?.heading_deg, 
 export const draft = {
   shapes: null,
   saved: null, // the settings that the edit began from
-  savedNames: new Map(), // of the lines, so that one that came with no key is still known after it is renamed
   selected: null,
   typed: null, // the appliance whose fields are being typed in, perhaps with the numbers that the file has
+  suggested: null, // a line of which the owner has yet to say which side is inside
   corner: null, // of the selected area, if one was tapped
 
   /** Takes up new settings unless it holds changes, and keeps those through a reload. */
@@ -27,22 +26,21 @@ export const draft = {
     const kept = !this.saved && JSON.parse(sessionStorage.getItem(STORAGE_KEY));
     if (kept) {
       [this.saved, this.shapes] = [kept.saved, kept.shapes];
-      this.savedNames = new Map(this.shapes.line.map((line, index) => [line, kept.names[index]]));
+      this.suggested = this.shapes.line[kept.suggested] ?? null;
     }
     if (this.saved !== feed.settings && !this.changed) this.reset();
   },
 
   keep() {
     if (!this.changed) return sessionStorage.removeItem(STORAGE_KEY);
-    const names = this.shapes.line.map((line) => this.savedNames.get(line));
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ saved: this.saved, shapes: this.shapes, names }));
+    const suggested = this.shapes.line.indexOf(this.suggested);
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ saved: this.saved, shapes: this.shapes, suggested }));
   },
 
   reset() {
     const kept = this.selected && [this.kindOf(this.selected), labelOf(this.selected)];
     this.saved = feed.settings;
     this.shapes = structuredClone(editable(feed.settings));
-    this.savedNames = new Map(this.shapes.line.map((line) => [line, line.name]));
     const same = (shape) => this.kindOf(shape) === kept[0] && labelOf(shape) === kept[1];
     this.selected = (kept && this.all().find(same)) ?? null;
     this.keep();
@@ -72,6 +70,17 @@ export const draft = {
     return this.selected;
   },
 
+  /** It takes the place of an earlier suggestion that is still in question. */
+  suggest(points) {
+    if (this.isInQuestion) this.suggested.points = points;
+    else this.suggested = this.add("line", points);
+    this.selected = this.suggested;
+  },
+
+  get isInQuestion() {
+    return this.shapes.line.includes(this.suggested);
+  },
+
   addAppliance(id) {
     this.selected = { id };
     this.shapes.appliance.push(this.selected);
@@ -84,7 +93,8 @@ export const draft = {
   },
 
   get canRemoveCorner() {
-    return this.selected?.points?.length > 3 && this.selected.points.includes(this.corner);
+    const fewest = this.kindOf(this.selected) === "line" ? 2 : 3;
+    return this.selected?.points?.length > fewest && this.selected.points.includes(this.corner);
   },
 
   removeCorner() {
@@ -116,21 +126,16 @@ export const draft = {
     const changed = Object.entries(this.shapes).filter(
       ([kind, list]) => JSON.stringify(list) !== JSON.stringify(this.saved[kind]),
     );
-    const names = this.shapes.line.filter(({ key }) => !key).map((line) => [this.savedNames.get(line), line.name]);
-    const isGone = (old) => old && !this.shapes.line.some(({ name }) => name === old);
-    const renamed = new Map(names.filter(([old]) => isGone(old)));
-    const follow = (door) => (!door.appliance && renamed.has(door.line) ? { ...door, line: renamed.get(door.line) } : door);
-    const space = this.saved.space.map((it) => ({ ...it, doors: it.doors.map(follow) }));
-    const renaming = renamed.size && { space, renamed_lines: Object.fromEntries(renamed) };
     const sent = Object.entries(this.shapes).flatMap(([kind, list]) =>
       list.map((shape) => ({ kind, shape, label: labelOf(shape), text: JSON.stringify(shape) })),
     );
-    const edits = { ...Object.fromEntries(changed), ...renaming, revision: this.saved.revision };
+    const edits = Object.fromEntries(changed);
     if (changed.length > 1 && this.movesNeighbours) {
       // The shapes were drawn in the old coordinates, so they must be there for the pin to carry them along.
-      await post("settings", { ...edits, appliance: undefined });
-      await post("settings", { appliance: edits.appliance, revision: edits.revision });
-    } else await post("settings", edits);
+      const { appliance, ...shapes } = edits;
+      await saveSettings(shapes, this.saved);
+      await saveSettings({ appliance }, this.saved);
+    } else await saveSettings(edits, this.saved);
     await reloadSettings();
     this.resetSince(sent);
   },
@@ -146,7 +151,6 @@ export const draft = {
       else if (JSON.stringify(shape) !== text) {
         if (shape.key === NEW_KEY) shape.key = this.shapes[kind][index].key;
         this.shapes[kind][index] = shape;
-        this.savedNames.set(shape, label);
       }
     }
     for (const [kind, list] of Object.entries(shapes))

@@ -1,6 +1,6 @@
 // Asks the device for its state while the page is in sight, and remembers where people walked.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { distance } from "./geometry.js";
 
 const STEP_M = 0.08;
@@ -38,6 +38,12 @@ export async function reloadSettings() {
   const request = ++settingsRequests;
   const settings = await get("settings");
   if (request > shownRequest) [shownRequest, feed.settings] = [request, settings];
+}
+
+/** `base` is the settings that the changes were made to. The device merges them with what others have changed since. */
+export function saveSettings(changes, base) {
+  const before = Object.fromEntries(Object.keys(changes).map((key) => [key, base[key]]));
+  return post("settings", { ...changes, revision: base.revision, before });
 }
 
 export async function watch(onChange) {

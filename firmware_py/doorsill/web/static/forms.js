@@ -3,8 +3,11 @@
 import { html, toast } from "./dom.js";
 
 // A setting as the device names it: in back quotes, with an underscore, or first in a sentence.
-const KEY = /`(?:\w+(?:\[\d+\])?\.)*(\w+)`|\b([a-z]+(?:_[a-z]+)+)\b|^(\w+)(?= must | ['"])/g;
-const WITHIN = / in `[\w.[\]]+`$/;
+const KEY = /`(?:\w+\.)*(\w+)`|\b([a-z]+(?:_[a-z]+)+)\b|^(\w+)(?= must | ['"])/g;
+const WITHIN = / in (`[\w.]+`|\w+ (number \d+|'.*'|".*"))$/; // the form shows which table or shape it is
+
+/** A field that shows its setting in another way names the setting in `data-key`. */
+const fieldFor = (form, key) => form.querySelector(`[name="${key}"], [data-key="${key}"]`);
 
 export function clearProblem(form) {
   form.querySelector(".problem")?.remove();
@@ -16,10 +19,11 @@ export function showProblem(form, message, fallback = form.lastElementChild) {
   clearProblem(form);
   let blamed;
   const named = (found, ...keys) => {
-    const field = form.querySelector(`[name="${keys.slice(0, 3).find(Boolean).toLowerCase()}"]`);
+    const field = fieldFor(form, keys.slice(0, 3).find(Boolean).toLowerCase());
     if (!field?.labels?.length) return found.replaceAll("`", "");
     blamed ??= field;
-    return `“${field.labels[0].firstChild.textContent.trim()}”`;
+    const words = [...field.labels[0].childNodes].find((node) => node instanceof Text && node.data.trim());
+    return `“${words.data.trim()}”`;
   };
   const text = message.replace(/^Not saved: /, "").replace(WITHIN, "").replace(KEY, named);
   const sentence = `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`;

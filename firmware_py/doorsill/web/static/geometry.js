@@ -10,6 +10,11 @@ export const leftOf = ([x, y]) => [-y, x];
 export const toCentimetre = (point) => point.map((value) => Math.round(value * 100) / 100);
 export const edges = (points) => points.map((point, index) => [point, points[(index + 1) % points.length]]);
 
+export const legs = (points) => edges(points).slice(0, -1);
+
+/** The leg of a line that carries its arrow. */
+export const longestLeg = (points) => legs(points).sort((a, b) => distance(...b) - distance(...a))[0];
+
 export function direction(a, b) {
   return plus([0, 0], minus(b, a), 1 / (distance(a, b) || 1));
 }

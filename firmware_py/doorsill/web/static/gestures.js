@@ -1,7 +1,19 @@
 // Turns a finger or a mouse on the plan into changes of the draft.
 
 import { draft } from "./draft.js";
-import { between, contains, distance, distanceToSegment, edges, minus, place, plus, toCentimetre } from "./geometry.js";
+import {
+  between,
+  centre,
+  contains,
+  distance,
+  distanceToSegment,
+  edges,
+  legs,
+  minus,
+  place,
+  plus,
+  toCentimetre,
+} from "./geometry.js";
 import { disc } from "./marks.js";
 
 const REACH_PX = 26;
@@ -13,6 +25,12 @@ const rectangle = (a, b) => [a, [b[0], a[1]], b, [a[0], b[1]]];
 
 function put({ entry }, position, heading) {
   Object.assign(entry, { position: toCentimetre(position), heading_deg: Math.round(heading * 10) / 10 });
+}
+
+/** Returns a drag that moves the whole shape. */
+function moving(shape, from) {
+  const { points } = shape;
+  return (to) => (shape.points = points.map((point) => toCentimetre(plus(point, minus(to, from)))));
 }
 
 /** What can be dragged on the selection: where each is, and `grab`, which returns what a drag then does. */
@@ -29,7 +47,9 @@ function handles(plan) {
   }
   const moveCorner = (index) => (to) => (shape.points[index] = toCentimetre(to));
   const corners = shape.points.map((at, index) => ({ at, corner: at, grab: () => moveCorner(index) }));
-  if (shape.points.length < 3 || shape.points.length >= MAX_CORNERS) return corners;
+  if (draft.kindOf(shape) === "line") return corners;
+  const middle = { at: centre(shape.points), grab: () => moving(shape, middle.at) };
+  if (shape.points.length >= MAX_CORNERS) return [...corners, middle];
   const newCorners = edges(shape.points).map((edge, index) => ({
     at: between(...edge),
     minor: true,
@@ -39,7 +59,7 @@ function handles(plan) {
       return moveCorner(index + 1);
     },
   }));
-  return [...corners, ...newCorners.filter(({ roomy }) => roomy)];
+  return [...corners, ...newCorners.filter(({ roomy }) => roomy), middle];
 }
 
 export function drawHandles(plan) {
@@ -49,7 +69,7 @@ export function drawHandles(plan) {
   );
 }
 
-// A gesture may have `drag(to)` and `tap()`.
+// A gesture has `drag(to)`. It may have `tap()`, and `giveWay()` if a finger that swipes should scroll the page instead.
 
 function drawing(kind, from) {
   const outline = (a, b) => (kind === "line" ? [a, b] : rectangle(a, b)).map(toCentimetre);
@@ -58,7 +78,16 @@ function drawing(kind, from) {
   return { drag: (to) => (shape.points = outline(from, to)) };
 }
 
-function editing(plan, from) {
+function panning(plan, from, tapped) {
+  const before = { centre: plan.centre, steered: plan.steered };
+  return {
+    drag: (to) => (plan.centre = plus(plan.centre, minus(from, to))),
+    tap: () => (draft.selected = tapped),
+    giveWay: () => Object.assign(plan, before),
+  };
+}
+
+function editing(plan, from, isFinger) {
   const reachM = REACH_PX / plan.pixelsPerMetre;
   const [handle] = handles(plan).sort((a, b) => distance(a.at, from) - distance(b.at, from));
   if (handle && distance(handle.at, from) < reachM) {
@@ -70,7 +99,7 @@ function editing(plan, from) {
   }
   const { line, zone, ignore } = draft.shapes;
   const mount = draft.appliances().find(({ position }) => distance(position, from) < reachM);
-  const near = line.filter(({ points }) => distanceToSegment(from, ...points) < reachM);
+  const near = line.filter(({ points }) => legs(points).some((leg) => distanceToSegment(from, ...leg) < reachM));
   const hits = [...near, ...[...zone, ...ignore].filter(({ points }) => contains(points, from))];
   const shape =
     hits.includes(draft.selected) && (!near.length || near.includes(draft.selected)) ? draft.selected : hits[0];
@@ -78,22 +107,26 @@ function editing(plan, from) {
     draft.selected = mount.entry;
     return { drag: (to) => put(mount, plus(mount.position, minus(to, from)), mount.heading_deg) };
   }
-  if (shape) {
-    const { points } = (draft.selected = shape);
-    return { drag: (to) => (shape.points = points.map((point) => toCentimetre(plus(point, minus(to, from))))) };
-  }
-  return { drag: (to) => (plan.centre = plus(plan.centre, minus(from, to))), tap: () => (draft.selected = null) };
+  // An area may fill the plan, so a finger moves one only by its middle handle.
+  if (!shape || (isFinger && !near.includes(shape))) return panning(plan, from, shape ?? null);
+  draft.selected = shape;
+  return { drag: moving(shape, from) };
 }
 
 /** `takeTool` returns the kind of shape to draw, if one was chosen. `onEnd` is called as the finger lifts. */
 export function listen(plan, takeTool, onChange, onEnd = () => {}) {
   const surface = plan.element;
+  let isHeld = false;
+  // This comes after `pointerdown`, and is the last chance to keep the page from scrolling.
+  surface.addEventListener("touchstart", (event) => isHeld && event.preventDefault(), { passive: false });
   surface.onpointerdown = (down) => {
     if (!down.isPrimary || down.button) return;
     surface.setPointerCapture(down.pointerId);
-    plan.steered = true;
     const kind = takeTool();
-    const gesture = kind ? drawing(kind, plan.toFloor(down)) : editing(plan, plan.toFloor(down));
+    const from = plan.toFloor(down);
+    const gesture = kind ? drawing(kind, from) : editing(plan, from, down.pointerType !== "mouse");
+    plan.steered = true;
+    isHeld = !gesture.giveWay;
     let dragged = false;
     surface.onpointermove = (move) => {
       if (!move.isPrimary) return;
@@ -104,10 +137,12 @@ export function listen(plan, takeTool, onChange, onEnd = () => {}) {
     surface.onpointerup = surface.onpointercancel = (up) => {
       if (!up.isPrimary) return;
       surface.onpointermove = surface.onpointerup = surface.onpointercancel = null;
-      if (!dragged) gesture.tap?.();
+      const isScrolling = up.type === "pointercancel";
+      if (isScrolling) gesture.giveWay?.();
+      else if (!dragged) gesture.tap?.();
       draft.keep();
       onChange();
-      onEnd();
+      if (!isScrolling) onEnd();
     };
     onChange();
   };

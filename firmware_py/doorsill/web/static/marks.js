@@ -2,7 +2,7 @@
 
 import { svg } from "./dom.js";
 import { feed } from "./feed.js";
-import { between, centre, direction, leftOf, place, plus } from "./geometry.js";
+import { between, centre, direction, leftOf, longestLeg, place, plus } from "./geometry.js";
 import { standing } from "./obstacles.js";
 
 const TRAIL_STEPS = 30;
@@ -38,9 +38,9 @@ export function extent(shapes, cameras = mounts()) {
   const narrowed = ([x, y]) => [Math.max(-HALF_WIDTH_M, Math.min(HALF_WIDTH_M, x)), y];
   const seen = cameras.flatMap((mount) => [[0, 0], ...mount.footprint].map((point) => place(mount, narrowed(point))));
   const drawn = [...shapes.line, ...shapes.zone, ...shapes.ignore].flatMap((shape) => shape.points);
-  const arrows = shapes.line.flatMap(({ points }) =>
-    [-0.6, 0.6].map((m) => plus(between(...points), leftOf(direction(...points)), m)),
-  );
+  const arrows = shapes.line
+    .map(({ points }) => longestLeg(points))
+    .flatMap((leg) => [-0.6, 0.6].map((m) => plus(between(...leg), leftOf(direction(...leg)), m)));
   return [...seen, ...drawn, ...arrows];
 }
 
@@ -89,7 +89,7 @@ export function arrowHead(tip, heading) {
 }
 
 function line(plan, { name, points }, poor) {
-  const [start, end] = points.map((point) => plan.toScreen(point));
+  const [start, end] = longestLeg(points).map((point) => plan.toScreen(point));
   const inward = leftOf(direction(end, start)); // the screen's y points down
   const middle = between(start, end);
   const tip = plus(middle, inward, 26);
@@ -99,7 +99,7 @@ function line(plan, { name, points }, poor) {
   return svg(
     "g",
     { class: `line${poor ? " poor" : ""}${unwatched ? " unwatched" : ""}` },
-    svg("path", { d: `M${start}L${end}` }),
+    svg("path", { d: `M${plan.points(points)}` }),
     svg("path", { class: "arrow", d: `M${middle}L${tip}${arrowHead(tip, inward)}` }),
     plan.label(plus(middle, inward, 38), "in"),
     plan.label(plus(between(start, end, 0.15), inward, -nameOffsetPx), caption, inward[1] > 0 ? -1 : 1),
@@ -112,7 +112,7 @@ function area(plan, kind, { name, points }) {
     "g",
     { class: unwatched ? `${kind} unwatched` : kind },
     svg("polygon", { points: plan.points(points) }),
-    plan.label(plan.toScreen(centre(points)), captioned(name, unwatched)),
+    plan.label(plus(plan.toScreen(centre(points)), [0, -20]), captioned(name, unwatched)),
   );
 }
 

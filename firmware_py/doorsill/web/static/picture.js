@@ -2,7 +2,7 @@
 
 import { html, svg } from "./dom.js";
 import { feed, viewer } from "./feed.js";
-import { between } from "./geometry.js";
+import { between, legs } from "./geometry.js";
 import { trail } from "./marks.js";
 
 const TIMEOUT_MS = 8000;
@@ -28,7 +28,7 @@ export function drawShapes(view, shapes) {
   const steps = ([start, end]) =>
     Array.from({ length: LINE_STEPS + 1 }, (_, step) => between(start, end, step / LINE_STEPS));
   return [
-    ...shapes.line.flatMap((line) => outline(view, "polyline", "shape", steps(line.points), 0)),
+    ...shapes.line.flatMap((line) => outline(view, "polyline", "shape", legs(line.points).flatMap(steps), 0)),
     ...[...shapes.zone, ...shapes.ignore].flatMap((area) => outline(view, "polygon", "shape", area.points, 0)),
   ];
 }

@@ -1,12 +1,12 @@
 // A form that shows some of the settings. It follows them, except while it holds typing that is not yet saved.
 
-import { CONFLICT, post } from "./api.js";
-import { feed, reloadSettings } from "./feed.js";
+import { CONFLICT } from "./api.js";
+import { feed, reloadSettings, saveSettings } from "./feed.js";
 import { formAction, isTypedInDuring } from "./forms.js";
 
 export class SettingsForm {
   #fill;
-  #revision; // of the settings that it was filled from
+  #base; // the settings that it was filled from
   #isTypedIn = false;
   #saving = Promise.resolve();
 
@@ -17,7 +17,7 @@ export class SettingsForm {
     form.onsubmit = formAction(form, () => {
       // One at a time, or a second save would be refused for what the first has changed.
       this.#saving = this.#saving.catch(() => {}).then(async () => {
-        if (await isTypedInDuring(form, this.#save(read))) this.#revision = feed.settings.revision;
+        if (await isTypedInDuring(form, this.#save(read))) this.#base = feed.settings;
         else this.#dropTyping();
         return "Saved";
       });
@@ -26,8 +26,8 @@ export class SettingsForm {
   }
 
   follow() {
-    if (this.#isTypedIn || this.#revision === feed.settings.revision) return;
-    this.#revision = feed.settings.revision;
+    if (this.#isTypedIn || this.#base?.revision === feed.settings.revision) return;
+    this.#base = feed.settings;
     this.#fill(feed.settings);
   }
 
@@ -37,12 +37,12 @@ export class SettingsForm {
   }
 
   #dropTyping() {
-    [this.#isTypedIn, this.#revision] = [false, null];
+    [this.#isTypedIn, this.#base] = [false, null];
     this.follow();
   }
 
   async #save(read) {
-    await post("settings", { ...(await read()), revision: this.#revision }).catch(async (error) => {
+    await saveSettings(await read(), this.#base).catch(async (error) => {
       if (error.status === CONFLICT) await this.refill();
       throw error;
     });

@@ -1,7 +1,7 @@
 // The set-up view: tools, the plan with its handles, and the selected shape's fields.
 
-import { get, post } from "./api.js";
-import { $, action, html, show, toast } from "./dom.js";
+import { get, post, REFUSED } from "./api.js";
+import { $, action, html, oneAtATime, show, toast } from "./dom.js";
 import { draft } from "./draft.js";
 import { feed } from "./feed.js";
 import { clearProblem, showProblem } from "./forms.js";
@@ -22,8 +22,8 @@ const TOOL_HINTS = {
 };
 const SELECTION_HINTS = {
   line: "Drag the line or its ends. The arrow points the way in.",
-  zone: "Drag the area or its corners. A small handle makes a new corner, and a tap on a corner lets you remove it.",
-  ignore: "Nobody is seen in this area. Drag it or its corners.",
+  zone: "Drag the area by its middle handle, or drag its corners. A small handle makes a new corner, and a tap on a corner lets you remove it.",
+  ignore: "Nobody is seen in this area. Drag its middle handle or its corners.",
   appliance: "Drag the camera to move it, and its handle to turn it. People walking correct it. A pin makes this its place for good, and its neighbours, lines and areas follow.",
 };
 const FIRST_HINT =
@@ -39,14 +39,15 @@ let warnings = {};
 let checked = { at: -Infinity };
 
 async function checkCoverage() {
+  const drawn = { line: draft.shapes.line, ignore: draft.shapes.ignore };
   const subject = JSON.stringify([
-    draft.shapes.line,
+    drawn,
     Math.round(feed.live.view?.pose?.height_m * 20),
     Math.round(feed.live.view?.pose?.tilt_deg),
   ]);
   if (subject === checked.subject || performance.now() < checked.at + CHECK_MS) return;
   checked = { subject, at: performance.now() };
-  const answer = await post("coverage", draft.shapes.line).catch(() => ({}));
+  const answer = await post("coverage", drawn).catch(() => ({}));
   if (subject === checked.subject) warnings = answer;
 }
 
@@ -103,7 +104,9 @@ function showSelection(kind) {
     $("keep-place").hidden = !in_doubt;
   } else if (kind) {
     for (const key of ["name", ...HEIGHT_KEYS]) fill(fields[key], draft.selected[key] ?? "");
+    fill(fields.role, draft.selected.role ?? "visitors");
     fields.occupancy.checked = Boolean(draft.selected.occupancy);
+    fields.occupancy.parentNode.hidden = draft.selected.role === "passing";
     $("flip").hidden = $("who-counts").hidden = kind !== "line";
   }
 }
@@ -124,6 +127,8 @@ export function update() {
     Object.values(warnings).map((warning) => html("li", {}, warning)),
   );
   $("unsaved").hidden = !draft.changed;
+  $("inside").hidden = !draft.isInQuestion;
+  if (draft.isInQuestion) show($("inside-question"), `Which side of “${draft.suggested.name}” is inside?`);
   showSelection(kind);
   drawPlan();
   mount.update(draft.shapes);
@@ -138,13 +143,25 @@ const edit = (change) =>
     return message;
   });
 
-/** Shows a refusal by the fields of the shape that it is about. */
+/** Shows a refusal by the fields of the shape that it is about. The device gives names in quotes. */
 function blame(error) {
-  const [, kind, index] = error.message.match(/`(\w+)\[(\d+)\]/) ?? [];
-  draft.selected = draft.shapes[kind]?.[index] ?? draft.selected;
-  if (!$("setup").hidden) update();
-  if ($("setup").hidden || $("shape").hidden) throw error;
-  showProblem($("shape"), error.message, $(/height/.test(error.message) ? "who-counts" : "shape-row"));
+  const isNamed = ({ id, name = id }) => [`'${name}'`, `"${name}"`].some((quoted) => error.message.includes(quoted));
+  const named = draft.all().filter(isNamed);
+  if (!named.includes(draft.selected)) draft.selected = named[0] ?? draft.selected;
+  if ($("setup").hidden || !draft.selected || error.status !== REFUSED) throw error;
+  update();
+  if (!$("placement").hidden) showProblem($("placement"), error.message);
+  else showProblem($("shape"), error.message, $(/height/.test(error.message) ? "who-counts" : "shape-row"));
+}
+
+function clearProblems() {
+  clearProblem($("shape"));
+  clearProblem($("placement"));
+}
+
+function flip(line) {
+  line.points.reverse();
+  if (line === draft.suggested) draft.suggested = null;
 }
 
 function takeTool() {
@@ -165,21 +182,25 @@ $("zoom-out").onclick = () => plan.zoom(1 / 1.4);
 $("zoom-in").onclick = () => plan.zoom(1.4);
 $("fit").onclick = edit(() => void (plan.steered = false));
 
-$("suggest").onclick = edit(async () => {
+async function suggest() {
   const stored = (await get("crossings")).map(({ path }) => path);
   const walks = [...stored, ...feed.walks, ...feed.trails.values()].slice(-MOST_WALKS);
   const seen = { walks: walks.map((walk) => walk.map(toCentimetre)), standing: standing().cells };
-  draft.add("line", await post("suggest", seen));
+  draft.suggest(await post("suggest", seen));
   update();
-  revealFields();
-  return "Check that the arrow points the way in";
-});
+  $("inside").scrollIntoView({ block: "nearest" });
+}
+
+$("suggest").onclick = oneAtATime(edit(suggest));
+$("inside-ahead").onclick = edit(() => void (draft.suggested = null));
+$("inside-behind").onclick = edit(() => flip(draft.suggested));
 
 $("shapes").onclick = edit(({ target }) => void (draft.selected = draft.all()[target.dataset.index]));
 $("shape").onsubmit = (event) => event.preventDefault();
 $("shape").oninput = ({ target }) => {
   const shape = draft.selected;
   if (target.name === "name") shape.name = target.value.trim();
+  else if (target.name === "role") shape.role = target.value;
   else if (target.name === "occupancy") shape.occupancy = target.checked;
   else if (target.value) shape[target.name] = target.valueAsNumber;
   else delete shape[target.name];
@@ -188,14 +209,16 @@ $("shape").oninput = ({ target }) => {
   update();
 };
 $("remove-corner").onclick = edit(() => draft.removeCorner());
-$("flip").onclick = edit(() => void draft.selected.points.reverse());
+$("flip").onclick = edit(() => flip(draft.selected));
 $("delete").onclick = $("remove").onclick = edit(() => draft.removeSelected());
 $("discard").onclick = edit(() => {
-  clearProblem($("shape"));
+  clearProblems();
   draft.reset();
 });
 $("save").onclick = edit(async () => {
-  clearProblem($("shape"));
+  if (draft.isInQuestion && !confirm(`Does the arrow of “${draft.suggested.name}” point to the inside?`)) return;
+  draft.suggested = null;
+  clearProblems();
   $("save").disabled = $("discard").disabled = true;
   await draft
     .save()
@@ -207,6 +230,7 @@ $("placement").oninput = edit(() => {
   const [x, y, heading_deg] = ["x", "y", "heading"].map((name) => placement[name].valueAsNumber || 0);
   Object.assign(draft.selected, { position: [x, y], heading_deg, pinned: placement.pinned.checked });
   draft.typed = draft.selected;
+  clearProblem($("placement"));
 });
 
 $("align").onclick = edit(async () => {

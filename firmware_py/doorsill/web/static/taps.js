@@ -1,10 +1,9 @@
 // A walk test's taps, on their way to the device. They are timed by its clock, and wait in storage until it has them.
 
-import { get, post } from "./api.js";
+import { get, post, REFUSED } from "./api.js";
 
 const KEY = "walk test";
 const PROMPT_MS = 1000; // a slower answer says too little of the device's clock
-const REFUSED = 400;
 
 let zero = {}; // which test, and when it started by this browser's clock
 let isSending = false;
