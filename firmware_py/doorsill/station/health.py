@@ -25,6 +25,7 @@ class Health(Struct, frozen=True):
     version: str
     name: str
     role: str
+    alerts: dict[str, str] = {}  # texts, by key
     details: Struct | None = None  # the producer's
     board: dict[str, object] = {}
 

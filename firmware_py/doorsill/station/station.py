@@ -22,6 +22,7 @@ from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.payloads import MAX_LINES, About
 from doorsill.mqtt.publisher import Publisher
+from doorsill.station.alerts.alerts import Alerts
 from doorsill.station.health import Health, ProblemLog, state_of
 from doorsill.station.loop import Loop
 from doorsill.station.process import claim, default_id, notify_systemd, stored_id
@@ -58,6 +59,7 @@ class Station:
         self.producer = Producer()
         self.on_configure: list[Callable[[Config], None]] = []
         self.remote = RemoteLines(role, self.link, self.recorder)
+        self.alerts = Alerts(self.ledger, self.recorder, self.remote.devices)
         self._presence = PresenceSensors(self.link, self.recorder)
         self._announcements = Announcements(role, self.link, self.ledger)
         self._problem_log = ProblemLog()
@@ -196,6 +198,7 @@ class Station:
             version=doorsill.__version__,
             name=config.name,
             role=self.settings.role,
+            alerts=self.alerts.for_health(),
             details=produced.details,
             board=board_health.details(),
         )
@@ -237,6 +240,8 @@ class Station:
 
     def _publish_health(self) -> None:
         health = self.health()
+        if not self._is_stopping and self.alerts.tick(self.settings.config, health):
+            health = self.health()
         self._problem_log.note(health, self._is_stopping)
         self.recorder.publisher.health(health.fields())
         self.producer.note_health(health)

@@ -31,7 +31,7 @@ class _Health(Struct):
     version: str = ""
     time: int = 0
     unwatched: Unwatched = ALL_WATCHED
-    alerts: dict[Name, str] = {}
+    alerts: dict[str, str] = {}
 
 
 class DeviceRecord(Struct, frozen=True, omit_defaults=True):
