@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import functools
+import ipaddress
 import math
 import re
 import unicodedata
@@ -31,6 +32,7 @@ MAX_APPLIANCES = 256
 MAX_SPACES = 256
 MAX_NAME = 64
 MAX_PERSON_M = 3
+MAX_BACNET_ID = 4_194_302  # the next means "any device"
 BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
@@ -124,6 +126,23 @@ class WebConfig(_Table, frozen=True):
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]"), int(port)
+
+
+class ModbusConfig(_Table, frozen=True):
+    listen: Text = ""  # "" for off
+
+    def __post_init__(self) -> None:
+        _check_ipv4_listen(self.listen, usual_port=502)
+
+
+class BacnetConfig(_Table, frozen=True):
+    listen: Text = ""  # "" for off
+    device_id: Annotated[int, Meta(ge=0, le=MAX_BACNET_ID)] | None = None
+
+    def __post_init__(self) -> None:
+        _check_ipv4_listen(self.listen, usual_port=47808)
+        if self.listen and self.device_id is None:
+            raise DoorsillError(f"give a device_id from 0 to {MAX_BACNET_ID} that no other BACnet device has")
 
 
 class LineConfig(_Table, frozen=True, kw_only=True, omit_defaults=True):
@@ -240,6 +259,8 @@ class Config(_Table, frozen=True):
     source: SourceConfig = field(default_factory=SourceConfig)
     mqtt: MqttConfig = field(default_factory=MqttConfig)
     web: WebConfig = field(default_factory=WebConfig)
+    modbus: ModbusConfig = field(default_factory=ModbusConfig)
+    bacnet: BacnetConfig = field(default_factory=BacnetConfig)
     occupancy: OccupancyConfig = field(default_factory=OccupancyConfig)
     fusion: FusionConfig = field(default_factory=FusionConfig)
     line: Annotated[tuple[LineConfig, ...], Meta(max_length=MAX_SHAPES)] = ()
@@ -282,6 +303,17 @@ def convert(written: Mapping[str, object]) -> Config:
         return msgspec.convert(written, Config, strict=False)
     except msgspec.ValidationError as error:
         raise DoorsillError(in_plain_words(str(error), written)) from None
+
+
+def _check_ipv4_listen(listen: str, usual_port: int) -> None:
+    host, _, port = listen.rpartition(":")
+    try:
+        ipaddress.IPv4Address(host)
+        is_valid = port.isdecimal() and 0 < int(port) < 65536
+    except ValueError:
+        is_valid = False
+    if listen and not is_valid:
+        raise DoorsillError(f"listen must be an IPv4 address and a port from 1 to 65535, such as 0.0.0.0:{usual_port}")
 
 
 def _time_of_day(key: str, text: str) -> datetime.time | None:

@@ -128,6 +128,8 @@ def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Confi
         occupancy=replace(wanted.occupancy, public=current.occupancy.public),
         space=tuple(replace(space, public=space.public and space.name in public) for space in wanted.space),
         web=current.web,
+        modbus=current.modbus,
+        bacnet=current.bacnet,
     )
 
 
@@ -171,6 +173,9 @@ def _settings_for(
         remarks.append(f"The page stays at its present address; the backup's was {web.listen or 'none'}.")
         web = replace(web, listen=current.web.listen, https=current.web.https)
     if not names_files:
+        if (config.modbus, config.bacnet) != (current.modbus, current.bacnet):
+            remarks.append("[modbus] and [bacnet] differ from the backup's, and stay, since only the file sets them.")
+            config = replace(config, modbus=current.modbus, bacnet=current.bacnet)
         if not is_device(source.uri) and source.uri != current.source.uri:
             remarks.append(f"The source stays {current.source.uri}, since the page cannot name a recording.")
             source = replace(source, uri=current.source.uri, loop=current.source.loop, speed=current.source.speed)
