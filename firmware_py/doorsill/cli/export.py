@@ -8,7 +8,7 @@ import click
 
 from doorsill.cli.options import config_option
 from doorsill.config import load
-from doorsill.ledger.csv_files import Wish, corrections_csv, counts_csv, spaces_csv
+from doorsill.ledger.csv_files import SEPARATORS, Form, Wish, corrections_csv, counts_csv, spaces_csv
 from doorsill.ledger.database import FILE_NAME
 from doorsill.ledger.local_time import Calendar, Step
 from doorsill.station.process import stored_id
@@ -24,6 +24,14 @@ DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--to", "last", type=DAY, metavar="YYYY-MM-DD", help="The last local day.")
 @click.option("--spaces", is_flag=True, help="The spaces' history, in place of the lines'.")
 @click.option("--corrections", is_flag=True, help="List the corrections to the occupancy instead.")
+@click.option("--spreadsheet", is_flag=True, help="Add plain date and hour columns, and the BOM that Excel needs.")
+@click.option(
+    "--separator",
+    type=click.Choice([*SEPARATORS], case_sensitive=False),
+    default="comma",
+    show_default=True,
+    help="With semicolons, numbers have a decimal comma.",
+)
 @click.option("--output", "-o", type=click.File("wb"), default="-", help="A file, in place of standard output.")
 def command(
     path: Path,
@@ -32,6 +40,8 @@ def command(
     last: datetime.datetime | None,
     spaces: bool,
     corrections: bool,
+    spreadsheet: bool,
+    separator: str,
     output: BinaryIO,
 ) -> None:
     """Write the history as CSV. The appliance may be running."""
@@ -40,7 +50,7 @@ def command(
     start_unix = calendar.start_of(first.date()) if first else None
     end_unix = calendar.start_of(min(last.date(), LAST_DAY) + datetime.timedelta(1)) if last else None
     own_name = config.id or stored_id(Path(config.state_dir))
-    wish = Wish(start_unix, end_unix, by, calendar)
+    wish = Wish(start_unix, end_unix, by, calendar, Form(spreadsheet, separator))
     if corrections:
         pieces = corrections_csv(ledger, wish, config, own_name)
     elif spaces:

@@ -26,18 +26,34 @@ ALL_LINES_NAME = "All lines"
 ROWS_AT_ONCE = 2000
 
 Rows = Iterator[Sequence[object]]
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t"}
+
+
+class Form(NamedTuple):
+    """How rows are written."""
+
+    is_spreadsheet: bool = False
+    separator: str = "comma"
 
 
 class Wish(NamedTuple):
-    """Which time, and in what steps."""
+    """Which time, in what steps, and in what form."""
 
     start_unix: float | None
     end_unix: float | None
     by: Step
     calendar: Calendar
+    form: Form = Form()
 
     def periods(self, history: History, subjects: Mapping[str, Subject]) -> Iterator[Period]:
         return history.periods(subjects, self.start_unix, self.end_unix, self.by, self.calendar)
+
+    def count_columns(self) -> Sequence[str]:
+        return "in", "out", "observed_s", "length_s"
+
+    def count_cells(self, period: Period, name: str) -> Sequence[object]:
+        """Under `count_columns`, for the subject of this name."""
+        return *period.sums.get(name, (None, None, 0))[:3], period.length_s
 
 
 def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together: bool = False) -> Iterator[str]:
@@ -51,14 +67,14 @@ def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together:
             if line or together:
                 subjects = {line: subjects[line]} if line else {ALL_LINES_NAME: of_all_lines()}
                 always = set(subjects)
-            yield "start", "line", "in", "out", "observed_s", "length_s"
+            yield "start", "line", *wish.count_columns()
             for period in wish.periods(history, subjects):
                 start = wish.calendar.iso_time(period.start)
                 for name in subjects:
-                    if sums := period.sums.get(name, (None, None, 0) if name in always else None):
-                        yield start, _as_text(name), *sums[:3], period.length_s
+                    if name in always or name in period.sums:
+                        yield start, name, *wish.count_cells(period, name)
 
-    return _csv(rows())
+    return csv_text(rows(), wish.form)
 
 
 def spaces_csv(path: Path, wish: Wish, config: Config, own_name: str, only: str | None = None) -> Iterator[str]:
@@ -66,16 +82,20 @@ def spaces_csv(path: Path, wish: Wish, config: Config, own_name: str, only: str 
 
     def rows() -> Rows:
         with reading_history(path) as history:
-            spaces = {OWN_SPACE: own_name} | {it.key: it.name for it in with_keys(config, history.labels).space}
-            spaces = {key: name for key, name in spaces.items() if only in (None, key)}
-            yield "start", "space", "in", "out", "groups", "peak", "observed_s", "length_s"
-            for period in wish.periods(history, {key: of_space(key) for key in spaces}):
+            spaces = {OWN_SPACE: (own_name, config.occupancy.opening_hours)}
+            spaces |= {it.key: (it.name, it.opening_hours) for it in with_keys(config, history.labels).space}
+            subjects = {key: of_space(key, hours) for key, (_, hours) in spaces.items() if only in (None, key)}
+            more_columns = ("visits_while_open", "mean_stay_s") if wish.form.is_spreadsheet else ()
+            yield "start", "space", "in", "out", "groups", "peak", *wish.count_columns()[2:], *more_columns
+            for period in wish.periods(history, subjects):
                 start = wish.calendar.iso_time(period.start)
-                for key, name in spaces.items():
-                    went_in, went_out, observed_s, groups, peak = period.sums.get(key, (None, None, 0, None, None))
-                    yield start, _as_text(name), went_in, went_out, groups, peak, observed_s, period.length_s
+                for key in subjects:
+                    went_in, went_out, *rest = wish.count_cells(period, key)
+                    groups, peak, stay_s, while_open = period.sums[key][3:] if key in period.sums else (None,) * 4
+                    more = (while_open, stay_s) if more_columns else ()
+                    yield start, spaces[key][0], went_in, went_out, groups, peak, *rest, *more
 
-    return _csv(rows())
+    return csv_text(rows(), wish.form)
 
 
 def corrections_csv(path: Path, wish: Wish, config: Config, own_name: str) -> Iterator[str]:
@@ -85,20 +105,35 @@ def corrections_csv(path: Path, wish: Wish, config: Config, own_name: str) -> It
         names = distinct_names(history.labels_with(config).space)
         found = history.database.execute(query, (wish.start_unix or 0, wish.end_unix or LAST_TIME_UNIX)).fetchall()
     rows = (
-        (wish.calendar.iso_time(time_unix), *change, _as_text(names.get(key, key or own_name)))
+        (wish.calendar.iso_time(time_unix), *change, names.get(key, key or own_name))
         for time_unix, *change, key in found
     )
-    return _csv([("time", "reason", "before", "after", "space"), *rows])
+    return csv_text([("time", "reason", "before", "after", "space"), *rows], wish.form)
 
 
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    remaining = iter(rows)
+def csv_text(rows: Iterable[Sequence[object]], form: Form) -> Iterator[str]:
+    """Every CSV passes through here. The first row names the columns, and the first column is an ISO 8601 time."""
+    remaining = _with_plain_times(iter(rows)) if form.is_spreadsheet else iter(rows)
+    decimal_mark = "," if form.separator == "semicolon" else "."
+    # Excel takes a file for UTF-8 only if it starts with a BOM, which would upset a script.
+    lead = "\N{BYTE ORDER MARK}" if form.is_spreadsheet else ""
     while some := list(itertools.islice(remaining, ROWS_AT_ONCE)):
         text = io.StringIO()
-        csv.writer(text).writerows(some)
-        yield text.getvalue()
+        writer = csv.writer(text, delimiter=SEPARATORS[form.separator])
+        writer.writerows([_cell(value, decimal_mark) for value in row] for row in some)
+        yield lead + text.getvalue()
+        lead = ""
+
+
+def _with_plain_times(rows: Rows) -> Rows:
+    """A spreadsheet takes a time with an offset for text. These come last, so that no other column moves."""
+    yield *next(rows), "date", "hour", "minute"
+    for row in rows:
+        iso_time = str(row[0])
+        yield *row, iso_time[:10], int(iso_time[11:13]), int(iso_time[14:16])
+
+
+def _cell(value: object, decimal_mark: str) -> object:
+    if isinstance(value, str):  # which a spreadsheet must not run as a formula
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return str(value).replace(".", decimal_mark) if isinstance(value, float) else value

@@ -1,6 +1,8 @@
 """Reads the ledger from any thread or process, beside a running writer."""
 
 import contextlib
+import datetime
+import functools
 import itertools
 import sqlite3
 import time
@@ -11,6 +13,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from doorsill.config import Config
 from doorsill.config.labels import Labels, distinct_names, labels_after, with_keys
@@ -34,9 +37,10 @@ from doorsill.ledger.days import (
     line_series,
     space_series,
 )
-from doorsill.ledger.local_time import Calendar, Step
+from doorsill.ledger.local_time import WEEK_QUARTERS, Calendar, Step
 from doorsill.ledger.recovery import reading
 from doorsill.ledger.spans import SPANS_KEY, Span, Spans
+from doorsill.occupancy.hours import OpeningHours
 
 T = TypeVar("T")
 
@@ -45,6 +49,7 @@ LAST_TIME_UNIX = 2**33
 LONGEST_GAP_S = 62 * 86400  # an export leaves longer gaps out: a clock that once said 1970 must not fill it
 PERIODS_AT_ONCE: dict[Step, int] = {"quarter": 960, "hour": 720, "day": 366, "week": 53, "month": 12, "year": 1}
 NEVER = 2**40  # a quarter
+A_MONDAY = datetime.datetime(1970, 1, 5)
 
 
 class Subject(NamedTuple):
@@ -53,6 +58,7 @@ class Subject(NamedTuple):
     series: Series
     is_visits: bool = False  # without staff and passers-by
     space: str | None = None
+    hours: OpeningHours | None = None
 
 
 def of_line(key: str, device: str = "") -> Subject:
@@ -63,8 +69,15 @@ def of_all_lines(device: str = "") -> Subject:
     return Subject(Series(ALL_LINES, device), is_visits=True)
 
 
-def of_space(key: str) -> Subject:
-    return Subject(space_series(key), is_visits=True, space=key)
+def of_space(key: str, hours: OpeningHours | None = None) -> Subject:
+    return Subject(space_series(key), is_visits=True, space=key, hours=hours)
+
+
+@functools.lru_cache(maxsize=8)
+def open_shares(hours: OpeningHours) -> NDArray[np.float64]:
+    """For each quarter of the week."""
+    starts = (A_MONDAY + datetime.timedelta(seconds=place * QUARTER_S) for place in range(WEEK_QUARTERS))
+    return np.array([hours.open_share(start, 15) for start in starts])
 
 
 class Sums(NamedTuple):
@@ -73,6 +86,8 @@ class Sums(NamedTuple):
     observed_s: float
     groups: int | None  # where they are known
     peak: int | None  # of a space
+    mean_stay_s: int | None = None  # of a space
+    in_while_open: int | None = None  # of a subject with hours
 
 
 class Period(Struct):
@@ -123,7 +138,7 @@ class History:
                 reached_unix = some[-1][1]
                 found = [Period(start, end - start, {}) for start, end in some]
                 for name, subject in subjects.items():
-                    for period, sums in zip(found, self._sums(subject, some), strict=True):
+                    for period, sums in zip(found, self._sums(subject, some, calendar), strict=True):
                         if sums:
                             period.sums[name] = sums
                 yield from found
@@ -169,26 +184,30 @@ class History:
             self._first_quarters[series] = self._data_on(found[0], [series])[0] if found else NEVER
         return self._first_quarters[series]
 
-    def _sums(self, subject: Subject, bounds: Sequence[tuple[int, int]]) -> list[Sums | None]:
+    def _sums(self, subject: Subject, bounds: Sequence[tuple[int, int]], calendar: Calendar) -> list[Sums | None]:
         first, beyond = bounds[0][0] // QUARTER_S, bounds[-1][1] // QUARTER_S
         starts = [start // QUARTER_S - first for start, _ in bounds]
         quarters = self.quarters(subject, first, beyond)
         has_data = days.has_data(quarters)
-        peaks = np.where(has_data, self.levels(subject, first, beyond)[levels.PEAK], levels.UNKNOWN)
-        columns = np.add.reduceat(quarters, starts, axis=1)[[IN, OUT, OBSERVED_MS, GROUPS_IN, UNGROUPED]].tolist()
-        columns += [np.maximum.reduceat(peaks, starts).tolist(), np.logical_or.reduceat(has_data, starts).tolist()]
-        return [
-            Sums(
-                went_in,
-                went_out,
-                round(observed_ms / 1000, 1),
-                None if ungrouped else groups,
-                peak if peak >= 0 else None,
-            )
-            if is_known
-            else None
-            for went_in, went_out, observed_ms, groups, ungrouped, peak, is_known in zip(*columns, strict=True)
-        ]
+        unknown = np.full(len(starts), levels.UNKNOWN)
+        peak = stay_s = while_open = unknown
+        if subject.space is not None:
+            peaks, person_s = self.levels(subject, first, beyond)
+            peak = np.maximum.reduceat(np.where(has_data, peaks, levels.UNKNOWN), starts)
+            is_estimated = has_data & (peaks != levels.UNKNOWN)
+            stayed_s, stays = np.add.reduceat(np.array([person_s, quarters[IN]]) * is_estimated, starts, axis=1)
+            stay_s = np.where(stays, np.rint(stayed_s / np.maximum(stays, 1)), unknown).astype(int)  # by Little's law
+        if subject.hours:
+            shares = open_shares(subject.hours)[calendar.weekly_places(first, beyond)]
+            while_open = np.rint(np.add.reduceat(quarters[IN] * shares, starts)).astype(int)
+        went_in, went_out, observed_ms, groups, ungrouped = np.add.reduceat(
+            quarters[[IN, OUT, OBSERVED_MS, GROUPS_IN, UNGROUPED]], starts, axis=1
+        )
+        optional = np.array([np.where(ungrouped, unknown, groups), peak, stay_s, while_open])
+        columns = [went_in.tolist(), went_out.tolist(), [round(it / 1000, 1) for it in observed_ms.tolist()]]
+        columns += np.where(optional < 0, np.array(None), optional).tolist()
+        is_known = np.logical_or.reduceat(has_data, starts).tolist()
+        return [Sums(*sums) if known else None for known, *sums in zip(is_known, *columns, strict=True)]
 
     def _stretches(
         self, subjects: Sequence[Subject], start_unix: float | None, end_unix: float | None

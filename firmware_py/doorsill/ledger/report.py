@@ -1,24 +1,21 @@
 """A space's day, week, month or year, beside the one before and last year's."""
 
 import datetime
-import functools
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from doorsill.ledger import days
 from doorsill.ledger.days import GROUPS_IN, IN, OBSERVED_MS, QUARTER_S, UNGROUPED
-from doorsill.ledger.history import History, Subject, of_space, reading_history
+from doorsill.ledger.history import History, Subject, of_space, open_shares, reading_history
 from doorsill.ledger.levels import UNKNOWN
-from doorsill.ledger.local_time import WEEK_QUARTERS, Calendar
+from doorsill.ledger.local_time import Calendar
 from doorsill.occupancy.hours import OpeningHours
 
 ReportSpan = Literal["day", "week", "month", "year"]
 
-A_MONDAY = datetime.datetime(1970, 1, 5)
 LEAST_WATCHED_S = 900  # of an hour of the week, for its mean to be given
 
 
@@ -70,13 +67,6 @@ def report(
     with reading_history(path) as history:
         last_year = None if span == "year" else figures(history, calendar.start_of(a_year_ago))
         return PeriodReport(is_partial, figures(history, start_unix), figures(history, start_unix - 1), last_year)
-
-
-@functools.lru_cache(maxsize=8)
-def open_shares(hours: OpeningHours) -> NDArray[np.float64]:
-    """For each quarter of the week."""
-    starts = (A_MONDAY + datetime.timedelta(seconds=place * QUARTER_S) for place in range(WEEK_QUARTERS))
-    return np.array([hours.open_share(start, 15) for start in starts])
 
 
 def _add_up(

@@ -12,7 +12,7 @@ from doorsill.config import Config
 from doorsill.config.labels import distinct_names
 from doorsill.errors import DoorsillError
 from doorsill.ledger.crossings import newest_crossings
-from doorsill.ledger.csv_files import Wish, counts_csv
+from doorsill.ledger.csv_files import SEPARATORS, Form, Wish, counts_csv
 from doorsill.ledger.history import History, Period, Subject, of_all_lines, of_space, reading_history
 from doorsill.ledger.local_time import Calendar, Step
 from doorsill.station.commands import Commands
@@ -38,7 +38,13 @@ class Query(Struct, forbid_unknown_fields=True):
 
 
 class CsvQuery(Query):
-    spreadsheet: bool = False  # Excel takes a file for UTF-8 only if it starts with a BOM, which would upset a script
+    spreadsheet: bool = False
+    separator: str = "comma"
+
+    def wish(self, config: Config) -> Wish:
+        if self.separator not in SEPARATORS:
+            raise DoorsillError(f"the separator must be one of {', '.join(SEPARATORS)}")
+        return super().wish(config)._replace(form=Form(self.spreadsheet, self.separator))
 
 
 class _CountsQuery(CsvQuery):
@@ -79,8 +85,6 @@ def _line(history: History, config: Config, name: str) -> Subject:
 
 def csv_download(kind: str, subject: str, query: CsvQuery, chunks: Iterator[str]) -> Response:
     first = next(chunks)  # while a refusal can still be sent
-    if query.spreadsheet:
-        first = "\N{BYTE ORDER MARK}" + first
     days = dict.fromkeys(str(day) for day in (query.first, query.last) if day)
     name = "-".join(filter(None, [kind, subject, "-to-".join(days)])) + ".csv"
     return download(name, "text/csv; charset=utf-8", (chunk.encode() for chunk in chain([first], chunks)))
