@@ -113,6 +113,12 @@ def clear_writer(database: sqlite3.Connection, writer: str) -> None:
         put(database, Series(name, writer=writer), day, no_quarters())
 
 
+def totals_by_writer(database: sqlite3.Connection, series: Series) -> dict[str, Totals]:
+    query = "SELECT writer, sum(went_in), sum(went_out) FROM days WHERE device = ? AND series = ? GROUP BY writer"
+    found = database.execute(query, (series.device, series.name))
+    return {writer: (went_in, went_out) for writer, went_in, went_out in found}
+
+
 def keep_last_heard(database: sqlite3.Connection, series: Series, kept: Totals) -> None:
     """The device's own rows have come, and hold all but the last so many of the crossings that were heard."""
     where, values = "FROM days WHERE device = ? AND series = ? AND writer = ?", (series.device, series.name, HEARD)

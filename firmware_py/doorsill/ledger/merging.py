@@ -141,7 +141,8 @@ def _same_lines(state: State, copy: Copy) -> dict[str, str]:
     for unlikeness, our_key, key in sorted(pairs):
         if unlikeness == math.inf or {our_key, key} & {*same, *same.values()}:
             continue
-        if is_stranger and set(map(card_of, ours.get(our_key, ()))) <= {card}:
+        is_drawn_here = not labels[our_key].merged and set(map(card_of, ours.get(our_key, ()))) <= {card}
+        if is_stranger and is_drawn_here:
             same[our_key] = key
         elif copy.tallies.get(key, {}).keys() == {EARLIER} and EARLIER in ours.get(our_key, ()):
             same[key] = our_key  # it was renamed before there were keys

@@ -4,6 +4,8 @@ Live crossings make the count prompt. The line's tally says how many there have 
 made up for, and none twice.
 """
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from doorsill.ledger.tally import (
@@ -23,7 +25,7 @@ from doorsill.mqtt.payloads import CrossingEvent, LineTotals
 
 # No door is passed by more than this many at once, and then by so many more each second.
 ABSURD_COUNT, ABSURD_PER_S = 25_000, 5.0
-KEPT_LEDGER_IDS = 8
+KEPT_IDS = 8  # of ledgers, and of cards
 
 
 class Mark(Struct, frozen=True):
@@ -44,6 +46,7 @@ class Account(Struct):
     taken: Totals = (0, 0)  # of all that the tally has ever counted
     rowed: Tally = {}  # those of the tally whose rows have come, or which are from before the start
     seqs: dict[str, int] = {}  # the last that is taken, by ledger id, with the newest id last
+    cards: tuple[str, ...] = ()  # that have been in the device since the start
     whole: Mark = Mark()  # all before this is taken, under whichever ledger id
     refused_count: int = 0  # the sum of the last totals, if they were absurd
 
@@ -91,6 +94,10 @@ class Account(Struct):
         from_before_rows = {EARLIER: self.tally[EARLIER]} if EARLIER in own else {}
         self.rowed = shortened(merged(self.rowed, own, from_before_rows))
 
+    def note_rows(self, totals_by_writer: Mapping[str, Totals]) -> None:
+        known = {writer: Entry(*totals) for writer, totals in totals_by_writer.items() if writer in self.tally}
+        self.rowed = merged(self.rowed, known)
+
     def settle(self, now_unix: float, clock_lead_s: float) -> Totals:
         """Take in what is missing, and return it. Those crossings are repeats if they come after all."""
         missing, told = self.missing, self.told
@@ -124,8 +131,9 @@ class Account(Struct):
 
     def _with(self, writers: Tally, card: str) -> tuple[Tally, Tally]:
         """The merged tally, and the part of it that is an earlier card's from before the start, as after a restore."""
+        self.cards = tuple(dict.fromkeys([*self.cards, card]))[-KEPT_IDS:]
         newer_cards = {card_of(writer) for writer in writers if self._is_since_start(writer)}
-        earlier_cards = set(map(card_of, writers)) - {card, *newer_cards, *map(card_of, self.tally)}
+        earlier_cards = set(map(card_of, writers)) - {*self.cards, *newer_cards, *map(card_of, self.tally)}
         return merged(self.tally, writers), of_cards(writers, earlier_cards)
 
     def _continued(self, totals: LineTotals) -> tuple[Tally, Tally]:
@@ -154,7 +162,7 @@ class Account(Struct):
 
     def _note_seq(self, ledger: str, seq: int) -> None:
         others = [(other, last) for other, last in self.seqs.items() if other != ledger]
-        self.seqs = dict([*others[-KEPT_LEDGER_IDS:], (ledger, seq)])
+        self.seqs = dict([*others[-KEPT_IDS:], (ledger, seq)])
 
 
 def _plus(one: Totals, other: Totals) -> Totals:

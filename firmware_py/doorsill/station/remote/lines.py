@@ -34,6 +34,7 @@ CATCHING_UP_S = 1.0  # totals may be this far ahead of their crossings before th
 # A backlog comes after its totals, so a difference is made up for only once nothing has come of it for this long.
 QUIET_S = 3.0
 PATIENT_S = 40.0  # or this long, if the door says that more is coming, or has been asked for its rows
+LONGEST_SPREAD_S = 400 * 86400
 MOST_NAMED = 5
 
 
@@ -300,19 +301,16 @@ class RemoteLines:
         missing = account.settle(now_unix, self.devices[door.device].clock_lead_s)
         self._news_at.pop(door, None)
         self._behind_since.pop(door, None)
-        self._remember(door)
-        if not any(missing):
-            return
-        end_unix = account.agreed_unix if start_unix < account.agreed_unix and not has_rows else now_unix
-        is_visit = door.key not in self.devices[door.device].record.about.roles
-        unrowed = (min(missing[0], account.only_heard[0]), min(missing[1], account.only_heard[1]))
-        self._ledger.history.spread(
-            _heard_series(door), max(start_unix, end_unix - 400 * 86400), end_unix, amounts_of(*unrowed, is_visit)
-        )
-        for missed in (
-            self._last_in_rows(door, missing) if has_rows else [Missed(start_unix, end_unix, *missing, is_visit)]
-        ):
-            self._recorder.miss(door, missed)
+        if any(missing):
+            is_visit = door.key not in self.devices[door.device].record.about.roles
+            end_unix = account.agreed_unix if start_unix < account.agreed_unix and not has_rows else now_unix
+            spells = [Missed(start_unix, end_unix, *missing, is_visit)]
+            for missed in self._last_in_rows(door, missing) if has_rows else spells:
+                self._recorder.miss(door, missed)
+            unrowed = (min(missing[0], account.only_heard[0]), min(missing[1], account.only_heard[1]))
+            first_unix = max(start_unix, end_unix - LONGEST_SPREAD_S)
+            self._ledger.history.spread(_heard_series(door), first_unix, end_unix, amounts_of(*unrowed, is_visit))
+        self._remember(door)  # last, so that no commit has the account without the people
 
     def _last_in_rows(self, door: Door, missing: Totals) -> list[Missed]:
         """The history says in which quarter hours they passed."""
@@ -352,6 +350,8 @@ def _keys_now(device: Device, name: str, keys: tuple[str, ...]) -> tuple[tuple[s
 
 def _drop_heard(database: sqlite3.Connection, door: Door, account: Account) -> None:
     """At the commit, by when more may have been heard."""
+    if any(account.only_heard):  # a card may have been lost between its rows and the tally that vouches for them
+        account.note_rows(days.totals_by_writer(database, line_series(door.key, door.device)))
     days.keep_last_heard(database, _heard_series(door), account.only_heard)
 
 
