@@ -116,7 +116,7 @@ class Board:
         """Give a door those of the first door's settings that have changed, so that its own changes stay."""
         with self._lock:
             first, record = as_written(self.first), self.file(key, INHERITED_FILE)
-            wanted = {name: first.get(name) for name in ("timezone", "day_starts_at", "counts_only")}
+            wanted = {name: first.get(name) for name in ("timezone", "day_starts_at", "counts_only", "push")}
             wanted["mqtt"] = dict.fromkeys(MqttConfig.__struct_fields__) | as_written(self.first.mqtt)
             before: dict[str, object] = {}
             with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):

@@ -79,7 +79,7 @@ def _by_identity(entries: Sequence[Struct]) -> dict[tuple[str, int], Struct]:
 
 
 def _naming_key(entry: Struct) -> str:
-    return next(key for key in ("name", "id", "line") if key in entry.__struct_fields__)
+    return next(key for key in ("name", "id", "line", "url") if key in entry.__struct_fields__)
 
 
 def _written(value: object, field: msgspec.structs.FieldInfo) -> object:

@@ -16,12 +16,14 @@ _VALUES = (
     "timezone",
     "day_starts_at",
     "counts_only",
+    "collect",
     "occupancy",
     "line",
     "zone",
     "ignore",
     "space",
     "appliance",
+    "push",
 )
 _TABLES = {"source": ("height_m", "tilt_deg", "roll_deg"), "mqtt": ("url", "username", "discovery", "discovery_prefix")}
 _KEPT_UNLESS_GIVEN = {"discovery", "discovery_prefix"}  # an older backup does not have them
@@ -37,15 +39,15 @@ def editable_part(config: Config, role: Role) -> dict[str, object]:
         del appliance["recording"]
         if not appliance["doors"]:
             del appliance["doors"]
+    part["push"] = [{"url": it.url, "send": [*it.send]} for it in config.push]
     del part["source" if role == "site" else "appliance"]
     return part
 
 
 def revision_of(config: Config, role: Role) -> str:
     """It changes with the editable part, is the same after a restart, and tells nothing of the password."""
-    return hashlib.sha256(msgspec.json.encode([editable_part(config, role), bool(config.mqtt.password)])).hexdigest()[
-        :16
-    ]
+    has_secrets = [bool(config.mqtt.password), *(bool(receiver.headers) for receiver in config.push)]
+    return hashlib.sha256(msgspec.json.encode([editable_part(config, role), has_secrets])).hexdigest()[:16]
 
 
 def with_edits(
@@ -60,6 +62,8 @@ def with_edits(
             raise DoorsillError(f"`{name[:64]}` is not a setting that can be changed here")
         if name in _TABLES:
             written[name] = _edited_table(name, written[name], value)
+        elif name == "push" and isinstance(value, list):
+            written[name] = [_edited_receiver(config, entry) for entry in value]
         else:
             written[name] = value
     wanted = convert(written)
@@ -93,6 +97,14 @@ def _edited_table(name: str, stored: Mapping[str, object], edits: object) -> dic
     if name == "mqtt" and (edits.get("url"), edits.get("username", "")) == (stored["url"], stored["username"]):
         table.setdefault("password", stored["password"])
     return table
+
+
+def _edited_receiver(config: Config, edits: object) -> dict[str, object]:
+    """Stored headers go only to the address that they were given for."""
+    if not (isinstance(edits, dict) and edits.keys() <= {"url", "send", "headers"}):
+        raise DoorsillError("only url, send and headers of a push can be changed here")
+    same = next((it for it in config.push if it.url == edits.get("url")), None)
+    return ({"headers": same.headers, "ca": same.ca} if same else {}) | edits
 
 
 def _with_defaults(value: object) -> Any:

@@ -14,7 +14,7 @@ import tomlkit
 from msgspec import Struct
 from msgspec.structs import force_setattr
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import AoT, Array
+from tomlkit.items import AoT, Array, InlineTable
 
 from doorsill.config.comments import fold_comments, unfold_comments
 from doorsill.config.schema import Config, Role, SourceConfig, convert
@@ -33,8 +33,8 @@ def load(path: str | Path, role: Role | None = None) -> Config:
 
 
 def role_of(config: Config) -> Role:
-    has_only_doors = config.space and not config.line and config.source == SourceConfig()
-    return "site" if config.appliance or has_only_doors else "appliance"
+    has_no_camera = (config.space or config.collect) and not config.line and config.source == SourceConfig()
+    return "site" if config.appliance or has_no_camera else "appliance"
 
 
 def edit(path: Path, changes: Mapping[str, object], role: Role | None = None, check: Check | None = None) -> Config:
@@ -120,6 +120,8 @@ def _convert(document: tomlkit.TOMLDocument, path: Path, role: Role | None) -> C
     resolve(config, "state_dir")
     resolve(config.mqtt, "ca", "certificate", "key")
     resolve(config.web, "certificate", "key")
+    for receiver in config.push:
+        resolve(receiver, "ca")
     for appliance in config.appliance:
         if appliance.recording:
             force_setattr(appliance, "recording", resolve_uri(appliance.recording, folder))
@@ -132,6 +134,10 @@ def _merge(table: Any, changes: Mapping[str, Any]) -> None:
         key = spellings.get(name, name)
         if value is None or value == []:
             table.pop(key, None)
+        elif name == "headers":
+            if _plain(table.get(key)) != value:
+                table.pop(key, None)
+                table[key] = _inline_table(value)
         elif isinstance(value, dict):
             if not isinstance(table.get(key), dict):
                 table[key] = tomlkit.table()
@@ -148,12 +154,15 @@ def _merge(table: Any, changes: Mapping[str, Any]) -> None:
             table[key] = value
 
 
+def _inline_table(entry: dict[str, Any]) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(entry)
+    return table
+
+
 def _inline_tables(entries: list[dict[str, Any]]) -> Array:
     array = tomlkit.array()
-    for entry in entries:
-        table = tomlkit.inline_table()
-        table.update(entry)
-        array.append(table)
+    array.extend(map(_inline_table, entries))
     return array.multiline(len(entries) > 1)
 
 

@@ -26,10 +26,12 @@ from doorsill.vision.limits import HEIGHT_M, ROLL_DEG, TILT_DEG
 
 Role = Literal["appliance", "site"]
 LineRole = Literal["visitors", "staff", "passing"]
+Pushed = Literal["counts", "spaces", "alerts"]
 
 MAX_SHAPES = 64
 MAX_APPLIANCES = 256
 MAX_SPACES = 256
+MAX_PUSHES = 8
 MAX_NAME = 64
 MAX_PERSON_M = 3
 MAX_BACNET_ID = 4_194_302  # the next means "any device"
@@ -143,6 +145,38 @@ class BacnetConfig(_Table, frozen=True):
         _check_ipv4_listen(self.listen, usual_port=47808)
         if self.listen and self.device_id is None:
             raise DoorsillError(f"give a device_id from 0 to {MAX_BACNET_ID} that no other BACnet device has")
+
+
+class PushConfig(_Table, frozen=True):
+    url: Text
+    headers: Annotated[dict[str, Text], Meta(max_length=16)] = {}
+    send: Annotated[tuple[Pushed, ...], Meta(min_length=1)] = ("counts", "spaces", "alerts")
+    ca: Text = ""
+
+    def __post_init__(self) -> None:
+        # The address and the headers may be secrets, so no message repeats them.
+        force_setattr(self, "url", self.url.strip())
+        try:
+            url = urlsplit(self.url)
+            is_valid = url.scheme in ("http", "https") and (url.hostname or "").encode("idna") and url.port != 0
+        except ValueError:
+            is_valid = False
+        if not (is_valid and re.fullmatch(r"[!-~]+", self.url)):
+            raise DoorsillError("a push's url must look like https://HOST/PATH, with no spaces or accents")
+        if "@" in url.netloc:
+            raise DoorsillError("a push's url must not hold a login; give that as the header Authorization")
+        force_setattr(self, "headers", {name.lower(): value.strip() for name, value in self.headers.items()})
+        for name, value in self.headers.items():
+            if not re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII):
+                raise DoorsillError(f"a header's name for {self.host} may have only letters, digits and hyphens")
+            if name in ("host", "content-length", "transfer-encoding"):
+                raise DoorsillError(f"the header {name} for {self.host} is set by doorsill; remove it")
+            if not re.fullmatch(r"[ -~]*", value):
+                raise DoorsillError(f"the header {name} for {self.host} must be one line, with no accents")
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc
 
 
 class LineConfig(_Table, frozen=True, kw_only=True, omit_defaults=True):
@@ -268,12 +302,15 @@ class Config(_Table, frozen=True):
     ignore: Annotated[tuple[AreaConfig, ...], Meta(max_length=MAX_SHAPES)] = ()
     space: Annotated[tuple[SpaceConfig, ...], Meta(max_length=MAX_SPACES)] = ()
     appliance: Annotated[tuple[ApplianceConfig, ...], Meta(max_length=MAX_APPLIANCES)] = ()
+    push: Annotated[tuple[PushConfig, ...], Meta(max_length=MAX_PUSHES)] = ()
 
     def __post_init__(self) -> None:
         _check_names("line", (line.name for line in self.line))
         _check_names("zone", (zone.name for zone in self.zone))
         _check_names("id", [*filter(None, [self.id]), *(appliance.id for appliance in self.appliance)])
         _check_names("space", [*filter(None, [self.id]), *(space.name for space in self.space)])
+        if len({receiver.url for receiver in self.push}) < len(self.push):
+            raise DoorsillError("two pushes have the same url; remove one")
         if self.day_start.minute % 15:
             raise DoorsillError('day_starts_at must fall on a quarter of an hour, such as "05:00"')
         if self.timezone:

@@ -60,7 +60,7 @@ TABLES = {
     "walk_tests": Table("(id INTEGER PRIMARY KEY, test BLOB)", tuple[int, bytes]),
 }
 _INDEXES = {
-    "days_by_change": "days (change) WHERE change NOT NULL",
+    "days_by_change": "days (device, change)",
     "space_changes_index": "space_changes (space, time_unix)",
 }
 

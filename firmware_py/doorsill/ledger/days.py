@@ -142,14 +142,15 @@ def last_of(counts: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:
     return np.clip(wanted - later, 0, counts)
 
 
-def last_change(database: sqlite3.Connection) -> int:
-    """This device's own rows are numbered in the order in which they last changed."""
-    return int(database.execute("SELECT coalesce(max(change), 0) FROM days WHERE change NOT NULL").fetchone()[0])
+def last_change(database: sqlite3.Connection, device: str = "") -> int:
+    """Each device's rows are numbered in the order in which they last changed here."""
+    return int(database.execute("SELECT max(change) FROM days WHERE device = ?", [device]).fetchone()[0] or 0)
 
 
-def changed_after(database: sqlite3.Connection, change: int) -> Iterator[tuple[int, Row]]:
-    query = "SELECT change, series, day, writer, revision, quarters FROM days WHERE change > ? ORDER BY change"
-    return ((number, Row(*row)) for number, *row in database.execute(query, [change]))
+def changed_after(database: sqlite3.Connection, device: str, change: int) -> Iterator[tuple[int, Row]]:
+    query = """SELECT change, series, day, writer, revision, quarters FROM days
+               WHERE device = ? AND change > ? ORDER BY change"""
+    return ((number, Row(*row)) for number, *row in database.execute(query, (device, change)))
 
 
 def read(database: sqlite3.Connection, series: Series, first: int, beyond: int, with_heard: bool = True) -> Quarters:
@@ -164,6 +165,21 @@ def read(database: sqlite3.Connection, series: Series, first: int, beyond: int, 
             found[:, start : start + DAY_QUARTERS] += quarters
     np.minimum(found[OBSERVED_MS], QUARTER_S * 1000, out=found[OBSERVED_MS])
     return found[:, first - first_day * DAY_QUARTERS : beyond - first_day * DAY_QUARTERS]
+
+
+def visits_and_observed_ms(database: sqlite3.Connection, series: Series, first: int, beyond: int) -> tuple[int, int]:
+    """The same time in two sums. Only the days at its ends are unpacked."""
+    inner_first = min(-(-first // DAY_QUARTERS) * DAY_QUARTERS, beyond)
+    inner_beyond = max(beyond // DAY_QUARTERS * DAY_QUARTERS, inner_first)
+    query = """SELECT total(went_in - staff_in), total(observed_ms) FROM days
+               WHERE device = ? AND series = ? AND day >= ? AND day < ?"""
+    values = (series.device, series.name, inner_first // DAY_QUARTERS, inner_beyond // DAY_QUARTERS)
+    visits, observed_ms = database.execute(query, values).fetchone()
+    for end in ((first, inner_first), (inner_beyond, beyond)):
+        sums = read(database, series, *end).sum(axis=1)
+        visits += sums[IN] - sums[STAFF_IN]
+        observed_ms += sums[OBSERVED_MS]
+    return int(visits), int(observed_ms)
 
 
 def has_data(quarters: Quarters) -> NDArray[np.bool_]:
@@ -188,7 +204,7 @@ def _write(database: sqlite3.Connection, series: Series, day: int, revision: int
     quarters = np.maximum(quarters, 0)
     np.minimum(quarters[OBSERVED_MS], QUARTER_S * 1000, out=quarters[OBSERVED_MS])
     sums = quarters.sum(axis=1).tolist()
-    change = None if series.device else last_change(database) + 1
+    change = last_change(database, series.device) + 1
     database.execute(
         """INSERT INTO days VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
            revision = excluded.revision, change = excluded.change, went_in = excluded.went_in,

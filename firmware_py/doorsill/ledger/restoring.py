@@ -25,6 +25,7 @@ _OF_THE_CARD = (
     "next labels",
     "pause",
     "playback",
+    "push",
     "reserve",
     "walk test",
 )

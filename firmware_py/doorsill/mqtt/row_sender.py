@@ -98,7 +98,7 @@ class RowSender:
 def _rows_after(database: sqlite3.Connection, change: int, room_bytes: float) -> tuple[list[Row], int, bool]:
     """With the number of the last, and whether that is all. A device's spaces are its own business."""
     rows: list[Row] = []
-    for number, row in days.changed_after(database, change):
+    for number, row in days.changed_after(database, "", change):
         if not row.series.startswith("space "):
             room_bytes -= len(row.quarters) * 4 / 3 + len(row.series) + ROW_OVERHEAD_BYTES
             if rows and room_bytes < 0:

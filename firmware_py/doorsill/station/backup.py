@@ -144,7 +144,8 @@ def _write_device(
 
 
 def without_secrets(config: Config) -> Config:
-    return replace(config, mqtt=replace(config.mqtt, password=""))
+    push = tuple(replace(receiver, headers={}) for receiver in config.push)
+    return replace(config, mqtt=replace(config.mqtt, password=""), push=push)
 
 
 def _copy_ledger(path: Path, copy_path: Path) -> None:

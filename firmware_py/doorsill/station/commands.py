@@ -11,6 +11,7 @@ from doorsill.config.changes import Conflict
 from doorsill.config.editable import refuse_bad_areas, with_edits
 from doorsill.config.labels import key_named
 from doorsill.errors import DoorsillError
+from doorsill.ledger.collected import Source
 from doorsill.ledger.heat import HeatMap
 from doorsill.ledger.history import OWN_SPACE, of_all_lines, of_line, reading_history
 from doorsill.ledger.local_time import Calendar
@@ -71,6 +72,12 @@ class Commands:
     def devices(self) -> tuple[DeviceRow, ...]:
         return self.call(lambda: self._station.remote.devices.rows(self._station.settings.config.id))
 
+    def sources(self) -> list[Source]:
+        return self.call(self._station.sources)
+
+    def dismiss(self, device_id: str) -> None:
+        self.order(f"dismiss {device_id!r:.70}", lambda: self._station.remote.devices.dismiss(device_id))
+
     def save(self) -> None:
         """Bring the ledger's file up to this moment, for one who is about to read it."""
         self.call(self._station.recorder.save_all)
@@ -122,7 +129,7 @@ class Commands:
         try:
             base = self.config(revision)
         except Conflict:
-            # A made-up past could get the broker's password sent to another address.
+            # A made-up past could get a stored secret sent to another address.
             if before is None or "mqtt" in {*edits, *before}:
                 raise
             base = with_edits(self.config(), before, self.role)

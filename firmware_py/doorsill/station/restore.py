@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from doorsill.config import Config, MqttConfig, WebConfig
 from doorsill.config.editable import with_edits
 from doorsill.config.labels import with_keys
+from doorsill.config.schema import PushConfig
 from doorsill.errors import DoorsillError
 from doorsill.files import write_private
 from doorsill.ledger import restoring
@@ -130,6 +131,7 @@ def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Confi
         web=current.web,
         modbus=current.modbus,
         bacnet=current.bacnet,
+        push=current.push,
     )
 
 
@@ -145,6 +147,7 @@ def _with_shared(current: Config, wanted: Config) -> Config:
         counts_only=wanted.counts_only,
         occupancy=replace(current.occupancy, hours=wanted.occupancy.hours, reset_at=wanted.occupancy.reset_at),
         mqtt=mqtt,
+        push=wanted.push,
     )
 
 
@@ -164,6 +167,9 @@ def _settings_for(
         mqtt = replace(mqtt, password=current.mqtt.password)
     elif mqtt.username and not backup.has_passwords:
         remarks.append("It holds no passwords, so type the broker's again.")
+    config = replace(config, push=tuple(_receiver_for(it, current, names_files) for it in config.push))
+    if not backup.has_passwords and any(not receiver.headers for receiver in config.push):
+        remarks.append("It holds no passwords, so type any headers of its pushes again.")
     if options.shared:
         return replace(config, mqtt=mqtt)
     web = _with_files(config.web, "web", backup, current.web, folder, remarks)
@@ -182,6 +188,11 @@ def _settings_for(
         recordings = {appliance.id: appliance.recording for appliance in current.appliance}
         appliances = tuple(replace(it, recording=recordings.get(it.id, "")) for it in appliances)
     return replace(config, state_dir=current.state_dir, source=source, mqtt=mqtt, web=web, appliance=appliances)
+
+
+def _receiver_for(receiver: PushConfig, current: Config, names_files: bool) -> PushConfig:
+    same = next((it for it in current.push if it.url == receiver.url), PushConfig(receiver.url))
+    return replace(receiver, headers=receiver.headers or same.headers, ca=receiver.ca if names_files else same.ca)
 
 
 def _with_files(

@@ -16,8 +16,9 @@ from doorsill.config.labels import Label
 from doorsill.errors import DoorsillError
 from doorsill.ledger import merging
 from doorsill.ledger.books import all_merged
+from doorsill.ledger.collected import Source
 from doorsill.ledger.ledger import Ledger
-from doorsill.ledger.local_time import system_zone_name
+from doorsill.ledger.local_time import Calendar, system_zone_name
 from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.payloads import MAX_LINES, About
@@ -27,6 +28,7 @@ from doorsill.station.health import Health, ProblemLog, state_of
 from doorsill.station.loop import Loop
 from doorsill.station.process import claim, default_id, notify_systemd, stored_id
 from doorsill.station.producer import Producer
+from doorsill.station.push.pushes import Pushes
 from doorsill.station.recorder import Recorder
 from doorsill.station.remote.lines import RemoteLines
 from doorsill.station.settings import Settings
@@ -34,7 +36,7 @@ from doorsill.station.spaces.presence_sensors import PresenceSensors
 from doorsill.station.spaces.visits import Door
 
 TICK_S = 1.0
-BROKER_PATIENCE_S = 15.0
+PATIENCE_S = 15.0
 NO_LINE = "No line is drawn, so nobody is counted; draw one on the page, or add a [[line]]."
 
 log = logging.getLogger(__name__)
@@ -62,6 +64,13 @@ class Station:
         self.alerts = Alerts(self.ledger, self.recorder, self.remote.devices)
         self._presence = PresenceSensors(self.link, self.recorder)
         self._announcements = Announcements(role, self.link, self.ledger)
+        self.pushes = Pushes(
+            self.ledger,
+            self.loop.wake,
+            alerts=lambda: self.alerts.active,
+            spaces=lambda: self.recorder.spaces.states(),
+            sources=lambda: self.sources(with_others=self.settings.config.collect),
+        )
         self._problem_log = ProblemLog()
         self.use_id(config.id)
         self._watched_doors: Collection[Door] = ()
@@ -82,8 +91,9 @@ class Station:
         self.start(producer)
         try:
             while not (self._is_stopping or producer.has_ended):
-                self.loop.step((self.link, producer, self))
+                self.loop.step((self.link, producer, self, self.pushes))
             self.deliver_pending()
+            self._push_pending()
         finally:
             self.finish()
         if producer.failure:
@@ -124,6 +134,7 @@ class Station:
         for part in (self.recorder.publisher, self.recorder, self._announcements, self.producer, self.remote):
             part.configure(config)
         self._presence.configure()
+        self.pushes.configure(config)
         for configure in self.on_configure:
             configure(config)
         self.recorder.save()
@@ -165,17 +176,33 @@ class Station:
         while self.settings.config.mqtt.url and not (self._is_stopping or self.link.is_settled):
             if self.ledger.undelivered_count != backlog:
                 backlog, progress_at = self.ledger.undelivered_count, time.monotonic()
-            elif time.monotonic() - progress_at > BROKER_PATIENCE_S:
+            elif time.monotonic() - progress_at > PATIENCE_S:
                 log.warning("%d crossings are not delivered; they are sent at the next start.", backlog)
                 return
             self.loop.step((self.link, self))
+
+    def _push_pending(self) -> None:
+        """The same for the receivers of pushes, once a recording has ended."""
+        self.recorder.save_all()
+        self.pushes.hurry()
+        taken_count, progress_at = self.pushes.taken_count, time.monotonic()
+        while not (self._is_stopping or self.pushes.is_settled or time.monotonic() - progress_at > PATIENCE_S):
+            self.loop.step((self.link, self, self.pushes))
+            if self.pushes.taken_count != taken_count:
+                taken_count, progress_at = self.pushes.taken_count, time.monotonic()
+
+    def sources(self, with_others: bool = True) -> list[Source]:
+        """The devices whose history is here, with this one first."""
+        config, labels = self.settings.config, self.ledger.state.books.labels
+        own = Source(config.id, config.name or config.id, Calendar(config.tzinfo, config.day_start), labels.line, "")
+        return [own, *self.remote.devices.sources()] if with_others else [own]
 
     def health(self) -> Health:
         config, recorder, produced = self.settings.config, self.recorder, self.producer.health()
         blinding = [*produced.problems, *self.remote.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
         problems += [*recorder.spaces.problems(), *self._presence.problems(), *board_health.problems()]
-        problems += self.settings.warnings
+        problems += [*self.settings.warnings, *self.pushes.problems()]
         if not (recorder.spaces.has_doors or config.line or config.zone or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping

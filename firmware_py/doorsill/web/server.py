@@ -12,9 +12,11 @@ from doorsill.web import (
     backup,
     controls,
     coverage,
+    devices,
     history,
     ingress,
     live,
+    public,
     settings,
     spaces,
     tls,
@@ -71,11 +73,12 @@ def serve(commands: Commands, role_page: RolePage) -> Page:
     viewers = Viewers()
     routes = assets.routes() | update.routes() | coverage.routes(role_page) | backup.routes(commands, role_page)
     routes |= live.routes(commands, role_page, viewers) | role_page.routes(viewers)
-    for part in (settings, controls, history, spaces, walk_tests):
+    for part in (settings, controls, history, spaces, devices, walk_tests):
         routes |= part.routes(commands)
     routes |= {name: viewers.refresh_after(route) for name, route in routes.items() if not name.startswith("GET ")}
     gate = Gate(routes, credentials, loopback=loopback, https=https, port=port)
-    listener.begin(redirect if https else gate, gate)
+    answer = public.before_gate(commands, routes, gate)
+    listener.begin(redirect if https else answer, answer)
     name = socket.gethostname() if host in ("0.0.0.0", "::") else web.listen.rpartition(":")[0]
     page = Page(f"{'https' if https else 'http'}://{name}:{port}/", [listener, *ingress.listen(gate)])
     if https and port == HTTPS_PORT:

@@ -1,4 +1,4 @@
-"""Reading and saving the settings, and testing a broker before it is saved."""
+"""Reading and saving the settings, and testing a broker or a push before it is saved."""
 
 import msgspec
 from msgspec import Struct
@@ -7,6 +7,7 @@ from doorsill.config.editable import editable_part, revision_of, with_edits
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.broker_test import try_broker
 from doorsill.station.commands import Commands
+from doorsill.station.push.post import post_test
 from doorsill.web.broker_files import KEYS, FileKey, offered_files
 from doorsill.web.messages import Request, Response, Routes, acting, json_response
 
@@ -35,6 +36,7 @@ def routes(commands: Commands) -> Routes:
         config = commands.config()
         extras = {
             "revision": revision_of(config, role),
+            "has_push_headers": [receiver.url for receiver in config.push if receiver.headers],
             "has_broker_password": bool(config.mqtt.password),
             "has_broker_files": [key for key in KEYS if getattr(config.mqtt, key)],
         }
@@ -56,4 +58,13 @@ def routes(commands: Commands) -> Routes:
             config = with_edits(commands.config(), {"mqtt": mqtt}, role, paths)
             try_broker(config, config.id, role)
 
-    return {"GET /api/settings": read, "POST /api/settings": acting(save), "POST /api/test-broker": acting(test_broker)}
+    def test_push(request: Request) -> None:
+        config = with_edits(commands.config(), {"push": [request.json(dict[str, object])]}, role)
+        post_test(config, config.push[0])
+
+    return {
+        "GET /api/settings": read,
+        "POST /api/settings": acting(save),
+        "POST /api/test-broker": acting(test_broker),
+        "POST /api/test-push": acting(test_push),
+    }

@@ -1,4 +1,4 @@
-"""The spaces as they are now, their history and reports, the door sign, and the table of devices."""
+"""The spaces as they are now, their history and reports, and the door sign."""
 
 import html
 import time
@@ -12,7 +12,6 @@ from doorsill.ledger.csv_files import spaces_csv
 from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.report import ReportSpan, report
 from doorsill.station.commands import Commands
-from doorsill.station.spaces.space import SpaceState
 from doorsill.web.assets import FOLDER
 from doorsill.web.history import CsvQuery, check_days, csv_download, space_key
 from doorsill.web.messages import Request, Response, Routes, json_response
@@ -28,16 +27,14 @@ class _ReportQuery(Struct, forbid_unknown_fields=True):
     day: date | None = None  # any in it
 
 
-def _described(state: SpaceState) -> dict[str, object]:
-    return {"name": state.name, "key": state.key} | state.fields() | {"time": round(time.time() * 1000)}
-
-
 def routes(commands: Commands) -> Routes:
-    def now(_: Request) -> Response:
-        return json_response([_described(state) for state in commands.spaces()])
+    def now(request: Request) -> Response:
+        name = request.query.get("space")
+        only = space_key(commands, name, is_address=True) if name else None
+        return json_response([state.described() for state in commands.spaces() if only in (None, state.key)])
 
     def for_page(_: Request) -> Response:
-        return json_response([_described(state) | {"count": state.shown_count} for state in commands.spaces()])
+        return json_response([state.described() | {"count": state.shown_count} for state in commands.spaces()])
 
     def csv(request: Request) -> Response:
         query, config = request.parameters(_SpacesQuery), commands.config()
@@ -69,7 +66,7 @@ def routes(commands: Commands) -> Routes:
         state = next(state for state in commands.spaces() if state.key == key)
         fields = {
             "title": state.name if key else config.name or config.id,
-            "state": msgspec.json.encode(_described(state)).decode(),
+            "state": msgspec.json.encode(state.described()).decode(),
         }
         page = Template((FOLDER / "sign.html").read_text("utf-8"))
         return Response(
@@ -83,5 +80,4 @@ def routes(commands: Commands) -> Routes:
         "GET /spaces.csv": csv,
         "GET /sign": sign,
         "GET /api/report": make_report,
-        "GET /api/devices": lambda _: json_response({"now": time.time(), "devices": commands.devices()}),
     }

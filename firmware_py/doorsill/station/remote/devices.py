@@ -10,6 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from doorsill.config.labels import Label, key_named
+from doorsill.errors import DoorsillError
+from doorsill.ledger.collected import Source, calendar_of
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.payloads import MAX_LINES, TRUSTED_S, About, LineTotals, Name
@@ -41,6 +43,7 @@ class DeviceRecord(Struct, frozen=True, omit_defaults=True):
     about: About = About()
     cursor: str = ""  # up to which its rows are here
     heard_unix: float = 0.0
+    is_dismissed: bool = False  # until it is online again
 
 
 def record_key(device_id: str) -> str:
@@ -153,27 +156,47 @@ class Devices:
         return iter(self._devices.values())
 
     def is_stored(self, device_id: str) -> bool:
-        return device_id in self._stored
+        return device_id in self._stored and not self._stored[device_id].is_dismissed
 
     def remember(self, device: Device) -> None:
         heard_unix = device.record.heard_unix
         if device.is_online and abs(time.time() - heard_unix) > REMEMBER_HEARD_EVERY_S:
             heard_unix = time.time()
-        device.record = replace(device.record, name=device.name, heard_unix=heard_unix)
+        is_dismissed = device.record.is_dismissed and not device.is_online
+        device.record = replace(device.record, name=device.name, heard_unix=heard_unix, is_dismissed=is_dismissed)
         if self._stored.get(device.id) != device.record:
             self._stored[device.id] = device.record
             self._ledger.remember_unhurried(record_key(device.id), device.record)
 
-    def forget(self, device_id: str) -> None:
-        self._devices.pop(device_id, None)
-        self._stored.pop(device_id, None)
-        self._ledger.remember(record_key(device_id), None)
+    def dismiss(self, device_id: str) -> None:
+        """It leaves the table and the alerts. Its history stays."""
+        if (device := self._devices.get(device_id)) is None:
+            raise DoorsillError(f"there is no device {device_id[:64]!r}")
+        if device.is_online:
+            raise DoorsillError(f"{device.name} is running; only a device that is offline can be dismissed")
+        device.record = replace(device.record, is_dismissed=True)
+        self.remember(device)
 
     def rows(self, own_id: str) -> tuple[DeviceRow, ...]:
-        known = (
-            it for it in self if it.id != own_id and (it.has_health or it.status == b"online" or it.id in self._stored)
-        )
-        return tuple(sorted(map(_row, known), key=lambda row: (row.name.casefold(), row.id)))
+        known = (it for it in self if it.has_health or it.status == b"online" or it.id in self._stored)
+        shown = (it for it in known if it.id != own_id and not it.record.is_dismissed)
+        return tuple(sorted(map(_row, shown), key=lambda row: (row.name.casefold(), row.id)))
+
+    def sources(self) -> list[Source]:
+        """Those whose rows are here, by name."""
+        found = [
+            Source(
+                device_id,
+                it.name,
+                calendar_of(it.about.timezone, it.about.day_starts_at),
+                it.about.lines,
+                device_id,
+                it.is_dismissed,
+            )
+            for device_id, it in self._stored.items()
+            if it.cursor
+        ]
+        return sorted(found, key=lambda source: (source.name.casefold(), source.id))
 
     def hear_status(self, message: Message) -> Device:
         device = self[names_in(message.topic)[0]]
@@ -193,6 +216,8 @@ class Devices:
             device.clock_lead_s = 0.0
             device.trusted_until = time.monotonic() + TRUSTED_S - abs(lead_s)
         device.health, device.has_health = health, True
+        if device.record.is_dismissed:
+            self.remember(device)
         return device
 
 

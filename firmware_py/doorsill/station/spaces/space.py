@@ -46,6 +46,10 @@ class SpaceState(Struct, frozen=True):
         keys = ("count", "low", "high", "occupied", "uncertain", "corrections")
         return {key: getattr(self, key) for key in (*keys, "full", "capacity") if getattr(self, key) is not None}
 
+    def described(self) -> dict[str, object]:
+        """Its entry in /spaces.json."""
+        return {"name": self.name, "key": self.key} | self.fields() | {"time": round(time.time() * 1000)}
+
 
 class Space(Visits):
     def __init__(self, bookkeeper: Bookkeeper, key: str) -> None:

@@ -5,6 +5,7 @@ import { post } from "./api.js";
 import { $, action, chooseFile, html, show } from "./dom.js";
 import { feed, reloadSettings } from "./feed.js";
 import { clearProblem, formAction, showProblem } from "./forms.js";
+import { pushForm } from "./push.js";
 import { SettingsForm } from "./settings-form.js";
 import * as software from "./software.js";
 
@@ -76,6 +77,7 @@ const forms = [
   ),
   new SettingsForm($("broker"), fillBroker, async () => ({ mqtt: typedBroker(), broker_files: await chosenFiles() })),
   new SettingsForm($("clock"), fillClock, typedClock),
+  pushForm,
 ];
 
 export function open() {

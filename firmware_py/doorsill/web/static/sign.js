@@ -17,7 +17,7 @@ function show(space) {
 async function refresh() {
   try {
     // From the origin, since a kiosk's address may hold the token, and fetch refuses such an address.
-    const address = new URL("spaces.json", location.origin + location.pathname);
+    const address = new URL(`spaces.json?space=${encodeURIComponent(first.key || first.name)}`, location.origin + location.pathname);
     const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     show((await response.json()).find(({ key }) => key === first.key));
   } catch {

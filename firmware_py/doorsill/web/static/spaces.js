@@ -1,8 +1,8 @@
 // The spaces view: each room, floor or building as it is now, and on an aggregator every device on the broker.
 
 import { get } from "./api.js";
-import { TIME_UNITS } from "./days.js";
-import { $, html, number, show, table } from "./dom.js";
+import { showDevices } from "./devices.js";
+import { $, html, number, show } from "./dom.js";
 import { feed } from "./feed.js";
 import * as form from "./space-form.js";
 
@@ -39,24 +39,6 @@ function card(space, index) {
   );
 }
 
-function ago(seconds) {
-  const [unit, length] = TIME_UNITS.find(([, length]) => seconds >= length) ?? TIME_UNITS.at(-1);
-  return new Intl.RelativeTimeFormat([], { style: "short" }).format(-Math.max(0, Math.floor(seconds / length)), unit);
-}
-
-function deviceRow(device, now) {
-  const level = { ok: "good", offline: "bad", down: "bad" }[device.state] ?? "warn";
-  const share = device.disagreement?.toLocaleString([], { style: "percent", maximumFractionDigits: 1 });
-  return [
-    device.id,
-    html("span", { class: level }, device.state),
-    device.heard_unix ? ago(now - device.heard_unix) : "–",
-    device.version || "–",
-    number(device.backlog),
-    share ?? "–",
-  ];
-}
-
 async function refresh() {
   clearTimeout(timer);
   if ($("spaces").hidden) return;
@@ -73,12 +55,8 @@ async function refresh() {
         else old.replaceWith(made);
         list.children[index].children[1].className = made.children[1].className;
       });
-      table(
-        $("devices"),
-        devices.map((device) => deviceRow(device, now)),
-      );
-      $("devices").closest(".card").hidden = !devices.length;
       form.offer(devices);
+      await showDevices(devices, now);
     }
   } catch {
     // The header says that the device does not answer.

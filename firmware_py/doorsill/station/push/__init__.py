@@ -1,0 +1,1 @@
+"""Sends counts, spaces and alerts to web servers."""
