@@ -79,7 +79,7 @@ class Chain:
             self._client.publish(f"doorsill/{sender.station_id}/{levels}", payload, retain=True)
 
     def _hear(self, _client: Client, _: object, message: MQTTMessage) -> None:
-        self._subscriptions.pass_on(Message(message.topic, message.payload, False))
+        self._subscriptions.pass_on(Message(message.topic, bytes(message.payload), False))
 
 
 def _visits(url: str, first: date, last: date) -> list[int]:

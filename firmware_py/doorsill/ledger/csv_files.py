@@ -3,13 +3,14 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from doorsill.config import Config
 from doorsill.config.labels import distinct_names, with_keys
 from doorsill.errors import DoorsillError
+from doorsill.ledger.collected import Source
 from doorsill.ledger.history import (
     LAST_TIME_UNIX,
     OWN_SPACE,
@@ -17,6 +18,7 @@ from doorsill.ledger.history import (
     Period,
     Subject,
     of_all_lines,
+    of_line,
     of_space,
     reading_history,
 )
@@ -68,13 +70,37 @@ def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together:
                 subjects = {line: subjects[line]} if line else {ALL_LINES_NAME: of_all_lines()}
                 always = set(subjects)
             yield "start", "line", *wish.count_columns()
-            for period in wish.periods(history, subjects):
-                start = wish.calendar.iso_time(period.start)
-                for name in subjects:
-                    if name in always or name in period.sums:
-                        yield start, name, *wish.count_cells(period, name)
+            yield from _line_rows(history, wish, subjects, always)
 
     return csv_text(rows(), wish.form)
+
+
+def devices_csv(
+    path: Path, wishes: Sequence[tuple[Source, Wish]], heading: Wish, line: str, together: bool
+) -> Iterator[str]:
+    """The rows of each device's own `counts_csv`, a device after the other, each in its own calendar."""
+
+    def rows() -> Rows:
+        yield "start", "device", "name", "line", *heading.count_columns()
+        for source, wish in wishes:
+            names = {key: name for key, name in source.line_names.items() if line in ("", name)}
+            subjects = {name: of_line(key, source.device) for key, name in names.items()}
+            always = {name for key, name in names.items() if line or source.lines[key].state == "in use"}
+            if together and not line:
+                subjects, always = {ALL_LINES_NAME: of_all_lines(source.device)}, {ALL_LINES_NAME}
+            with reading_history(path) as history:
+                for start, *rest in _line_rows(history, wish, subjects, () if source.is_dismissed else always):
+                    yield start, source.id, source.name, *rest
+
+    return csv_text(rows(), heading.form)
+
+
+def _line_rows(history: History, wish: Wish, subjects: Mapping[str, Subject], always: Collection[str]) -> Rows:
+    for period in wish.periods(history, subjects):
+        start = wish.calendar.iso_time(period.start)
+        for name in subjects:
+            if name in always or name in period.sums:
+                yield start, name, *wish.count_cells(period, name)
 
 
 def spaces_csv(path: Path, wish: Wish, config: Config, own_name: str, only: str | None = None) -> Iterator[str]:

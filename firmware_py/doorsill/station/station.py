@@ -203,13 +203,16 @@ class Station:
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
         problems += [*recorder.spaces.problems(), *self._presence.problems(), *board_health.problems()]
         problems += [*self.settings.warnings, *self.pushes.problems()]
-        if not (recorder.spaces.has_doors or config.line or config.zone or produced.feeds_a_site):
+        if not (recorder.spaces.has_doors or config.line or config.zone or config.collect or produced.feeds_a_site):
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
         is_counting = is_partly_counting = recorder.is_watching
         others = [Door(span.device, span.keys[-1] if span.keys else "") for span in recorder.spaces.remote_spans()]
-        if others and self.settings.role == "site" and all(appliance.doors for appliance in config.appliance):
-            is_counting = all(door in self._watched_doors for door in others) and not is_paused  # it has only doors
+        has_no_camera = self.settings.role == "site" and all(appliance.doors for appliance in config.appliance)
+        if has_no_camera and (others or config.collect):
+            is_counting = (
+                all(door in self._watched_doors for door in others) and self.link.is_connected and not is_paused
+            )
             is_partly_counting = is_counting or bool(self._watched_doors and problems)
         is_blind = bool(blinding) or self._is_stopping
         return Health(

@@ -2,19 +2,25 @@
 
 import time
 from datetime import date
+from http import HTTPStatus
 
 from msgspec import Struct, field
 
 from doorsill.ledger.collected import compare
+from doorsill.ledger.csv_files import devices_csv
 from doorsill.ledger.history import reading_history
 from doorsill.station.commands import Commands
-from doorsill.web.history import check_days
-from doorsill.web.messages import Request, Response, Routes, acting, json_response
+from doorsill.web.history import CountsQuery, check_days, csv_download
+from doorsill.web.messages import Refusal, Request, Response, Routes, acting, json_response
 
 
 class _Days(Struct, forbid_unknown_fields=True):
     first: date = field(name="from")
     last: date = field(name="to")
+
+
+class _DevicesQuery(CountsQuery):
+    device: str = ""  # its id; each of them by default
 
 
 class _Device(Struct):
@@ -30,7 +36,20 @@ def routes(commands: Commands) -> Routes:
         with reading_history(commands.ledger_path) as history:
             return json_response({it.id: compare(history, it, query.first, query.last) for it in sources})
 
+    def csv(request: Request) -> Response:
+        query = request.parameters(_DevicesQuery)
+        sources = [source for source in commands.sources() if source.lines and query.device in ("", source.id)]
+        if query.device and not sources:
+            raise Refusal(HTTPStatus.NOT_FOUND, f"No history of a device with the id {query.device[:64]!r} is here")
+        if query.line and not any(query.line in source.line_names.values() for source in sources):
+            raise Refusal(HTTPStatus.NOT_FOUND, f"There is no line {query.line[:64]!r}")
+        wishes = [(source, query.wish_in(source.calendar)) for source in sources]
+        commands.save()
+        chunks = devices_csv(commands.ledger_path, wishes, query.wish(commands.config()), query.line, query.together)
+        return csv_download("devices", query.device, query, chunks)
+
     return {
+        "GET /devices.csv": csv,
         "GET /api/devices": lambda _: json_response({"now": time.time(), "devices": commands.devices()}),
         "GET /api/devices/visits": visits,
         "POST /api/devices/dismiss": acting(lambda request: commands.dismiss(request.json(_Device).id)),

@@ -16,7 +16,7 @@ from doorsill.web.messages import Refusal, Request, Response, Routes, acting, js
 
 SESSION_S = 12 * 3600
 MAX_SESSIONS = 64
-FOR_TOKEN = {"/metrics", "/counts.csv", "/spaces.csv", "/spaces.json", "/sign"}
+FOR_TOKEN = {"/metrics", "/counts.csv", "/devices.csv", "/spaces.csv", "/spaces.json", "/sign"}
 FOR_SCRIPTS = {*FOR_TOKEN, "/api/update"}  # these take the password by HTTP Basic too
 FOR_ANYONE = {"POST /api/login", *(f"GET /{name}" for name in PUBLIC_ASSETS)}
 NOT_FROM_THE_PAGE = "Changes must come from the page itself, with the header X-Doorsill"

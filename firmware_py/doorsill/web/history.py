@@ -31,8 +31,10 @@ class Query(Struct, forbid_unknown_fields=True):
     by: Step = "hour"
 
     def wish(self, config: Config) -> Wish:
+        return self.wish_in(Calendar(config.tzinfo, config.day_start))
+
+    def wish_in(self, calendar: Calendar) -> Wish:
         check_days([day for day in (self.first, self.last) if day])
-        calendar = Calendar(config.tzinfo, config.day_start)
         start_unix = calendar.start_of(self.first) if self.first else None
         return Wish(start_unix, calendar.start_of(self.last + timedelta(1)) if self.last else None, self.by, calendar)
 
@@ -41,13 +43,13 @@ class CsvQuery(Query):
     spreadsheet: bool = False
     separator: str = "comma"
 
-    def wish(self, config: Config) -> Wish:
+    def wish_in(self, calendar: Calendar) -> Wish:
         if self.separator not in SEPARATORS:
             raise DoorsillError(f"the separator must be one of {', '.join(SEPARATORS)}")
-        return super().wish(config)._replace(form=Form(self.spreadsheet, self.separator))
+        return super().wish_in(calendar)._replace(form=Form(self.spreadsheet, self.separator))
 
 
-class _CountsQuery(CsvQuery):
+class CountsQuery(CsvQuery):
     line: str = ""  # each of them by default
     together: bool = False
 
@@ -125,7 +127,7 @@ def routes(commands: Commands) -> Routes:
         return json_response({"lines": lines, "rows": bars})
 
     def csv(request: Request) -> Response:
-        query, config = request.parameters(_CountsQuery), commands.config()
+        query, config = request.parameters(CountsQuery), commands.config()
         commands.save()
         if query.line:
             with reading_history(commands.ledger_path) as history:

@@ -115,11 +115,16 @@ class Pushes:
     def _new_receiver(self, settings: PushConfig) -> _Receiver:
         told = self._told.setdefault(_name_of(settings), Told())
         feeds: dict[str, Feed] = {
-            "alerts": AlertsFeed(told, self._alerts),
+            "alerts": AlertsFeed(told, self._named_alerts),
             "spaces": SpacesFeed(self._spaces),
             "counts": CountsFeed(told, self._ledger, self._sources),
         }
         return _Receiver(settings, [_Turn(feed) for kind, feed in feeds.items() if kind in settings.send])
+
+    def _named_alerts(self) -> dict[str, str]:
+        """A chat shows only the text. Those of other devices, whose keys have a slash, begin with a name already."""
+        name = self._config.name or self._config.id
+        return {key: text if "/" in key else f"{name}: {text}" for key, text in self._alerts().items()}
 
     def _take_turn(self, receiver: _Receiver, turn: _Turn) -> None:
         now = time.monotonic()

@@ -68,7 +68,7 @@ class RemoteLines:
         before = set(self._accounts)
         self._bind()
         has_doors = bool(self._recorder.spaces.remote_spans())
-        is_listing = has_doors or self._role == "site"
+        is_listing = has_doors or config.collect or self._role == "site"
         for levels, hear, qos, is_wanted in (
             ("status", self._hear_status, 0, is_listing),
             ("health", self._hear_health, 0, is_listing),

@@ -1,0 +1,105 @@
+"""A head office holds what its shops hold."""
+
+import csv
+import json
+import random
+from datetime import date, timedelta
+
+import pytest
+
+from doorsill.errors import DoorsillError
+from doorsill.ledger.days import ALL_LINES, IN, Series, line_series
+from doorsill.web import devices, history
+from doorsill.web.messages import Refusal, Request
+from helpers.appliance import LINE
+from helpers.world import Device
+from made_up_history import shop_quarters, write_history
+
+SIDE = '[[line]]\nname = "side"\npoints = [[4, 0], [5, 0]]\nrole = "passing"\n'
+
+
+def get(asked, path, **query):
+    """Through the page's routes, without a server, since the test holds the clock."""
+    routes = devices.routes(asked.commands) | history.routes(asked.commands)
+    body = routes[f"GET {path}"](
+        Request("GET", path, {k.strip("_"): str(v) for k, v in query.items()}, {}, "", None, 0)
+    ).body
+    return (body if isinstance(body, bytes) else b"".join(body)).decode()
+
+
+def shop(world, id, timezone, day_count=40):
+    made = Device(world, id, LINE + SIDE, top=f'name = "Shop, {id}"')
+    write_history(made.card / "state", [line_series("main"), Series(ALL_LINES)], shop_quarters(day_count))
+    made.start().change(timezone=timezone, day_starts_at="05:30")
+    return made
+
+
+def head_office(world):
+    return Device(world, "office", "", "site", top="collect = true").start()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_kills_of_either_end_and_of_the_broker_its_rows_are_the_shops_own(world, seed):
+    chance = random.Random(seed)
+    shops = [shop(world, "a", "Asia/Kathmandu", 400), shop(world, "b", "America/New_York")]
+    office = head_office(world)
+    for _ in range(30):
+        victim = chance.choice([*shops, office])
+        match chance.randrange(7):
+            case 0 | 1:
+                victim.kill()
+                victim.start()
+            case 2:
+                world.stop_broker(is_wiped=chance.random() < 0.5) if world.is_broker_up else world.broker.start()
+            case _:
+                chance.choice(shops).count(chance.randrange(40), 1, chance.choice(["main", "side"]))
+        world.wait(chance.choice([0, 0.5, 3]))
+    if not world.is_broker_up:
+        world.broker.start()
+    shops[0].rename_lines(main="side", side="main")
+    for one in shops:
+        one.commands.pause(3600)  # so that its rows stay as they are
+    world.wait(60, 1)
+    today = date.today()
+    for query in ({"by": "quarter", "from_": today - timedelta(2)}, {"by": "day"}, {"by": "year", "together": "true"}):
+        collected = [*csv.reader(get(office, "/devices.csv", **query).splitlines())]
+        assert collected[0] == ["start", "device", "name", "line", "in", "out", "observed_s", "length_s"]
+        for one, id in zip(shops, "ab", strict=True):
+            own = [*csv.reader(get(one, "/counts.csv", **query).splitlines())][1:]
+            assert [[start, *rest] for start, device, _, *rest in collected if device == id] == own != []
+    assert office.commands.health().state == "ok"
+
+
+def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_history(world):
+    door, office = shop(world, "a", "UTC"), head_office(world)
+    door.change(day_starts_at="")
+    world.wait(6)
+    by_day = shop_quarters(40)[IN].reshape(40, -1).sum(axis=1).tolist()
+    yesterday = date.fromordinal(719_163 + int(world.wall_s // 86400) - 1)
+
+    def compared(days_back, day_count):
+        last = yesterday - timedelta(days_back)
+        return json.loads(get(office, "/api/devices/visits", from_=last - timedelta(day_count - 1), to=last))
+
+    week = compared(0, 7)["a"]
+    assert (week["period"], week["before"]["count"]) == (
+        {"count": sum(by_day[-7:]), "observed": 1},
+        sum(by_day[-14:-7]),
+    )
+    assert week["change"] == pytest.approx(sum(by_day[-7:]) / sum(by_day[-14:-7]) - 1, abs=1e-4)
+    assert compared(28, 7)["a"]["change"] is None and compared(50, 7)["a"]["period"] is None
+
+    with pytest.raises(DoorsillError, match="is running"):
+        office.commands.dismiss("a")
+    door.stop()
+    world.wait(2)
+    office.commands.dismiss("a")
+    office.restart()
+    world.wait(4)
+    assert office.commands.devices() == () and compared(0, 7) == {}
+    assert get(office, "/devices.csv", device="a", by="day").count('"Shop, a",main') >= 40
+    with pytest.raises(Refusal, match="id 'b'"):
+        get(office, "/devices.csv", device="b")
+    door.start()
+    world.wait(4)
+    assert [row.name for row in office.commands.devices()] == ["Shop, a"]
