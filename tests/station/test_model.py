@@ -46,8 +46,8 @@ class Model:
         self.crossings, self.places, self.zeros = [], itertools.count(6, 2), itertools.count(1)
         self.card, self.on_broker = Knowledge(), {}
         self.backups, self.images, self.building_backups = [], [], []
-        self.others_count = self.inside_from = 0
-        self.is_building_whole = True  # it has never lost its card
+        self.others_count = 0
+        self.copies_put_back = 0
         self.heard = world.broker.listen("doorsill/door/#")
         self.start_door()
         for device in (self.other, self.building):
@@ -152,6 +152,7 @@ class Model:
             self.door.kill()
             self.door.put_back(image)
             self.card = known.copy()
+            self.copies_put_back += 1
             self.start_door()
 
     def damage_the_ledger(self):
@@ -171,7 +172,10 @@ class Model:
     def draw_another(self):
         """In the place of one that is no door of the building."""
         kept = [line for line in self.door.settings()["line"] if line["points"][0][1] == 2]
-        name, place = self.chance.choice([it for it in NAMES if it != kept[0]["name"]]), next(self.places)
+        # A line that only the broker knows of is the one that its name means, as on a new card.
+        labels = self.door.station.ledger.state.books.labels.line.values()
+        taken = {kept[0]["name"], *(label.name for label in labels if label.state == "elsewhere")}
+        name, place = self.chance.choice([it for it in NAMES if it not in taken] or ["back"]), next(self.places)
         self.door.change(line=[*kept, {"key": "new", "name": name, "points": [[0, place], [1, place]]}])
 
     def rename_the_room(self):
@@ -235,8 +239,9 @@ class Model:
         events = self.building.station.ledger.query("SELECT * FROM space_events WHERE space = 'building'", [], tuple)
         entered = sum(max(number, 0) for _, kind, _, _, number, _, _ in events if kind.startswith("remote"))
         assert self.sums(self.card.counted, 2)[0] <= entered - self.others_count <= most[0]
+        # The broker shows only the newest numbers, so a second old copy of the card may use some again.
         seen = {}
-        for crossing in self.heard.payloads("doorsill/door/crossing"):
+        for crossing in self.heard.payloads("doorsill/door/crossing") if self.copies_put_back < 2 else ():
             what = crossing["time"], crossing["direction"]
             assert seen.setdefault((crossing["ledger"], crossing["seq"]), what) == what
 

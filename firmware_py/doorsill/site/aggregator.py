@@ -105,7 +105,7 @@ class Aggregator(Producer):
         unwatched = self._unwatched
         problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now)]
         problems += [*roster.missed_pins_of(places), self._keeper.refusal if self._keeper else ""]
-        if not (self._config.appliance or self._config.space):
+        if not (self._config.appliance or self._config.space or self._config.collect):
             problems.append("This site has no appliances; add one in Set-up.")
         shapes = []
         for kind, names, watch in zip(("line", "zone"), (unwatched.lines, unwatched.zones), self._watches, strict=True):
