@@ -3,7 +3,9 @@
 import csv
 import json
 import random
+import re
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -12,15 +14,17 @@ from doorsill.ledger.days import ALL_LINES, IN, Series, line_series
 from doorsill.web import devices, history
 from doorsill.web.messages import Refusal, Request
 from helpers.appliance import LINE
+from helpers.broker import Broker, free_port, make_certificate, wait_for
+from helpers.stations import cross, problems, running, write_config
 from helpers.world import Device
 from made_up_history import shop_quarters, write_history
 
 SIDE = '[[line]]\nname = "side"\npoints = [[4, 0], [5, 0]]\nrole = "passing"\n'
 
 
-def get(asked, path, **query):
+def get(commands, path, **query):
     """Through the page's routes, without a server, since the test holds the clock."""
-    routes = devices.routes(asked.commands) | history.routes(asked.commands)
+    routes = devices.routes(commands) | history.routes(commands)
     body = routes[f"GET {path}"](
         Request("GET", path, {k.strip("_"): str(v) for k, v in query.items()}, {}, "", None, 0)
     ).body
@@ -62,10 +66,10 @@ def test_after_kills_of_either_end_and_of_the_broker_its_rows_are_the_shops_own(
     world.wait(60, 1)
     today = date.today()
     for query in ({"by": "quarter", "from_": today - timedelta(2)}, {"by": "day"}, {"by": "year", "together": "true"}):
-        collected = [*csv.reader(get(office, "/devices.csv", **query).splitlines())]
+        collected = [*csv.reader(get(office.commands, "/devices.csv", **query).splitlines())]
         assert collected[0] == ["start", "device", "name", "line", "in", "out", "observed_s", "length_s"]
         for one, id in zip(shops, "ab", strict=True):
-            own = [*csv.reader(get(one, "/counts.csv", **query).splitlines())][1:]
+            own = [*csv.reader(get(one.commands, "/counts.csv", **query).splitlines())][1:]
             assert [[start, *rest] for start, device, _, *rest in collected if device == id] == own != []
     assert office.commands.health().state == "ok"
 
@@ -79,7 +83,7 @@ def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_hist
 
     def compared(days_back, day_count):
         last = yesterday - timedelta(days_back)
-        return json.loads(get(office, "/api/devices/visits", from_=last - timedelta(day_count - 1), to=last))
+        return json.loads(get(office.commands, "/api/devices/visits", from_=last - timedelta(day_count - 1), to=last))
 
     week = compared(0, 7)["a"]
     assert (week["period"], week["before"]["count"]) == (
@@ -97,9 +101,32 @@ def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_hist
     office.restart()
     world.wait(4)
     assert office.commands.devices() == () and compared(0, 7) == {}
-    assert get(office, "/devices.csv", device="a", by="day").count('"Shop, a",main') >= 40
+    assert get(office.commands, "/devices.csv", device="a", by="day").count('"Shop, a",main') >= 40
     with pytest.raises(Refusal, match="id 'b'"):
-        get(office, "/devices.csv", device="b")
+        get(office.commands, "/devices.csv", device="b")
     door.start()
     world.wait(4)
     assert [row.name for row in office.commands.devices()] == ["Shop, a"]
+
+
+def test_the_manuals_broker_for_a_chain_lets_the_office_collect_and_no_shop_read_another(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "head-office.md").read_text()
+    (tmp_path / "acl").write_text(re.search(r"```\n(pattern .*?)```", manual, re.S)[1])
+    make_certificate(tmp_path, "broker")
+    port = free_port()
+    listener = f"listener {port} 127.0.0.1\ncertfile {tmp_path}/broker.pem\nkeyfile {tmp_path}/broker.key\n"
+
+    def settings(id, rest=LINE, top=""):
+        login = f'username = "{id}"\npassword = "p"\nca = "broker.pem"\ndiscovery = false\n'
+        return write_config(tmp_path, f"mqtts://127.0.0.1:{port}", login + rest, top, id)
+
+    users = dict.fromkeys(["shop-1", "shop-2", "office"], "p")
+    with Broker(tmp_path, users, f"{listener}acl_file {tmp_path}/acl") as broker:
+        neighbour = broker.listen(prepare=lambda client: client.username_pw_set("shop-2", "p"))
+        with running(settings("shop-1")) as door, running(settings("office", "", "collect = true"), "site") as office:
+            cross(door, "in", "in", "out")
+            wait_for(lambda: ",shop-1,main,2,1," in get(office, "/devices.csv", by="year"))
+            assert problems(door) == problems(office) == ""
+            door.test_broker()
+            office.test_broker()
+        assert {message.topic.rpartition("/")[2] for message in neighbour.messages} == {"wants"}
