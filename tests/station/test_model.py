@@ -134,7 +134,10 @@ class Model:
     def replace_card(self):
         """A new card knows its lines by name alone, so their names must have reached the broker."""
         if self.world.is_broker_up and not self.twin.station:
-            self.world.wait(12 if not self.door.station.link.is_connected else 0.5)
+            link = self.door.station.link
+            self.world.wait(0.5 if link.is_connected else 12)
+            while link.is_connected and link._session.outbox.unsent:
+                self.world.wait(0.5)
             self.door.kill()
             self.door.replace_card()
             self.card = Knowledge()
