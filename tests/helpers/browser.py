@@ -120,3 +120,9 @@ def overlap(one, other):
         one[start] < other[start] + other[size] and other[start] < one[start] + one[size]
         for start, size in (("x", "width"), ("y", "height"))
     )
+
+
+def assert_prints_on_one_sheet(page):
+    margin = dict.fromkeys(("top", "right", "bottom", "left"), "12mm")
+    for paper, is_landscape in (("A4", False), ("Letter", False), ("A4", True)):
+        assert page.pdf(format=paper, landscape=is_landscape, margin=margin).count(b"/Type /Page\n") == 1, paper

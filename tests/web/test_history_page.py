@@ -5,10 +5,8 @@ import csv
 import datetime
 import html
 import re
-import sqlite3
 import subprocess
 import time
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
@@ -16,6 +14,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
+from doorsill.ledger.days import IN, line_series
 from helpers.appliance import LINE
 from helpers.browser import DESKTOP, downloaded, press, visit
 from helpers.clock import BERLIN
@@ -30,11 +29,16 @@ TWO_LINES = LINE + LINE.replace("main", NAME)
 
 def watched(station, first_day, hours, without=()):
     """One in and none out in each quarter of those hours."""
-    start = int(datetime.datetime.combine(first_day, datetime.time(), ZoneInfo("Europe/Berlin")).timestamp() // 900)
-    quarters = [[start + number] for number in range(4 * hours) if number // 4 not in without]
-    with closing(sqlite3.connect(station.ledger_path)) as ledger, ledger:
-        ledger.executemany("INSERT INTO quarters VALUES (?)", quarters)
-        ledger.executemany("INSERT INTO history VALUES ('main', ?, 1, 0, 900)", quarters)
+    midnight_unix = datetime.datetime.combine(first_day, datetime.time(), ZoneInfo("Europe/Berlin")).timestamp()
+    series, ledger = line_series(station.config().line[0].key), station.station.ledger
+
+    def book():
+        for start_unix in (midnight_unix + 900 * number for number in range(4 * hours) if number // 4 not in without):
+            ledger.history.count(series, start_unix, {IN: 1})
+            ledger.history.observe(frozenset([series]), start_unix, start_unix + 900)
+
+    station.call(book)
+    station.save()
 
 
 def totals_in(download):
@@ -136,3 +140,28 @@ def test_the_clocks_go_back_while_the_page_is_open(tmp_path, browser, monkeypatc
         rows = list(csv.DictReader(downloaded(page, "CSV").path().read_text("utf-8-sig").splitlines()))
     assert len(rows) == 25
     assert [(row["start"][11:], row["in"]) for row in rows[2:4]] == [("02:00:00+02:00", "1"), ("02:00:00+01:00", "2")]
+
+
+def test_days_from_half_past_five_count_no_hour_twice(tmp_path, browser):
+    monday = CLOCKS_GO_BACK + datetime.timedelta(8)
+    with (
+        served(tmp_path, top=f'{NAMED}\n{BERLIN}\nday_starts_at = "05:30"') as (station, client),
+        visit(browser, client.url + "#history", locale="en-US", **DESKTOP) as page,
+    ):
+        watched(station, monday, 8 * 24)
+        page.locator("#history-line").select_option("main")
+        page.get_by_label("A day in it").fill(str(monday))
+        for span, quarters in (("Day", 96), ("Week", 7 * 96)):
+            press(page, span)
+            expect(page.locator("#period")).to_contain_text(f": {quarters} in, 0 out")
+            assert totals_in(downloaded(page, "CSV")) == ({"main"}, quarters, 0)
+        expect(page.locator("#chart")).to_contain_text("MonTueWed")
+
+
+def test_counts_only_takes_the_chosen_path_off_the_screen(tmp_path, browser):
+    with served(tmp_path) as (station, client), visit(browser, client.url + "#history", **DESKTOP) as page:
+        cross(station, "in")
+        page.locator("#crossings button").click()
+        expect(page.locator("#history .route")).to_be_attached()
+        station.change_settings({"counts_only": True})
+        expect(page.locator("#history .route")).to_have_count(0)

@@ -1,12 +1,16 @@
 """Spaces, their reports and signs, in real Chromium."""
 
+import datetime
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from doorsill.web.assets import FOLDER
 from doorsill.web.credentials import Credentials
 from helpers.appliance import LINE
 from helpers.broker import wait_for
-from helpers.browser import DESKTOP, PHONE, go_to, press, visit
+from helpers.browser import DESKTOP, PHONE, assert_prints_on_one_sheet, go_to, log_in, press, visit
 from helpers.pages import PASSWORD, served
 from helpers.stations import cross, keep_watching, running, write_config
 
@@ -55,9 +59,15 @@ def test_a_room_is_set_up_corrected_reported_and_deleted(tmp_path, browser, devi
             expect(page.locator("#figures thead")).to_contain_text(f"This {span.lower()}")
             for row, figure in (("Visits while open", "3"), ("Groups", "3"), ("Most inside", "41")):
                 expect(page.get_by_role("row", name=row).get_by_role("cell").nth(1)).to_have_text(figure)
-        assert page.evaluate("document.body.scrollWidth <= innerWidth") and page.pdf().count(b"/Type /Page\n") == 1
+        assert page.evaluate("document.body.scrollWidth <= innerWidth")
+        assert_prints_on_one_sheet(page)
         press(page, "Earlier")
+        expect(page.locator("#figures thead")).to_contain_text("The chosen week")
         expect(page.get_by_role("row", name="Visits").get_by_role("cell").nth(1)).to_have_text("–")  # noqa: RUF001
+        press(page, "Day")
+        page.get_by_label("A day in it").fill(str(datetime.date.today() + datetime.timedelta(3)))
+        expect(page.locator("#caveats")).to_contain_text("The chosen day has not begun.")
+        expect(page.locator("#caveats")).not_to_contain_text("is not over")
 
         go_to(page, "Back")
         card(page, NAME).get_by_role("button", name="Edit").click()
@@ -92,11 +102,42 @@ def test_a_building_joins_a_door_that_is_on_the_broker(tmp_path, browser, broker
         expect(card(page, "site")).to_contain_text("uncertain")
 
 
+def test_a_report_asks_for_the_login_again_and_comes_back(tmp_path, browser):
+    with (
+        served(tmp_path, password=PASSWORD) as (_, client),
+        visit(browser, client.url + "report.html?span=month", **DESKTOP) as page,
+    ):
+        log_in(page)
+        expect(page.locator("#figures thead")).to_contain_text("This month")
+        page.context.clear_cookies()
+        press(page, "Earlier")
+        log_in(page)
+        expect(page.locator("#figures thead")).to_contain_text("This month")
+
+
+def test_the_signs_style_has_only_what_tablets_of_2019_know():
+    """Add a word only if Safari 12 and Chrome 71 know it there. `gap`, for one, they know only in a grid."""
+    known = """background block break-word center color display font font-size font-variant-numeric font-weight gap grid
+        inherit margin min-height padding place-content sans-serif system-ui tabular-nums text-align vh vmin
+        word-break"""
+    style = re.sub(r"/\*.*?\*/|#[0-9a-f]{3,6}\b", "", (FOLDER / "sign.css").read_text(), flags=re.S)
+    for rule in filter(str.strip, style.split("}")):
+        selectors, declarations = rule.split("{")
+        assert re.fullmatch(r"[\w\s#.,]+", selectors) and "(" not in declarations
+        assert set(re.findall(r"[a-z][a-z-]*", declarations)) <= set(known.split())
+    assert re.findall(r'(?:href|src)="(.*?)"', (FOLDER / "sign.html").read_text()) == [
+        "icon.svg",
+        "sign.css",
+        "sign.js",
+    ]
+
+
 def test_a_kiosk_shows_the_sign_with_the_token_and_no_number_without_an_answer(tmp_path, browser):
     token = Credentials(tmp_path / "state").new_token()
     with browser.new_context() as context:
         with served(tmp_path, password=PASSWORD, settings=LINE + "[occupancy]\ncapacity = 2") as (station, client):
             page = context.new_page()
+            page.add_init_script("delete window.AbortSignal; delete window.AbortController")  # as on an old tablet
             page.goto(client.url.replace("//", f"//sign:{token}@") + "sign")
             expect(page.locator("#verdict")).to_have_text("Not counting")
             with keep_watching(station):

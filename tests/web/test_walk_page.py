@@ -15,7 +15,17 @@ from doorsill.sources.recording import Recording
 from doorsill.station import walk_tests
 from helpers.appliance import Appliance
 from helpers.broker import wait_for
-from helpers.browser import DESKTOP, downloaded, drag, go_to, is_uncovered, middle, press, visit
+from helpers.browser import (
+    DESKTOP,
+    assert_prints_on_one_sheet,
+    downloaded,
+    drag,
+    go_to,
+    is_uncovered,
+    middle,
+    press,
+    visit,
+)
 from helpers.pages import Client, served
 from helpers.stations import cross, in_thread, keep_watching
 from helpers.walkers import walkers
@@ -58,7 +68,7 @@ def test_a_test_outlasts_a_reload_and_a_second_finish_and_prints(tmp_path, brows
         assert " ".join(page.inner_text("#tally tbody").split()) == "In 10 9 1 0 Out 0 0 0 1 Both 10 9 1 1"
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
         expect(page.locator("#sheet")).to_contain_text("cancel only if")
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+        assert_prints_on_one_sheet(page)
 
 
 def test_the_buttons_never_move_and_finish_asks(tmp_path, browser, device, patient):

@@ -10,6 +10,7 @@ import pytest
 
 from doorsill.errors import DoorsillError
 from doorsill.web import certificate, guesses, listener, update, viewers
+from doorsill.web.credentials import Credentials
 from helpers.broker import wait_for
 from helpers.namespaces import ran_isolated
 from helpers.pages import PASSWORD, Client, basic, served
@@ -130,6 +131,19 @@ def test_guesses_are_slowed_even_when_sent_together(tmp_path, monkeypatch):
         statuses = list(pool.map(lambda guess: client.log_in(str(guess)).status, range(12)))
         assert sorted(statuses) == [403] * 5 + [429] * 7
         assert client.get("/metrics", basic(PASSWORD)).status == 429
+
+
+def test_an_old_token_locks_nobody_out_and_is_still_no_way_to_guess(tmp_path, monkeypatch):
+    monkeypatch.setattr(guesses, "PAUSE_S", 0)
+    monkeypatch.setattr(guesses, "FIRST_WAIT_S", 200)
+    like_a_token, credentials = "0a" * 24, Credentials(tmp_path / "state")
+    old, new = credentials.new_token(), credentials.new_token()
+    with served(tmp_path, password=like_a_token) as (_, client):
+        assert client.get("/metrics", basic(like_a_token)).status == 200
+        assert {client.get("/metrics", basic(old)).status for _ in range(8)} == {401}
+        assert client.get("/metrics", basic(like_a_token)).status == 401
+        assert client.get("/metrics", basic(new)).status == 200
+        assert client.log_in(like_a_token).status == 200
 
 
 def test_sizes_and_viewers_are_bounded(tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ class Figures(Struct):
 
 
 class PeriodReport(Struct):
-    is_partial: bool  # it has not ended, so the others are cut off at the same point
+    is_partial: bool  # it is in progress, so the others are cut off at the same point
     this: Figures
     before: Figures
     last_year: Figures | None  # for a year, that is the one before
@@ -50,7 +50,7 @@ def report(
     hours: OpeningHours | None,
 ) -> PeriodReport:
     start_unix = calendar.period_start(calendar.start_of(day), span)
-    is_partial = now_unix < calendar.period_end(start_unix, span)
+    is_partial = start_unix <= now_unix < calendar.period_end(start_unix, span)
     first_day = calendar.day_of(start_unix)
     # A day or a week is set against the same weekdays.
     a_year_ago = first_day - datetime.timedelta(364 if span in ("day", "week") else 350)
@@ -59,7 +59,7 @@ def report(
         its_start_unix = calendar.period_start(within_unix, span)
         its_end_unix = calendar.period_end(its_start_unix, span)
         found = Figures(calendar.day_of(its_start_unix), calendar.day_of(its_end_unix - 1))
-        cut_unix = min(its_start_unix + now_unix - start_unix, its_end_unix) if is_partial else its_end_unix
+        cut_unix = min(its_start_unix + now_unix - start_unix if is_partial else now_unix, its_end_unix)
         if cut_unix > its_start_unix:
             _add_up(found, history, of_space(key), its_start_unix, cut_unix, calendar, hours)
         return found

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import unicodedata
 from pathlib import Path
@@ -11,6 +12,7 @@ from doorsill.files import write_private
 
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 256
+TOKEN_BYTES = 24
 
 
 def _hash_password(password: str, salt: str) -> str:
@@ -21,6 +23,10 @@ def _hash_password(password: str, salt: str) -> str:
 
 def _hash_token(token: str) -> str:
     return f"sha256-1${hashlib.sha256(token.encode()).hexdigest()}"
+
+
+def looks_like_token(secret: str) -> bool:
+    return bool(re.fullmatch(f"[0-9a-f]{{{2 * TOKEN_BYTES}}}", secret))
 
 
 class Credentials:
@@ -50,7 +56,7 @@ class Credentials:
 
     def new_token(self) -> str:
         """Make the token that reads /metrics and /counts.csv, in place of the last one."""
-        token = secrets.token_hex(24)
+        token = secrets.token_hex(TOKEN_BYTES)
         write_private(self.folder / "token", _hash_token(token).encode())
         return token
 

@@ -1,6 +1,7 @@
 """Decides who may ask for what. Every request passes here before it reaches a route."""
 
 import base64
+import contextlib
 import ipaddress
 import re
 import secrets
@@ -10,7 +11,7 @@ from http import HTTPStatus
 from msgspec import Struct
 
 from doorsill.web.assets import PUBLIC_ASSETS, asset
-from doorsill.web.credentials import Credentials
+from doorsill.web.credentials import Credentials, looks_like_token
 from doorsill.web.guesses import Guesses
 from doorsill.web.messages import Refusal, Request, Response, Routes, acting, json_response
 
@@ -75,7 +76,7 @@ class Gate:
             if not is_loopback(host):  # or any site could point its own name at this machine, and read the page
                 raise Refusal(HTTPStatus.FORBIDDEN, "Use the address 127.0.0.1, or set a password: doorsill password")
         elif name not in FOR_ANYONE and not self._logged_in(request):
-            if name in ("GET /", "GET /doors"):
+            if name in ("GET /", "GET /doors") or (name in self._routes and name.endswith(".html")):
                 return asset("login.html", HTTPStatus.UNAUTHORIZED)
             if request.path not in FOR_SCRIPTS or not self._is_authorised_script(request):
                 if request.path not in FOR_TOKEN:
@@ -113,6 +114,11 @@ class Gate:
                 return False
         if self._credentials.is_token(secret.strip()):
             return request.path in FOR_TOKEN
+        if basic and looks_like_token(secret.strip()):
+            # Most likely an old token, which a dashboard sends for ever. Counted apart, it locks nobody else out.
+            with contextlib.suppress(Refusal):
+                return self._guesses.is_right(f"{request.client} with a token", secret)
+            return False
         return basic and self._guesses.is_right(request.client, secret)
 
     def _require_password(self, request: Request, guess: str) -> None:

@@ -3,6 +3,7 @@
 import { get, post } from "./api.js";
 import { $, action, html, show } from "./dom.js";
 import { draft } from "./draft.js";
+import { feed } from "./feed.js";
 import { formAction } from "./forms.js";
 import { drawHandles, listen } from "./gestures.js";
 import * as marks from "./marks.js";
@@ -99,7 +100,8 @@ async function choose(id) {
 
 /** Returns whether there is a clip in sight. */
 export function update(shown) {
-  const ready = shown?.has_clip && shown.end_t !== null && !shown.is_recording ? shown : null;
+  const hasClip = shown?.has_clip && !feed.settings.counts_only;
+  const ready = hasClip && shown.end_t !== null && !shown.is_recording ? shown : null;
   const isOther = ready?.id !== test?.id;
   test = ready;
   if (isOther) {

@@ -23,13 +23,15 @@ function draw(heat) {
     marks.coverage(plan),
     marks.shading(plan, heat, (seconds) => seconds / busy),
     marks.shapes(plan, feed.settings),
-    chosen ? route(chosen) : [],
+    chosen && !feed.settings.counts_only ? route(chosen) : [],
   ]);
 }
 
 export const load = action(async () => {
+  plan.redraw(); // Counts only must not wait for the answers
   const [heat, crossings] = await Promise.all([get("heat"), get("crossings")]);
   const isChosen = (crossing) => JSON.stringify(crossing) === JSON.stringify(chosen);
+  if (!crossings.some(isChosen)) chosen = null; // such as when its path has been erased
   const row = (crossing) => {
     const choose = ({ currentTarget }) => {
       chosen = crossing;

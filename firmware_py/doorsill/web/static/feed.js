@@ -37,7 +37,10 @@ function follow(people) {
 export async function reloadSettings() {
   const request = ++settingsRequests;
   const settings = await get("settings");
-  if (request > shownRequest) [shownRequest, feed.settings] = [request, settings];
+  if (request < shownRequest) return;
+  if (settings.counts_only && !feed.settings?.counts_only) feed.walks = [];
+  shownRequest = request;
+  feed.settings = settings;
 }
 
 /** `base` is the settings that the changes were made to. The device merges them with what others have changed since. */

@@ -11,7 +11,7 @@ const DATE = { day: "numeric", month: "short", year: "numeric" };
 const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const SPANS = {
   day: { by: "hour", label: TIME, marked: () => true },
-  week: { by: "hour", label: { weekday: "short" }, marked: (start) => start.endsWith("T12:00") },
+  week: { by: "hour", label: { weekday: "short" }, marked: (start) => start.includes("T12:") },
   month: { by: "day", label: { day: "numeric", month: "short" }, marked: () => true },
   year: { by: "day", label: { month: "short" }, marked: (start) => start.includes("-15T") },
 };

@@ -45,19 +45,27 @@ function cell(figures, key, format) {
   return [format(theirs), html("small", {}, `now ${percent(ours / theirs - 1, { signDisplay: "exceptZero" })}`)];
 }
 
+const hasBegun = ({ first_day }) => first_day <= shown.today;
+
+function observedShare(figures) {
+  return hasBegun(figures) ? percent(Math.floor(figures.observed * 1000) / 1000, { maximumFractionDigits: 1 }) : "–";
+}
+
 function showFigures() {
   const columns = [shown.this, shown.before, shown.last_year].filter(Boolean);
-  const titles = [`This ${query.span}`, `The ${query.span} before`, "A year ago"];
+  const titles = [`${shown.is_partial ? "This" : "The chosen"} ${query.span}`, `The ${query.span} before`, "A year ago"];
   const heads = columns.map((it, index) => html("th", {}, titles[index], html("small", {}, range(it))));
   show($("figures").tHead, html("tr", {}, html("th"), heads));
   const rows = ROWS.filter(([, key]) => key === "visits" || columns.some((it) => it[key] !== null));
   table($("figures"), [
     ...rows.map(([title, key, format]) => [title, ...columns.map((it) => cell(it, key, format))]),
-    ["Observed", ...columns.map(({ observed }) => percent(Math.floor(observed * 1000) / 1000, { maximumFractionDigits: 1 }))],
+    ["Observed", ...columns.map(observedShare)],
   ]);
   const caveats = [
     shown.is_partial && `This ${query.span} is not over, so the others are cut off at the same point.`,
-    columns.some(({ observed }) => observed < FULLY_OBSERVED) && "Visits in time that was not observed may be missing.",
+    !hasBegun(shown.this) && `The chosen ${query.span} has not begun.`,
+    columns.filter(hasBegun).some(({ observed }) => observed < FULLY_OBSERVED) &&
+      "Visits in time that was not observed may be missing.",
   ];
   show($("caveats"), caveats.filter(Boolean).join(" "));
 }
