@@ -60,6 +60,7 @@ class Station:
         self.link.on_claimed = self._note_claim
         self.producer = Producer()
         self.on_configure: list[Callable[[Config], None]] = []
+        self.on_tick: list[Callable[[], None]] = []
         self.remote = RemoteLines(role, self.link, self.recorder)
         self.alerts = Alerts(self.ledger, self.recorder, self.remote.devices)
         self._presence = PresenceSensors(self.link, self.recorder)
@@ -252,6 +253,8 @@ class Station:
             books = self.ledger.state.books
             self.ledger.change_books(own=all_merged(books.own, books.heard), heard={})
         self._publish_health()
+        for tick in self.on_tick:
+            tick()
         notify_systemd(b"WATCHDOG=1")
 
     def _note_claim(self, is_ours: bool) -> None:

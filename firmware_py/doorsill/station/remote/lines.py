@@ -14,7 +14,7 @@ from doorsill.config import Config, Role
 from doorsill.config.labels import present_key
 from doorsill.ledger import days
 from doorsill.ledger.days import HEARD, IN, OUT, QUARTER_S, Series, line_series
-from doorsill.ledger.tally import Totals
+from doorsill.ledger.tally import Totals, totals_of
 from doorsill.migrations.ledger import missed_in_update
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.link import Link
@@ -117,6 +117,10 @@ class RemoteLines:
             self._ledger.history.observe(frozenset(map(_heard_series, without_rows)), now_unix - elapsed_s, now_unix)
         self._watched, self._ticked_at = watched, now
         return watched
+
+    def totals(self, door: Door) -> Totals:
+        """That line's lifetime ins and outs, as last heard."""
+        return totals_of(self._accounts[door].tally)
 
     def remember_all(self) -> None:
         """At the stop, so that what is missed is spread from then on."""
