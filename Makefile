@@ -21,7 +21,7 @@ build: .venv/built
 
 # The cameras' SDKs have no wheel for some Pythons, and all else works without them. Neither needs what it asks for.
 .venv/built: .venv/ready $(wildcard cext/*.* cext/*/*)
-	PATH="$(CURDIR)/$(BIN):$$PATH" pip install --quiet --no-build-isolation -Cbuild-dir=build/native -e ".[dev,ros]"
+	PATH="$(CURDIR)/$(BIN):$$PATH" pip install --quiet --no-build-isolation -Cbuild-dir=build/native -e ".[dev,ros,modbus,bacnet]"
 	@for sdk in pyrealsense2 pyorbbecsdk2; do \
 		$(BIN)/pip install --quiet --no-deps --only-binary :all: $$sdk || echo "No $$sdk for this Python: see docs/sensors.md"; \
 	done
@@ -29,7 +29,7 @@ build: .venv/built
 
 # The tests start doorsill hundreds of times, and Python may have been told to keep no bytecode.
 test-tools: build
-	@scripts/apt-install mosquitto libusb-1.0-0 chromium iproute2 git qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	@scripts/apt-install mosquitto libusb-1.0-0 chromium iproute2 mbpoll git qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 	@$(BIN)/python -m compileall -q firmware_py
 
 test: test-tools

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from doorsill.config import Check, Role
+from doorsill.config import Check, Config, Role
 from doorsill.station.commands import Commands
 from doorsill.station.mqtt_commands import RemoteCommands
 from doorsill.station.process import start_log
@@ -93,6 +93,7 @@ def open_service(path: Path, role: Role, first_port: int | None = None) -> Itera
             producer, role_page = _site(station, commands)
         else:
             producer, role_page, doors = _appliance(station, commands, first_port)
+        _open_building_ports(station, opened)
         page_url = ""
         if station.settings.config.web.listen:
             from doorsill.web.server import serve
@@ -101,6 +102,21 @@ def open_service(path: Path, role: Role, first_port: int | None = None) -> Itera
         if doors:
             opened.callback(doors.close)
         yield Service(station, producer, page_url, doors)
+
+
+def _open_building_ports(station: Station, opened: contextlib.ExitStack) -> None:
+    """Like the page's address, they stay as they are until the next start."""
+    started = station.settings.config
+
+    def note_change(config: Config) -> None:
+        if (config.modbus, config.bacnet) != (started.modbus, started.bacnet):
+            log.warning("The change to [modbus] or [bacnet] waits for the next start.")
+
+    station.on_configure.append(note_change)
+    if started.modbus.listen or started.bacnet.listen:
+        from doorsill.bms.servers import serving
+
+        opened.enter_context(serving(station))
 
 
 def _appliance(

@@ -1,0 +1,1 @@
+"""The counts for a building management system (BMS), over Modbus TCP and BACnet/IP."""
