@@ -70,7 +70,7 @@ resolve = $(BIN)/uv pip compile --quiet --only-binary :all: --no-header --no-ann
 # Orbbec's wheel goes without its dependencies, which only its examples use.
 pins: .venv/ready
 	$(BIN)/pip install --quiet uv
-	$(foreach version,$(PYTHONS),pins=$$($(call resolve,$(version)) pyproject.toml --extra realsense --extra ros && \
+	$(foreach version,$(PYTHONS),pins=$$($(call resolve,$(version)) pyproject.toml --extra realsense --extra ros --extra modbus --extra bacnet && \
 		echo pyorbbecsdk2 | $(call resolve,$(version)) --no-deps -) && echo "$$pins" > board/pins/wheels$(version).txt &&) true
 
 cross-tools: .venv/ready
