@@ -24,6 +24,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--to", "last", type=DAY, metavar="YYYY-MM-DD", help="The last local day.")
 @click.option("--spaces", is_flag=True, help="The spaces' history, in place of the lines'.")
 @click.option("--corrections", is_flag=True, help="List the corrections to the occupancy instead.")
+@click.option("--fill", is_flag=True, help="Add estimated_in and estimated_out, with unobserved time filled in.")
 @click.option("--spreadsheet", is_flag=True, help="Add plain date and hour columns, and the BOM that Excel needs.")
 @click.option(
     "--separator",
@@ -40,17 +41,20 @@ def command(
     last: datetime.datetime | None,
     spaces: bool,
     corrections: bool,
+    fill: bool,
     spreadsheet: bool,
     separator: str,
     output: BinaryIO,
 ) -> None:
     """Write the history as CSV. The appliance may be running."""
+    if corrections and fill:
+        raise click.UsageError("corrections have no gaps to fill; leave out --fill")
     config = load(path)
     ledger, calendar = Path(config.state_dir) / FILE_NAME, Calendar(config.tzinfo, config.day_start)
     start_unix = calendar.start_of(first.date()) if first else None
     end_unix = calendar.start_of(min(last.date(), LAST_DAY) + datetime.timedelta(1)) if last else None
     own_name = config.id or stored_id(Path(config.state_dir))
-    wish = Wish(start_unix, end_unix, by, calendar, Form(spreadsheet, separator))
+    wish = Wish(start_unix, end_unix, by, calendar, Form(spreadsheet, separator), fill)
     if corrections:
         pieces = corrections_csv(ledger, wish, config, own_name)
     elif spaces:

@@ -11,6 +11,7 @@ from doorsill.config import Config
 from doorsill.config.labels import distinct_names, with_keys
 from doorsill.errors import DoorsillError
 from doorsill.ledger.collected import Source
+from doorsill.ledger.filling import filled
 from doorsill.ledger.history import (
     LAST_TIME_UNIX,
     OWN_SPACE,
@@ -46,16 +47,20 @@ class Wish(NamedTuple):
     by: Step
     calendar: Calendar
     form: Form = Form()
+    fill: bool = False
 
     def periods(self, history: History, subjects: Mapping[str, Subject]) -> Iterator[Period]:
-        return history.periods(subjects, self.start_unix, self.end_unix, self.by, self.calendar)
+        periods = history.periods(subjects, self.start_unix, self.end_unix, self.by, self.calendar)
+        return filled(history, subjects, periods, self.calendar) if self.fill else periods
 
     def count_columns(self) -> Sequence[str]:
-        return "in", "out", "observed_s", "length_s"
+        estimated = ("estimated_in", "estimated_out") if self.fill else ()
+        return "in", "out", "observed_s", "length_s", *estimated
 
     def count_cells(self, period: Period, name: str) -> Sequence[object]:
         """Under `count_columns`, for the subject of this name."""
-        return *period.sums.get(name, (None, None, 0))[:3], period.length_s
+        estimated = period.estimates.get(name, (None, None)) if self.fill else ()
+        return *period.sums.get(name, (None, None, 0))[:3], period.length_s, *estimated
 
 
 def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together: bool = False) -> Iterator[str]:
@@ -84,10 +89,13 @@ def devices_csv(
         yield "start", "device", "name", "line", *heading.count_columns()
         for source, wish in wishes:
             names = {key: name for key, name in source.line_names.items() if line in ("", name)}
-            subjects = {name: of_line(key, source.device) for key, name in names.items()}
+            subjects = {
+                name: of_line(key, source.device, has_ended=source.is_dismissed or source.lines[key].state != "in use")
+                for key, name in names.items()
+            }
             always = {name for key, name in names.items() if line or source.lines[key].state == "in use"}
             if together and not line:
-                subjects, always = {ALL_LINES_NAME: of_all_lines(source.device)}, {ALL_LINES_NAME}
+                subjects, always = {ALL_LINES_NAME: of_all_lines(source.device, source.is_dismissed)}, {ALL_LINES_NAME}
             with reading_history(path) as history:
                 for start, *rest in _line_rows(history, wish, subjects, () if source.is_dismissed else always):
                     yield start, source.id, source.name, *rest
@@ -99,7 +107,7 @@ def _line_rows(history: History, wish: Wish, subjects: Mapping[str, Subject], al
     for period in wish.periods(history, subjects):
         start = wish.calendar.iso_time(period.start)
         for name in subjects:
-            if name in always or name in period.sums:
+            if name in always or name in period.sums or name in period.estimates:
                 yield start, name, *wish.count_cells(period, name)
 
 

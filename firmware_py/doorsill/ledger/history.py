@@ -59,14 +59,15 @@ class Subject(NamedTuple):
     is_visits: bool = False  # without staff and passers-by
     space: str | None = None
     hours: OpeningHours | None = None
+    has_ended: bool = False  # it is deleted or dismissed, so the time since is no gap
 
 
-def of_line(key: str, device: str = "") -> Subject:
-    return Subject(line_series(key, device))
+def of_line(key: str, device: str = "", has_ended: bool = False) -> Subject:
+    return Subject(line_series(key, device), has_ended=has_ended)
 
 
-def of_all_lines(device: str = "") -> Subject:
-    return Subject(Series(ALL_LINES, device), is_visits=True)
+def of_all_lines(device: str = "", has_ended: bool = False) -> Subject:
+    return Subject(Series(ALL_LINES, device), is_visits=True, has_ended=has_ended)
 
 
 def of_space(key: str, hours: OpeningHours | None = None) -> Subject:
@@ -94,6 +95,7 @@ class Period(Struct):
     start: int
     length_s: int
     sums: dict[str, Sums]  # by the subject's name; one with no data is absent
+    estimates: dict[str, tuple[int, int]] = {}  # the ins and outs with gaps filled, where `filling` has added them
 
 
 class History:
@@ -118,7 +120,8 @@ class History:
         names = distinct_names(self.labels_with(config).line)
         keys = {name: key for key, name in names.items()}
         gone = [name for name, key in keys.items() if self.first_quarter(line_series(key)) < NEVER]
-        return {name: of_line(keys[name]) for name in (*(line.name for line in config.line), *gone)}
+        lines = {line.name: of_line(keys[line.name]) for line in config.line}
+        return lines | {name: of_line(keys[name], has_ended=True) for name in gone if name not in lines}
 
     def periods(
         self,
@@ -183,6 +186,10 @@ class History:
             found = days.days_with_data(self.database, series, limit=1)
             self._first_quarters[series] = self._data_on(found[0], [series])[0] if found else NEVER
         return self._first_quarters[series]
+
+    def last_quarter(self, series: Series) -> int:
+        found = days.days_with_data(self.database, series)
+        return self._data_on(found[-1], [series])[-1] if found else 0
 
     def _sums(self, subject: Subject, bounds: Sequence[tuple[int, int]], calendar: Calendar) -> list[Sums | None]:
         first, beyond = bounds[0][0] // QUARTER_S, bounds[-1][1] // QUARTER_S

@@ -87,6 +87,10 @@ class Calendar(NamedTuple):
 
     def weekly_places(self, first: int, beyond: int) -> NDArray[np.int64]:
         """For these quarters of Unix time, which quarter of the local week each is, from Monday at midnight."""
+        return self.local_quarters(first, beyond) % WEEK_QUARTERS
+
+    def local_quarters(self, first: int, beyond: int) -> NDArray[np.int64]:
+        """The same, counted on from a Monday long ago."""
 
         def offset(quarter: int) -> int:
             return int((self.local(quarter * 900).utcoffset() or datetime.timedelta()).total_seconds() // 900)
@@ -97,7 +101,7 @@ class Calendar(NamedTuple):
             before, after = offset(week[0]), offset(week[-1])
             unchanged = len(week) if before == after else bisect_left(week, True, key=lambda it: offset(it) == after)
             offsets[start - first : week.stop - first] = np.where(np.arange(len(week)) < unchanged, before, after)
-        return (np.arange(first, beyond) + offsets + 3 * 96) % WEEK_QUARTERS  # Unix time begins on a Thursday
+        return np.arange(first, beyond) + offsets + 3 * 96  # Unix time begins on a Thursday
 
     def local(self, time_unix: float) -> datetime.datetime:
         return datetime.datetime.fromtimestamp(time_unix, datetime.timezone.utc).astimezone(self.zone)

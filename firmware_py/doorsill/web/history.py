@@ -29,6 +29,7 @@ class Query(Struct, forbid_unknown_fields=True):
     first: date | None = field(default=None, name="from")
     last: date | None = field(default=None, name="to")
     by: Step = "hour"
+    fill: bool = False
 
     def wish(self, config: Config) -> Wish:
         return self.wish_in(Calendar(config.tzinfo, config.day_start))
@@ -36,7 +37,8 @@ class Query(Struct, forbid_unknown_fields=True):
     def wish_in(self, calendar: Calendar) -> Wish:
         check_days([day for day in (self.first, self.last) if day])
         start_unix = calendar.start_of(self.first) if self.first else None
-        return Wish(start_unix, calendar.start_of(self.last + timedelta(1)) if self.last else None, self.by, calendar)
+        end_unix = calendar.start_of(self.last + timedelta(1)) if self.last else None
+        return Wish(start_unix, end_unix, self.by, calendar, fill=self.fill)
 
 
 class CsvQuery(Query):
@@ -64,13 +66,15 @@ def check_days(days: list[date]) -> None:
         raise DoorsillError(f"give the days in order, and within {MAX_YEARS_AWAY} years of today")
 
 
-class _Bar(Struct):
+class _Bar(Struct, omit_defaults=True):
     start: str
     zone: str  # named only where the clocks go back, and the time alone could mean two moments
     went_in: int = field(name="in")
     went_out: int = field(name="out")
     observed: float | None  # the share of its time so far; None if it is still to come
     missing_s: int
+    estimated_in: int | None = None  # with `fill`, where there is anything to go by
+    estimated_out: int | None = None
 
 
 def space_key(commands: Commands, name: str, is_address: bool = False) -> str:
@@ -108,7 +112,8 @@ def _bar(period: Period, zone: tzinfo | None, now_unix: float) -> _Bar:
     observed = round(min(1, observed_s / elapsed_s), 4) if elapsed_s > 0 else None
     missing_s = round(max(elapsed_s - observed_s, 0))
     start = _local(period.start, zone, "minutes")
-    return _Bar(start, _zone_if_repeated(period.start, zone), went_in, went_out, observed, missing_s)
+    estimated = period.estimates.get("", (None, None))
+    return _Bar(start, _zone_if_repeated(period.start, zone), went_in, went_out, observed, missing_s, *estimated)
 
 
 def routes(commands: Commands) -> Routes:
