@@ -5,6 +5,7 @@ import time
 
 from doorsill.config import Config
 from doorsill.ledger.ledger import Ledger
+from doorsill.station.alerts.review import BALANCE, Review
 from doorsill.station.clock import is_synchronised
 from doorsill.station.health import Health
 from doorsill.station.recorder import Recorder
@@ -28,6 +29,7 @@ class Alerts:
     def __init__(self, ledger: Ledger, recorder: Recorder, devices: Devices) -> None:
         self._ledger, self._recorder, self._devices = ledger, recorder, devices
         self.active: Texts = ledger.recall(MEMORY_KEY, Texts) or {}
+        self._review = Review(ledger, self.active)
         self._differs_since: dict[str, float] = {}  # of those that are about to be raised or cleared
         self._looked_at = -math.inf
         self._is_clock_set = False
@@ -43,7 +45,7 @@ class Alerts:
         if now - self._looked_at < LOOK_EVERY_S:
             return False
         self._looked_at = now
-        found = self._of_itself(config, health) | self._of_others(config, health.broker)
+        found = self._of_itself(config, health) | self._review.tick(config) | self._of_others(config, health.broker)
         before, differs_since = self.active, {}
         active = {key: found.get(key, text) for key, text in before.items()}
         for key in sorted(found.keys() ^ before.keys()):
@@ -80,7 +82,8 @@ class Alerts:
         return found
 
     def _of_others(self, config: Config, has_broker: bool) -> Texts:
-        watched = {span.device for span in self._recorder.spaces.remote_spans()}
+        doors = {span.device for span in self._recorder.spaces.remote_spans()}
+        watched = set(doors)
         if config.collect:
             watched |= {it.id for it in self._devices if self._devices.is_stored(it.id)}
         watched.discard(config.id)
@@ -91,7 +94,8 @@ class Alerts:
         for device_id in watched if has_broker else ():
             device = self._devices[device_id]
             for key, text in self._of_device(device).items():
-                found[f"{device_id}/{key}"] = f"{device.name}: {text[:LONGEST_TEXT]}"
+                if key != BALANCE or device_id not in doors:  # people may rightly leave by another of our doors
+                    found[f"{device_id}/{key}"] = f"{device.name}: {text[:LONGEST_TEXT]}"
         return found
 
     def _of_device(self, device: Device) -> Texts:
