@@ -7,6 +7,7 @@ import pytest
 from doorsill.station.alerts import alerts
 from helpers.broker import wait_for
 from helpers.stations import running, write_config
+from helpers.world import Device
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +82,25 @@ def test_an_aggregator_names_its_devices_and_passes_their_alerts_on(tmp_path, br
         assert {"north/unusual:main", "south/counting", "south/balance:"} <= station.health().alerts.keys()
         theirs.clear()
         until(station, "south/counting", "south/balance:", "west/counting")
+
+
+def test_a_buildings_doors_are_watched_and_a_lost_broker_is_one_alert(world):
+    north, south = (Device(world, name).start() for name in ("north", "south"))
+    doors = '[[space]]\nname = "hall"\ndoors = [{appliance = "north"}, {appliance = "south"}]\n'
+    hall = Device(world, "office", doors, "site").start()
+
+    def keys_after(seconds):
+        world.wait(seconds, 2.5)
+        return sorted(hall.station.alerts.active)
+
+    assert keys_after(10) == []
+    world.stop_broker()
+    assert keys_after(320) == ["broker"]
+    world.broker.start()
+    assert keys_after(150) == []
+    north.kill()
+    south.change(line=[{"name": "other", "points": [[7, 7], [8, 7]]}])
+    assert keys_after(320) == ["north/counting", "south/counting"]
+    assert "no line 'main'" in hall.station.alerts.active["south/counting"]
+    north.start()
+    assert keys_after(80) == ["south/counting"]

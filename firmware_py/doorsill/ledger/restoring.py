@@ -21,6 +21,7 @@ _OF_THE_CARD = (
     "run",
     "runs",
     "tally",
+    "alerts",
     "announced",
     "next labels",
     "pause",

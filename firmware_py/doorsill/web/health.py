@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from doorsill.errors import sentence
+from doorsill.station.alerts.alerts import BROKER, COUNTING
 from doorsill.station.snapshot import Snapshot
 
+MOST_ALERTS = 10
 STATES = {
     "ok": ("good", "Counting"),
     "warning": ("warn", "Needs a look"),
@@ -37,6 +39,10 @@ def describe_health(snapshot: Snapshot, role_facts: Sequence[tuple[str, str]]) -
         facts.append(("Broker", f"not connected{waiting}"))
     if health.paused_s:
         facts.append(("Paused", f"{math.ceil(health.paused_s / 60)} min more"))
+    alerts = [text for key, text in health.alerts.items() if key not in (COUNTING, BROKER)]  # those are problems too
+    facts += [("Alert", text) for text in alerts[:MOST_ALERTS]]
+    if len(alerts) > MOST_ALERTS:
+        facts.append(("Alert", "There are more; a receiver of pushes is told of each."))
     facts.append(("Version", health.version))
     problems = [sentence(problem) for problem in health.problems]
     return ShownHealth(*STATES[health.state], problems, facts, health.counting, paused=health.paused_s > 0)

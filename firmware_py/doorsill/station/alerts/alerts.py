@@ -82,8 +82,10 @@ class Alerts:
         return found
 
     def _of_others(self, config: Config, has_broker: bool) -> Texts:
-        doors = {span.device for span in self._recorder.spaces.remote_spans()}
-        watched = set(doors)
+        spans = self._recorder.spaces.remote_spans()
+        doors = {span.device for span in spans}
+        lost = {it.device: it.name for it in spans if not any(map(self._devices[it.device].has_line, it.keys))}
+        watched = doors | {appliance.id for appliance in config.appliance}
         if config.collect:
             watched |= {it.id for it in self._devices if self._devices.is_stored(it.id)}
         watched.discard(config.id)
@@ -93,12 +95,12 @@ class Alerts:
         found = {key: text for key, text in self.active.items() if "/" in key and key.partition("/")[0] in unheard}
         for device_id in watched if has_broker else ():
             device = self._devices[device_id]
-            for key, text in self._of_device(device).items():
+            for key, text in self._of_device(device, lost.get(device_id)).items():
                 if key != BALANCE or device_id not in doors:  # people may rightly leave by another of our doors
                     found[f"{device_id}/{key}"] = f"{device.name}: {text[:LONGEST_TEXT]}"
         return found
 
-    def _of_device(self, device: Device) -> Texts:
+    def _of_device(self, device: Device, lost_line: str | None) -> Texts:
         if not device.is_online:
             return {COUNTING: "It is silent; check its power and its network."}
         health = device.health
@@ -107,6 +109,8 @@ class Alerts:
         found = dict(own[:MOST_PASSED_ON])
         if not health.counting and health.state != "paused" and health.role != "site":
             found.setdefault(COUNTING, "It is not counting; its own page says why.")
+        if lost_line:
+            found.setdefault(COUNTING, f"It has no line {lost_line!r}, which is a door of a space here.")
         if device.clock_lead_s and self._is_clock_set:
             found.setdefault(CLOCK, "Its clock is wrong, so counts may land in the wrong hours.")
         return found
