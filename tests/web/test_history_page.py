@@ -116,7 +116,7 @@ def test_a_spreadsheet_reads_the_names_as_they_are(tmp_path, browser):
     assert saved.read_bytes().startswith(codecs.BOM_UTF8)  # all that Excel goes by
     subprocess.run(["ssconvert", saved, sheet := tmp_path / "sheet.html"], check=True, capture_output=True)
     cells = [html.unescape(cell).strip() for cell in re.findall(r"<td[^>]*>(.*?)</td>", sheet.read_text("utf-8"), re.S)]
-    assert cells[:3] == ["start", "line", "in"] and cells[7] == NAME
+    assert cells[:3] == ["start", "line", "in"] and cells[cells.index("minute") + 2] == NAME
 
 
 def test_the_clocks_go_back_while_the_page_is_open(tmp_path, browser, monkeypatch):

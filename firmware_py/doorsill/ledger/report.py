@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from doorsill.ledger import days
 from doorsill.ledger.days import GROUPS_IN, IN, OBSERVED_MS, QUARTER_S, UNGROUPED
+from doorsill.ledger.filling import fill
 from doorsill.ledger.history import History, Subject, of_space, open_shares, reading_history
 from doorsill.ledger.levels import UNKNOWN
 from doorsill.ledger.local_time import Calendar
@@ -25,7 +26,9 @@ class Figures(Struct):
     first_day: datetime.date
     last_day: datetime.date
     observed: float = 0.0  # the share of the time
+    known: float = 0.0  # the share that was observed or could be filled
     visits: int | None = None
+    estimated_visits: int | None = None  # with gaps filled
     visits_while_open: int | None = None
     groups: int | None = None
     peak: int | None = None
@@ -80,9 +83,14 @@ def _add_up(
 ) -> None:
     first, beyond = start_unix // QUARTER_S, int(-(-end_unix // QUARTER_S))
     quarters = history.quarters(subject, first, beyond)
-    if not (has_data := days.has_data(quarters)).any():
-        return
     visits, observed_s = quarters[IN], quarters[OBSERVED_MS] / 1000
+    has_data, filling = days.has_data(quarters), fill(history, subject, first, beyond, calendar)
+    if (has_data | filling.is_known).any():
+        known_s = np.where(filling.is_known, QUARTER_S, observed_s)
+        figures.known = round(min(float(known_s.sum()) / (end_unix - start_unix), 1), 4)
+        figures.estimated_visits = int(visits.sum() + filling.missed[0].sum())
+    if not has_data.any():
+        return
     places = calendar.weekly_places(first, beyond)
     figures.observed = round(min(float(observed_s.sum()) / (end_unix - start_unix), 1), 4)
     figures.visits = int(visits.sum())

@@ -1,4 +1,5 @@
 // A bar chart: in above the axis, out below it, and hatching wherever nobody was watching.
+// What is estimated for that time stands pale on top of what was measured.
 
 import { number, svg } from "./dom.js";
 
@@ -9,6 +10,7 @@ const NARROWEST_GAP_PX = 8;
 const LETTER_PX = 7;
 
 export const isMissingTime = ({ observed }) => observed !== null && observed < FULLY_OBSERVED;
+export const estimate = (bar, kind) => bar[`estimated_${kind}`] ?? bar[kind];
 
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
@@ -24,15 +26,19 @@ export function drawChart(element, bars, onPoint) {
   const axis = MARGIN_PX.top + plotHeight / 2;
   const step = (width - MARGIN_PX.left) / bars.length;
   const left = (index) => MARGIN_PX.left + index * step;
-  const top = roundUp(Math.max(2, ...bars.flatMap((bar) => [bar.in, bar.out])));
+  const top = roundUp(Math.max(2, ...bars.flatMap((bar) => [estimate(bar, "in"), estimate(bar, "out")])));
   const pixels = (count) => ((count / top) * plotHeight) / 2;
   const gutter = step > 5 ? step * 0.12 : 0;
 
   const path = (kind, piece) => svg("path", { class: kind, d: bars.map(piece).join("") });
-  const column = (kind, sign) =>
-    path(kind, (bar, index) =>
-      bar[kind] ? `M${left(index) + gutter} ${axis}v${sign * pixels(bar[kind])}h${step - 2 * gutter}V${axis}z` : "",
-    );
+  const block = (index, sign, from, to) => {
+    const [start, end] = [from, to].map((count) => axis + sign * pixels(count));
+    return to > from ? `M${left(index) + gutter} ${start}V${end}h${step - 2 * gutter}V${start}z` : "";
+  };
+  const columns = (kind, sign) => [
+    path(kind, (bar, index) => block(index, sign, 0, bar[kind])),
+    path(`filled-${kind}`, (bar, index) => block(index, sign, bar[kind], estimate(bar, kind))),
+  ];
   // A bar's hatching is as wide as the share of its time that was missed, and never too thin to see.
   const gaps = path("gap", (bar, index) => {
     if (!isMissingTime(bar)) return "";
@@ -60,7 +66,7 @@ export function drawChart(element, bars, onPoint) {
     svg("path", { d: "M3 0v6" }),
   );
   const cursor = svg("rect", { class: "cursor", y: MARGIN_PX.top, height: plotHeight });
-  element.replaceChildren(hatch, gaps, ...levels, column("in", -1), column("out", 1), ...labels, cursor);
+  element.replaceChildren(hatch, gaps, ...levels, ...columns("in", -1), ...columns("out", 1), ...labels, cursor);
 
   element.onpointermove = element.onpointerdown = ({ clientX }) => {
     const index = Math.floor((clientX - element.getBoundingClientRect().left - MARGIN_PX.left) / step);

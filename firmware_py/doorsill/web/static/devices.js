@@ -1,6 +1,7 @@
 // The table of every device on the broker, with the visits of those that are collected.
 
 import { get, post } from "./api.js";
+import { csvLink } from "./csv-link.js";
 import { periodOf, TIME_UNITS } from "./days.js";
 import { $, action, html, number, show, table } from "./dom.js";
 import { feed, reloadSettings } from "./feed.js";
@@ -9,6 +10,7 @@ const VISITS_EVERY_MS = 30e3;
 const WHOLE = 0.995; // a period that was observed for less says so
 
 const { span, first, last } = $("devices-period").elements;
+const pointCsv = csvLink($("devices-csv"), "devices.csv");
 let visits = {};
 let asked = { days: "", at: 0 };
 
@@ -61,7 +63,7 @@ async function fetchVisits() {
   const query = new URLSearchParams(days).toString();
   if (query === asked.days && Date.now() - asked.at < VISITS_EVERY_MS) return;
   asked = { days: query, at: Date.now() };
-  $("devices-csv").href = `devices.csv?${query}&by=day&spreadsheet=true`;
+  pointCsv({ ...days, by: "day" });
   const answer = await get("devices/visits", days).catch((error) => error);
   if (query !== asked.days) return;
   const hasFailed = answer instanceof Error;

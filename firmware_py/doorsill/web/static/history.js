@@ -1,8 +1,9 @@
 // The history view's chart and its CSV.
 
 import { get } from "./api.js";
-import { drawChart, isMissingTime } from "./chart.js";
+import { drawChart, estimate, isMissingTime } from "./chart.js";
 import * as crossings from "./crossings.js";
+import { csvLink } from "./csv-link.js";
 import { asDate, formatter, periodOf, shift, TIME_UNITS } from "./days.js";
 import { $, html, number, show } from "./dom.js";
 import { feed } from "./feed.js";
@@ -20,6 +21,7 @@ const SOONEST_MS = 3000;
 const LATEST_MS = 30000;
 
 const field = $("history-day");
+const pointCsv = csvLink($("csv"), "counts.csv");
 let span = "day";
 let chosenDay = null; // null follows today
 let shown = null;
@@ -35,6 +37,12 @@ const news = () => JSON.stringify([feed.live.today, feed.live.lines, feed.live.r
 function duration(seconds) {
   const [unit, length] = TIME_UNITS.find(([, length]) => seconds >= 2 * length) ?? TIME_UNITS.at(-1);
   return Math.round(seconds / length).toLocaleString([], { style: "unit", unit, unitDisplay: "long" });
+}
+
+function filledIn(bars) {
+  const total = (count) => bars.reduce((sum, bar) => sum + count(bar), 0);
+  const filled = { in: total((bar) => estimate(bar, "in")), out: total((bar) => estimate(bar, "out")) };
+  return filled.in + filled.out > total((bar) => bar.in + bar.out) ? `; with gaps filled, about ${counts(filled)}` : "";
 }
 
 function describe(bar) {
@@ -54,7 +62,7 @@ function summary(rows) {
 
 function readOut() {
   const bar = shown.rows.find((row) => keyOf(row) === pointedAt);
-  show($("readout"), bar ? describe(bar) : "Touch the chart to read a bar.");
+  show($("readout"), bar ? describe(bar) + filledIn([bar]) : "Touch the chart to read a bar.");
 }
 
 function draw() {
@@ -67,7 +75,7 @@ function draw() {
     pointedAt = keyOf(bar);
     readOut();
   });
-  show($("period"), `${formatter(DATE).formatRange(new Date(first), new Date(last))}: ${summary(rows)}`);
+  show($("period"), `${formatter(DATE).formatRange(new Date(first), new Date(last))}: ${summary(rows)}${filledIn(rows)}`);
   readOut();
 }
 
@@ -75,14 +83,14 @@ async function load() {
   const { today } = feed.live;
   const [first, last] = periodOf(chosenDay ?? today, span);
   const line = $("history-line").value;
-  const query = { from: first, to: last, by: SPANS[span].by, line };
+  const query = { from: first, to: last, by: SPANS[span].by, line, fill: true };
   // Any change to the field, even to its limits, would drop what is half typed.
   if (field !== document.activeElement)
     Object.assign(field, { min: `${today.slice(0, 4) - YEARS_BACK}-01-01`, max: today, value: chosenDay ?? today });
   for (const button of $("spans").children) button.setAttribute("aria-pressed", button.value === span);
   $("earlier").disabled = first <= field.min;
   $("later").disabled = last >= today;
-  $("csv").href = `counts.csv?${new URLSearchParams({ ...query, together: true, spreadsheet: true })}`;
+  pointCsv({ ...query, together: true });
   loaded = { at: performance.now(), news: news() };
   const request = ++requests;
   const answer = await get("history", query).catch((error) => error);

@@ -2,12 +2,16 @@
 
 import { get } from "./api.js";
 import { drawChart } from "./chart.js";
+import { csvLink } from "./csv-link.js";
 import { asDate, formatter, shift } from "./days.js";
 import { $, action, html, number, show, table } from "./dom.js";
 
 const DATE = { day: "numeric", month: "short", year: "numeric" };
 const A_MONDAY = "2024-01-01";
-const FULLY_OBSERVED = 0.95; // with less, a change in per cent would mislead
+const FULLY_KNOWN = 0.99; // of the time, observed or filled; with less, a change in per cent would mislead
+// The share of the visits that may lie in gaps, for measured figures and for the filled one to be compared.
+const MOST_MISSED = 0.002;
+const MOST_ESTIMATED = 0.5;
 const SPANS = {
   day: { by: "hour", label: { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } },
   week: { by: "day", label: { weekday: "short" } },
@@ -24,6 +28,7 @@ function duration(seconds) {
 
 const ROWS = [
   ["Visits", "visits", number],
+  ["Visits, with gaps filled", "estimated_visits", number],
   ["Visits while open", "visits_while_open", number],
   ["Groups", "groups", number],
   ["Most inside", "peak", number],
@@ -32,15 +37,19 @@ const ROWS = [
 
 const address = new URLSearchParams(location.search);
 const query = { space: "", span: "week", ...Object.fromEntries(address) };
+const pointCsv = csvLink($("csv"), "spaces.csv");
 let shown;
 let requests = 0;
 
 const range = ({ first_day, last_day }) => formatter(DATE).formatRange(new Date(first_day), new Date(last_day));
 
+const missedShare = ({ visits, estimated_visits }) => (estimated_visits ? 1 - visits / estimated_visits : 0);
+
 function cell(figures, key, format) {
   const [ours, theirs] = [shown.this[key], figures[key]];
   if (theirs === null) return "–";
-  const isComparable = [figures, shown.this].every(({ observed }) => observed >= FULLY_OBSERVED);
+  const mostMissed = key === "estimated_visits" ? MOST_ESTIMATED : MOST_MISSED;
+  const isComparable = [figures, shown.this].every((it) => it.known >= FULLY_KNOWN && missedShare(it) <= mostMissed);
   if (figures === shown.this || !isComparable || ours === null || !theirs) return format(theirs);
   return [format(theirs), html("small", {}, `now ${percent(ours / theirs - 1, { signDisplay: "exceptZero" })}`)];
 }
@@ -56,7 +65,9 @@ function showFigures() {
   const titles = [`${shown.is_partial ? "This" : "The chosen"} ${query.span}`, `The ${query.span} before`, "A year ago"];
   const heads = columns.map((it, index) => html("th", {}, titles[index], html("small", {}, range(it))));
   show($("figures").tHead, html("tr", {}, html("th"), heads));
-  const rows = ROWS.filter(([, key]) => key === "visits" || columns.some((it) => it[key] !== null));
+  const isFilled = columns.some(missedShare);
+  const hasRow = (key) => (key === "estimated_visits" ? isFilled : columns.some((it) => it[key] !== null));
+  const rows = ROWS.filter(([, key]) => key === "visits" || hasRow(key));
   table($("figures"), [
     ...rows.map(([title, key, format]) => [title, ...columns.map((it) => cell(it, key, format))]),
     ["Observed", ...columns.map(observedShare)],
@@ -64,8 +75,8 @@ function showFigures() {
   const caveats = [
     shown.is_partial && `This ${query.span} is not over, so the others are cut off at the same point.`,
     !hasBegun(shown.this) && `The chosen ${query.span} has not begun.`,
-    columns.filter(hasBegun).some(({ observed }) => observed < FULLY_OBSERVED) &&
-      "Visits in time that was not observed may be missing.",
+    isFilled && "Gaps are filled from the same hours of the weeks around them. The other figures are as measured.",
+    columns.filter(hasBegun).some(({ known }) => known < FULLY_KNOWN) && "Visits in time that was not observed may be missing.",
   ];
   show($("caveats"), caveats.filter(Boolean).join(" "));
 }
@@ -93,7 +104,7 @@ function draw() {
 const load = action(async () => {
   const request = ++requests;
   const report = await get("report", query);
-  const days = { from: report.this.first_day, to: report.this.last_day, by: SPANS[query.span].by };
+  const days = { from: report.this.first_day, to: report.this.last_day, by: SPANS[query.span].by, fill: true };
   const { rows } = await get("history", { ...days, space: report.space });
   if (request !== requests) return;
   shown = { ...report, bars: rows };
@@ -104,7 +115,7 @@ const load = action(async () => {
   for (const button of $("spans").children) button.setAttribute("aria-pressed", button.textContent.toLowerCase() === query.span);
   $("day").value = shown.day;
   $("later").disabled = shown.this.last_day >= shown.today;
-  $("csv").href = `spaces.csv?${new URLSearchParams({ ...days, space: report.space, spreadsheet: true })}`;
+  pointCsv({ ...days, space: report.space });
   showFigures();
   showWeek();
   draw();
