@@ -4,18 +4,19 @@ import csv
 import io
 import json
 import re
-import sqlite3
 import time
-from contextlib import closing
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import doorsill
+from doorsill.ledger.days import ALL_LINES, DAY_QUARTERS, Series
 from doorsill.web import viewers
 from helpers.broker import Broker, free_port, wait_for
+from helpers.building import UTC, opened, put_counts
 from helpers.pages import served
 from helpers.stations import cross
 
@@ -119,18 +120,15 @@ def test_the_brokers_password_is_never_sent_back_or_to_another_broker(tmp_path, 
         assert "s3cret" not in json.dumps(client.json("/api/settings"))
 
 
-@pytest.mark.slow
-def test_three_years_of_many_lines_are_charted_in_bounded_memory(tmp_path):
-    with served(tmp_path) as (station, client), closing(sqlite3.connect(station.ledger_path)) as ledger:
-        now = int(time.time() // 900)
-        with ledger:
-            ledger.executemany("INSERT INTO quarters VALUES (?)", ([now - 4 * hour] for hour in range(3 * 365 * 24)))
-            for line in range(64):
-                ledger.execute("INSERT INTO history SELECT ?, quarter, 1, 2, 900 FROM quarters", [f"line {line:02}"])
-    with served(tmp_path) as (station, client):
+def test_three_years_are_charted_and_filled_in_bounded_memory(tmp_path):
+    quarters, today = 3 * 365 * DAY_QUARTERS, int(time.time() // 86400) * DAY_QUARTERS
+    is_observed = np.arange(quarters) // 4 % 100 != 50
+    with served(tmp_path, top=UTC) as (station, client), opened(station.ledger_path) as database:
+        put_counts(database, Series(ALL_LINES), is_observed * [[1], [2]], is_observed, today - quarters)
         status = Path("/proc/self/status")
         Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
         before_kb = int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1])
-        answer = client.get("/api/history").text
+        answer = client.get("/api/history?fill=true").text
         assert int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) - before_kb < 40_000
-    assert answer.count('"in":64,"out":128') == 3 * 365 * 24
+    assert answer.count('"in":4,"out":8') == is_observed.sum() // 4
+    assert answer.count('"estimated_in":4,"estimated_out":8') >= quarters // 4
