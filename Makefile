@@ -57,6 +57,7 @@ bench: test-tools
 
 accuracy: build
 	$(BIN)/python scripts/accuracy.py
+	$(BIN)/python scripts/accuracy_trust.py
 	$(BIN)/python scripts/accuracy_occupancy.py
 
 clean:

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8, DS_MAX_LANDMARKS = 768 };
+enum { DS_MAX_TOPS = 128, DS_MAX_STEP = 8, DS_MAX_LANDMARKS = 768, DS_MAX_MOVERS = 16 };
 
 /* A top that scores this many hundredths is a head: it passes the tests more than it fails them. */
 enum { DS_HEAD_PERCENT = 50 };
@@ -83,6 +83,13 @@ typedef struct {
     float fit, gone;
 } DsMatch;
 
+/* A patch that differs from the usual picture: its middle, its highest point, and its area as the camera sees it. */
+typedef struct {
+    float x, y, top_m, area_m2;
+    float foreground; /* the share of it that tops are looked for in */
+    float outline;    /* the change of depth at its rim, as a share of the greatest in it: small for a blur */
+} DsMover;
+
 typedef struct DsDetector DsDetector;
 
 bool ds_kernels_available(DsKernelSet set);
@@ -115,6 +122,9 @@ void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m);
 
 /* Looks over the frame taken in, and compares it with the one last looked over. */
 DsView ds_look_over(DsDetector *detector);
+
+/* Finds up to DS_MAX_MOVERS in the frame taken in, and returns how many. Call it some seven times a second. */
+int ds_find_movers(DsDetector *detector, DsMover movers[]);
 
 /* Gives x, y and z of up to DS_MAX_LANDMARKS raised points that are steady background, and returns how many. */
 int ds_find_landmarks(const DsDetector *detector, float *xyz);

@@ -37,7 +37,7 @@ void forget_background(DsDetector *detector) {
 
 static Box box_round(const DsDetector *detector, const float *person) {
     const DsCamera *camera = &detector->grid.camera;
-    float left = camera->width, right = 0, top = camera->height, bottom = 0, depth_m = 0;
+    float left = camera->width, right = 0, top = camera->height, bottom = 0, depth_m = 0, front_m = INFINITY;
     float ground_m = ground_at(detector, person[0], person[1]);
     for (int end = 0; end < 2; end++) {
         Vector at = project(detector, person[0], person[1], ground_m + (end ? LOWEST_M : person[2] - CHIN_M));
@@ -45,9 +45,10 @@ static Box box_round(const DsDetector *detector, const float *person) {
         left = smaller(left, at[0] - radius), right = larger(right, at[0] + radius);
         top = smaller(top, at[1] - radius), bottom = larger(bottom, at[1] + radius);
         depth_m = larger(depth_m, at[2]);
+        front_m = smaller(front_m, at[2]);
     }
     return (Box){larger(left, 0), smaller(right, camera->width), larger(top, 0), smaller(bottom, camera->height),
-                 to_units(detector, depth_m + HELD_RADIUS_M / 2)};
+                 to_units(detector, front_m - HELD_RADIUS_M), to_units(detector, depth_m + HELD_RADIUS_M / 2)};
 }
 
 static uint16_t weight(float interval_s, float needed_s, int fewest_looks) {

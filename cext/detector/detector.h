@@ -23,6 +23,9 @@ enum {
     PROBE_COLUMNS = 32,
     PROBE_ROWS = 24,
     PROBES = PROBE_COLUMNS * PROBE_ROWS,
+    SPOT_COLUMNS = 64,
+    SPOT_ROWS = 32,
+    SPOTS = SPOT_COLUMNS * SPOT_ROWS,
 };
 
 typedef float Vector __attribute__((vector_size(16)));
@@ -58,10 +61,16 @@ typedef struct {
     Vector x, y, depth_m, inverse;
 } Probes;
 
-/* The part of the picture that a person fills, and how far back they reach. */
+/* The lattice in which movers.c looks for change. */
+typedef struct {
+    uint16_t now[SPOTS], usual[SPOTS];
+    uint8_t votes[SPOTS], marks[SPOTS];
+} Spots;
+
+/* The part of the picture that a person fills, and their nearest and farthest depths. */
 typedef struct {
     int left, right, top, bottom;
-    uint16_t depth;
+    uint16_t front, depth;
 } Box;
 
 struct DsDetector {
@@ -93,6 +102,7 @@ struct DsDetector {
     Probes probes[PROBES / 4];
     float last_probed_m[PROBES];
     bool is_steady[PROBES]; /* between the last two looks */
+    Spots spots;
 };
 
 void forget_background(DsDetector *detector);

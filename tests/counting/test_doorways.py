@@ -8,6 +8,7 @@ import pytest
 
 from accuracy import count_scene
 from doorsill import PeopleCounter
+from doorsill.counting.second_opinion import UNCOUNTED
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.scenes import build_scene
 from doorsill.simulator.truth import match
@@ -31,6 +32,7 @@ class Watched:
             self.poses.append(counter.detector.pose)
         self.pairs, missed, false = match(scene.crossings, counted + counter.finish().crossings)
         assert (missed, false) == ([], []), name
+        assert not any(UNCOUNTED in cause for cause in counter.unwatched().lines.values())
         self.count = len(self.pairs)
 
     def between(self, values, start_s, end_s=math.inf):

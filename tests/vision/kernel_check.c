@@ -70,6 +70,7 @@ static int run_one_camera(DsKernelSet vector, bool large) {
         DsPlane planes[2];
         DsMatch matches[2];
         DsView views[2];
+        DsMover movers[2][DS_MAX_MOVERS] = {0};
         float landmarks[3 * DS_MAX_LANDMARKS];
         int counts[2], holds = below(3);
         for (int i = 0; i < 2; i++) {
@@ -78,6 +79,7 @@ static int run_one_camera(DsKernelSet vector, bool large) {
             counts[i] = ds_find_tops(pair[i], tops[i]);
             ds_fit_plane(pair[i], planes + i, 0.2f);
             views[i] = ds_look_over(pair[i]);
+            for (int look = 0; look < 3; look++) ds_find_movers(pair[i], movers[i]);
             matches[i] = ds_match_landmarks(pair[i], landmarks, ds_find_landmarks(pair[i], landmarks), 0, 0.02f);
             ds_learn_background(pair[i], elapsed_s, held, holds);
         }
@@ -87,6 +89,7 @@ static int run_one_camera(DsKernelSet vector, bool large) {
         same(counts, counts + 1, sizeof *counts, "counts");
         same(planes, planes + 1, sizeof *planes, "planes");
         same(views, views + 1, sizeof *views, "views");
+        same(movers[0], movers[1], sizeof *movers, "movers");
         same(matches, matches + 1, sizeof *matches, "landmarks");
         for (int i = 0; i < counts[0]; i++) {
             const DsTop *top = tops[0] + i;

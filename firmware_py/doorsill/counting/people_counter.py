@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from doorsill.counting.counter import Counter
+from doorsill.counting.lines import LineMap
+from doorsill.counting.second_opinion import SecondOpinion
 from doorsill.results import BlindSpots, Mirror, Result
 from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Depth
@@ -26,6 +28,7 @@ class PeopleCounter:
     ) -> None:
         self.detector = Detector(camera, remembered, landmarks=landmarks)
         self._counter = Counter((), must_walk=True, mirrors=mirrors)
+        self._second_opinion = SecondOpinion()
         self.configure(lines, zones, ignored)
 
     def update(self, depth: Depth, t: float) -> Result:
@@ -36,6 +39,7 @@ class PeopleCounter:
         if late:
             result.crossings[:0] = late
         self.detector.learn(self._counter.standing())
+        self._second_opinion.update(self.detector, result, t)
         things = self._counter.things
         result.heads = [head for head in heads if head not in things] if things else heads
         return result
@@ -51,8 +55,9 @@ class PeopleCounter:
         return self._counter.mirrors.by_line
 
     def unwatched(self) -> BlindSpots:
-        """The lines and zones that cannot be seen just now. Once a second is often enough to ask."""
-        return self._sightlines.unwatched(self.detector)
+        """The lines and zones whose counts cannot be trusted just now. Once a second is often enough to ask."""
+        unseen = self._sightlines.unwatched(self.detector)
+        return BlindSpots(self._second_opinion.unwatched() | unseen.lines, unseen.zones)
 
     def finish(self) -> Result:
         """Settle the crossings of those last seen past a line. Call it when the frames end."""
@@ -62,4 +67,5 @@ class PeopleCounter:
         """Change what is counted, between two frames."""
         lines, zones, ignored = list(lines), list(zones), list(ignored)
         self._counter.configure(lines, zones, ignored)
+        self._second_opinion.configure(LineMap(lines, ignored))
         self._sightlines = Sightlines(lines, zones, ignored)

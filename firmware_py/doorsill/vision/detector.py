@@ -11,7 +11,7 @@ from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.floor.proof import Sightings
 from doorsill.vision.floor.watch import FloorWatch
-from doorsill.vision.native import HEAD_SCORE, NativeDetector
+from doorsill.vision.native import HEAD_SCORE, Mover, NativeDetector
 
 _LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
 
@@ -95,6 +95,10 @@ class Detector:
         sees_only_a_board = floor.visibility.is_screened and floor.visibility.is_blind
         self.tops = self._native.find_tops() if floor.floor and not sees_only_a_board else []
         return [top for top in self.tops if top.score >= HEAD_SCORE]
+
+    def find_movers(self) -> list[Mover]:
+        """What differs from the usual picture in the last frame. Nothing does unless the counts seem to be trusted."""
+        return self._native.find_movers() if self._floor.condition in ("ok", "moved") else []
 
     def learn(self, people: Iterable[Head | Person]) -> None:
         """The second half: update the background from that frame, but not where these people stand."""

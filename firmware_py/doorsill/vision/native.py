@@ -18,6 +18,7 @@ from doorsill.vision.camera import Camera, Pose
 HEAD_SCORE: float = lib.DS_HEAD_PERCENT / 100
 _KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}
 _TOP = struct.Struct("7f?3x")  # a DsTop; tops.c asserts its layout
+_MOVER = struct.Struct("6f")
 LANDMARK_BYTES = 12
 
 
@@ -52,6 +53,17 @@ class View(NamedTuple):
     stirred: float
 
 
+class Mover(NamedTuple):
+    """A patch that differs from the usual picture, as `DsMover` explains it."""
+
+    x: float
+    y: float
+    top_m: float
+    area_m2: float
+    foreground: float
+    outline: float
+
+
 class Stairs(NamedTuple):
     """A flight in the floor frame, as `DsStairs` explains it."""
 
@@ -78,6 +90,8 @@ class NativeDetector:
         self._handle = ffi.gc(handle, lib.ds_detector_free)
         self.tops = ffi.new("DsTop[]", lib.DS_MAX_TOPS)  # starts with those last found
         self._top_bytes = memoryview(ffi.buffer(self.tops))
+        self._movers = ffi.new("DsMover[]", lib.DS_MAX_MOVERS)
+        self._mover_bytes = memoryview(ffi.buffer(self._movers))
 
         grid = lib.ds_grid(self._handle)
         sampled = {key: getattr(grid.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
@@ -105,6 +119,12 @@ class NativeDetector:
     def find_tops(self) -> list[Head]:
         count = lib.ds_find_tops(self._handle, self.tops)
         return list(starmap(Head, _TOP.iter_unpack(self._top_bytes[: count * _TOP.size])))
+
+    def find_movers(self) -> list[Mover]:
+        count = lib.ds_find_movers(self._handle, self._movers)
+        if not count:
+            return []
+        return list(map(Mover._make, _MOVER.iter_unpack(self._mover_bytes[: count * _MOVER.size])))
 
     def learn_background(self, elapsed_s: float, held_xyz: list[float]) -> None:
         lib.ds_learn_background(self._handle, elapsed_s, held_xyz, len(held_xyz) // 3)
