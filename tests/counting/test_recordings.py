@@ -57,6 +57,11 @@ def test_a_wall_is_never_trusted_as_the_floor(recordings, name):
             assert "main" in counter.unwatched().lines
 
 
+def test_a_wall_that_nobody_walks_on_is_never_ok(recordings):
+    for clip in Clip.read(recordings / "level-realsense").ways():
+        assert not {"ok", "moved"} & set(play(clip).conditions)
+
+
 @pytest.mark.parametrize("name", ["lab-queue", "low-tof/one", "overhead-tof"])
 @pytest.mark.parametrize("board_mm", [400, 800, 1200])
 def test_a_board_before_the_lens_is_said_until_it_is_gone(recordings, name, board_mm):

@@ -47,6 +47,45 @@ def test_people_show_a_floor_that_gives_no_reading_at_all(pose, y_m):
     assert counter.detector.pose.down() @ pose.down() > np.cos(np.radians(7))
 
 
+def dark_mat(y_m):
+    return Actor(things.block("floor", 3, 0.85, 0.01, 0, dark=1), Trajectory.still(0, y_m))
+
+
+@pytest.mark.parametrize(("pose", "y_m"), [(Pose(2.8, 90), 0), (Pose(2.5, 50), 1.6)])
+def test_a_dark_mat_is_degraded_only_until_people_are_seen_on_it(pose, y_m):
+    counter, rig = PeopleCounter(CAMERA, [Line("main", (-1, y_m), (1, y_m))]), Rig(CAMERA, pose, SENSOR)
+    show(counter, rig, room(), 0, 3)
+    show(counter, rig, room(dark_mat(y_m)), 3, 20)
+    assert counter.detector.condition == "degraded"
+    for number, x in enumerate((-0.4, 0.4, 0)):
+        world = walked_through(room(dark_mat(y_m)), (x, y_m - 3), (x, y_m + 3))
+        assert show(counter, rig, world, 23 + 6 * number, 6) == ["in"]
+    show(counter, rig, room(dark_mat(y_m)), 41, 30)
+    assert (counter.detector.condition, counter.unwatched().lines) == ("ok", {})
+    assert counter.detector.pose.height_m == pytest.approx(pose.height_m, abs=0.05)
+
+
+def test_sun_over_half_of_the_picture_stays_degraded_though_people_are_counted_beside_it():
+    counter, rig = PeopleCounter(CAMERA, [LINE]), Rig(CAMERA, Pose(2.8, 90), SENSOR)
+    show(counter, rig, room(), 0, 3)
+    times, crossings = np.arange(0, 6, 0.1), []
+    for start_s in range(3, 33, 6):
+        for depth, t in zip(rig.film(walked_through(room(), (0.5, -3), (0.5, 3)), times), times, strict=True):
+            depth[:, : 115 + round(t * 10) % 8] = 0
+            crossings += counter.update(depth, start_s + t).crossings
+    assert (len(crossings), counter.detector.condition) == (5, "degraded")
+
+
+@pytest.mark.parametrize("roll_deg", [60, 100, 140, 180])
+def test_people_settle_the_floor_of_a_room_too_low_for_their_heads_to_be_seen(roll_deg):
+    counter, rig = PeopleCounter(CAMERA), Rig(CAMERA, Pose(2, 74, roll_deg), SENSOR)
+    show(counter, rig, room(), 0, 1)
+    assert counter.detector.condition == "uncertain"
+    for start_s in (1, 7, 13):
+        show(counter, rig, walked_through(room(), (-3, 0), (3, 0)), start_s, 6)
+    assert (counter.detector.condition, counter.detector.pose.height_m) == ("ok", pytest.approx(2, abs=0.05))
+
+
 def test_people_overrule_a_typed_pose_that_is_wrong():
     counter = PeopleCounter(CAMERA.with_pose((2.0, 60, 0)), [Line("main", (-1, 2.2), (1, 2.2))])
     rig = Rig(CAMERA, Pose(2.6, 30), SENSOR)

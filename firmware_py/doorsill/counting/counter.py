@@ -22,6 +22,7 @@ BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised
 JUMP_S = 3600.0  # and a longer one still is a clock that was set
 FIRST_INTERVAL_S, LONGEST_INTERVAL_S = 0.05, 0.3  # what one frame counts for, until the rate is known and at most
 CLEARLY_A_THING, STILL_A_PERSON = -0.4, 0.25  # beliefs
+WALKER_HEIGHT_M, WALKED_M = 1.2, 0.6
 # How long the background is kept from swallowing what has just appeared, what has never walked, and a person.
 NEWBORN_S, NEVER_WALKED_S, STANDS_STILL_S = 0.5, 12.0, 3600.0
 
@@ -31,6 +32,11 @@ def _may_be_someone(track: Track, t: float) -> bool:
         return t - track.born_t < NEWBORN_S and track.top.body > SURE_BELIEF
     is_proved = track.has_walked and track.belief > STILL_A_PERSON
     return t - track.rested_t < (STANDS_STILL_S if is_proved else NEVER_WALKED_S)
+
+
+def _has_surely_walked(track: Track) -> bool:
+    is_sure = track.has_walked and track.belief > SURE_BELIEF and track.height_m > WALKER_HEIGHT_M
+    return is_sure and math.dist(track.trail[0], track.trail[-1]) > WALKED_M
 
 
 class Counter:
@@ -133,6 +139,10 @@ class Counter:
     def standing(self) -> list[Head]:
         """Where the background must not be learnt."""
         return [track.top for track in self._tracker.tracks if _may_be_someone(track, self._t)]
+
+    def walkers(self) -> list[int]:
+        """The ids of those who surely are people, and have been followed for some way."""
+        return [track.id for track in self._tracker.tracks if track.id and _has_surely_walked(track)]
 
     def _settle(self, last_seen: list[Track]) -> list[Crossing]:
         for track in last_seen:

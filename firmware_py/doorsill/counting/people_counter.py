@@ -40,6 +40,8 @@ class PeopleCounter:
             result.crossings[:0] = late
         self.detector.learn(self._counter.standing())
         self._second_opinion.update(self.detector, result, t)
+        if result.people and self.detector.condition in ("uncertain", "degraded"):
+            self.detector.note_walkers(self._counter.walkers())
         things = self._counter.things
         result.heads = [head for head in heads if head not in things] if things else heads
         return result

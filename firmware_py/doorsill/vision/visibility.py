@@ -1,8 +1,10 @@
 """Whether the camera sees as much as it usually does."""
 
+import numpy as np
+
 from doorsill.vision.camera import Camera
 from doorsill.vision.floor.planes import CLEAR_SHARE
-from doorsill.vision.native import View
+from doorsill.vision.native import NativeDetector, View
 
 GRACE_S = 1.0  # someone may pass just before the lens
 USUAL_VIEW_S = 3600.0  # a lasting change becomes the usual view in about this time
@@ -13,16 +15,41 @@ BLIND_BELOW, DIMMED_BELOW, FLOOR_LEFT = 0.2, 0.55, 0.7
 COVERED_SHARE, BLOCKED_SHARE = 0.75, 0.4
 # A small ToF sensor on a high mount reads nothing but people. So does a dead one, so people vouch for it for a while.
 SMALL_TOF_WIDTH, SOMEONE_SHARE, VOUCHED_FOR_S = 160, 0.01, 60.0
+EVERY = 4  # rows and columns, of which it keeps what was lost
+WALKED_OVER = 0.1  # of what was lost; this much must have shown people
+
+
+class _Loss:
+    """Tells a dark floor, over which people are still read, from sun or dirt, which hide them too."""
+
+    def __init__(self, native: NativeDetector) -> None:
+        self._samples, self._limit = native.samples[::EVERY, ::EVERY], native.limit[::EVERY, ::EVERY]
+        self.start_again()
+
+    def start_again(self) -> None:
+        self._lost = self._samples > 0  # until they are seen to read the room again
+        self._has_shown = np.zeros_like(self._lost)
+
+    def update(self) -> None:
+        self._lost &= self._samples < self._limit
+        self._has_shown |= self._samples > 0
+
+    @property
+    def is_walked_over(self) -> bool:
+        return bool((self._lost & self._has_shown).sum() > WALKED_OVER * self._lost.sum())
 
 
 class Visibility:
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, native: NativeDetector) -> None:
         self.is_clear, self.is_covered, self.is_screened = True, False, False  # at the last look
         self._may_read_nothing = camera.width <= SMALL_TOF_WIDTH
         self._usually_readable = self._unclear_s = self._covered_s = 0.0
         self._usually_blocked = 1.0
         self._blank_s = VOUCHED_FOR_S
         self._looks = 0
+        self._loss = _Loss(native)
+        self._readable = 0.0
+        self._is_only_dark = False
 
     @property
     def is_degraded(self) -> bool:
@@ -31,6 +58,14 @@ class Visibility:
     @property
     def is_blind(self) -> bool:
         return self._covered_s > GRACE_S
+
+    def accept_dark_floor(self) -> bool:
+        """Take what is read now for the usual view, if all that is lost is the floor beneath people."""
+        if not (self._is_only_dark and self._loss.is_walked_over):
+            return False
+        self._usually_readable = self._readable
+        self._is_only_dark = False
+        return True
 
     def update(self, view: View, on: float, most_on: float, is_busy: bool, elapsed_s: float) -> None:
         """`on` is the share of the picture that is floor, and `most_on` the greatest that has been."""
@@ -53,6 +88,11 @@ class Visibility:
         self.is_clear = not (self.is_covered or is_dimmed or is_blocked)
         self._covered_s = self._covered_s + elapsed_s if self.is_covered else 0.0
         self._unclear_s = 0.0 if self.is_clear else self._unclear_s + elapsed_s
+        self._readable = view.readable
+        self._is_only_dark = not (self.is_clear or self.is_screened or is_blocked)
+        if self._is_only_dark:
+            self._loss.update()
         if self.is_clear:
+            self._loss.start_again()
             self._usually_readable *= 1 - elapsed_s / USUAL_VIEW_S
             self._usually_blocked += (view.blocked - self._usually_blocked) * elapsed_s / USUAL_VIEW_S

@@ -1,6 +1,7 @@
 """Finds the floor, has people prove it, and keeps watching that it is still there."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from doorsill.results import Condition, Head
@@ -19,6 +20,7 @@ from doorsill.vision.floor.planes import (
     plausibility,
 )
 from doorsill.vision.floor.proof import FRAME_EVERY_S, Proof, Sightings, Verdict
+from doorsill.vision.floor.states import IS_FIRM, IS_UNCERTAIN, Event, State, after
 from doorsill.vision.native import HEAD_SCORE, NativeDetector, Plane, View
 from doorsill.vision.visibility import Visibility
 
@@ -33,6 +35,8 @@ DAZZLED_SHARE = 0.03  # with so much of the picture close by, a time-of-flight s
 LARGE_SHARE = 0.12  # of the picture: a floor so large is believed at first sight
 RIVAL_SHARE = 0.06  # of the likeliest floor's plausibility: with a rival this good, only people can choose
 DOOR_SHARE = 0.003  # of the picture: more than noise puts behind a plane
+RECESS_PER_ON = 0.15  # of what lies on a plane: with more beneath it, only people can show that it is the floor
+WALKERS = 2
 SEEN_THROUGH_SHARE = 0.3  # a typed floor with so much of the picture beneath it is doubtful
 FOUND_AGAIN = Tolerance(3, 0.1)
 POOR_FIT, ROUGH_FIT = Tolerance(2.5, 0.1), Tolerance(10, 0.2)  # a change within these may be no knock
@@ -47,14 +51,15 @@ class FloorWatch:
     def __init__(self, native: NativeDetector, camera: Camera, remembered: Pose | None, landmarks: bytes) -> None:
         self.floor: Floor | None = None
         self.condition: Condition = "no floor"
-        self.visibility = Visibility(camera)
+        self.visibility = Visibility(camera, native)
         self.landmarks = Landmarks(native, landmarks)
         self.missed: Sightings = []  # what people did while they proved another floor, for the caller to take
         self._native, self._typed, self._remembered = native, camera.pose, remembered
         self._knocks: KnockWatch | None = None
         self._proof: Proof | None = None
         self._glimpsed: Plane | None = None
-        self._is_firm, self._is_doubtful = bool(camera.pose or landmarks), False
+        self._state = State.FIRM if camera.pose else State.REMEMBERED if landmarks else State.SOUGHT
+        self._walkers: set[int] = set()  # over this floor, and in this condition
         # Seconds since the first frame. Only a clear view counts towards settling.
         self._now_s = self._checked_s = self._check_due_s = self._proof_due_s = self._settled_s = 0.0
         self._moved_s = -math.inf
@@ -70,20 +75,37 @@ class FloorWatch:
             self._checked_s, self._check_due_s = now_s, now_s + wait_s - 1e-6
         wait_s = self._check_due_s - now_s
         if now_s >= self._proof_due_s:
-            proof = self._proof = self._proof or Proof(self._native.camera, self._is_firm)
+            proof = self._proof = self._proof or Proof(self._native.camera, self._state in IS_FIRM)
             is_stirred = bool(tops) or view.stirred > STIRRED_SHARE
-            if verdict := proof.watch(self._native.samples, is_stirred, t, self.floor, self._is_doubtful):
+            if verdict := proof.watch(self._native.samples, is_stirred, t, self.floor, self._state in IS_UNCERTAIN):
                 self._accept(verdict)
             wait_s = min(wait_s, FRAME_EVERY_S if proof.is_recording else WAIT_FOR_PEOPLE_S)
-        self.condition = self._judge()
+        if (condition := self._judge()) != self.condition:
+            self.condition = condition
+            self._walkers.clear()
         return wait_s
+
+    def note_walkers(self, ids: Iterable[int]) -> None:
+        """People who are followed across the view settle a doubt about the floor, or about its having gone dark."""
+        self._walkers.update(ids)
+        if len(self._walkers) < WALKERS or not (self.floor and self._knocks):
+            return
+        if self.condition == "uncertain" and not (self.floor.stairs or self.floor.is_unsettled):
+            self._state = after(self._state, Event.WALKED_ON)
+        elif self.condition == "degraded" and self.visibility.accept_dark_floor():
+            self._knocks.most_on = self._knocks.plane.on
+        while len(self._walkers) > WALKERS:  # the condition may last for months
+            self._walkers.pop()
+
+    def _note_looks(self, is_doubtful: bool) -> None:
+        self._state = after(self._state, Event.LOOKS_DOUBTFUL if is_doubtful else Event.LOOKS_RIGHT)
 
     def _judge(self) -> Condition:
         if not self.floor:
             return "no floor"
         if self.visibility.is_degraded:
             return "degraded"
-        if self._is_doubtful:
+        if self._state in IS_UNCERTAIN:
             return "uncertain"
         return "moved" if self._now_s - self._moved_s < MOVED_SHOWN_S else "ok"
 
@@ -120,37 +142,39 @@ class FloorWatch:
         # A small plane may be someone's back, so it must be there twice.
         if best.plane.on < LARGE_SHARE and not (glimpsed and coincide(best.plane, glimpsed, FOUND_AGAIN)):
             return
-        self._is_doubtful = any(_is_rival(it, best) for it in rivals) or not is_upright(best.plane) or best.is_unsettled
+        is_doubtful = any(_is_rival(it, best) for it in rivals) or _looks_odd(best)
         before = self._remembered
         if before and (known := [it for it in floors if coincide(it.plane, Plane.of(before), FOUND_AGAIN)]):
             best = _turned(known[0], before.yaw_deg)
-            self._is_doubtful &= not self.landmarks.points
+            is_doubtful &= not self.landmarks.points
         elif best.stairs:  # one frame's noise can pass for treads that lean by 10°
-            best, self._is_doubtful = best._replace(is_unsettled=True), True
+            best, is_doubtful = best._replace(is_unsettled=True), True
+        self._note_looks(is_doubtful)
         self._adopt(best)
 
     def _hold_typed_pose(self, pose: Pose, plane: Plane) -> None:
         flights = [floor for floor in find_floors(self._native, pose) if floor.stairs and floor.pose == pose]
         if flights:
             self._adopt(flights[0])
-        self._is_doubtful = not flights and plane.below > max(SEEN_THROUGH_SHARE, plane.on)
+        self._note_looks(not flights and plane.below > max(SEEN_THROUGH_SHARE, plane.on))
 
     def _adopt(self, floor: Floor) -> None:
         """This clears the background."""
         self.floor = floor
+        self._walkers.clear()
         self._knocks = KnockWatch(self._native, floor.plane, floor.pose == self._typed, self._now_s)
         self._native.set_pose(floor.pose, floor.stairs)
 
     def _accept(self, verdict: Verdict) -> None:
         if verdict.floor is not self.floor:
-            if self._is_firm and self.floor and verdict.floor.pose != self.floor.pose:
+            if self._state in IS_FIRM and self.floor and verdict.floor.pose != self.floor.pose:
                 self._moved_s = self._now_s
             self._adopt(verdict.floor)
             self.landmarks.forget()
             self.missed, self._settled_s = verdict.sightings, SETTLING_S
-        self._is_doubtful = verdict.is_rough
-        self._is_firm = not self._is_doubtful
-        self._proof, self._proof_due_s = None, self._now_s + (PROOF_LASTS_S if self._is_firm else UNSETTLED_LASTS_S)
+        self._state = after(self._state, Event.PROVED_ROUGHLY if verdict.is_rough else Event.PROVED)
+        self._proof = None
+        self._proof_due_s = self._now_s + (UNSETTLED_LASTS_S if verdict.is_rough else PROOF_LASTS_S)
 
     def _follow(self, floor: Floor, knocks: KnockWatch, is_settling: bool) -> None:
         """A pose stands where too little floor is seen to fit, and on stairs."""
@@ -161,7 +185,7 @@ class FloorWatch:
             is_refit = coincide(plane, floor.plane, ROUGH_FIT if is_rough else POOR_FIT)
             self._adopt(better)
             if not is_refit:
-                self._is_doubtful = not is_upright(plane)
+                self._note_looks(not is_upright(plane))
             if not (is_settling or is_refit):
                 self._turn(better, self.landmarks.turn_after_knock_deg())
             elif not (is_settling and self._remembered):
@@ -174,6 +198,11 @@ class FloorWatch:
     def _turn(self, floor: Floor, turn_deg: float) -> None:
         self._moved_s, self._proof, self._proof_due_s = self._now_s, None, self._now_s
         self._adopt(_turned(floor, turn_deg))
+
+
+def _looks_odd(floor: Floor) -> bool:
+    """Only noise and reflections lie beneath a floor, but a wall has doorways and recesses."""
+    return not is_upright(floor.plane) or floor.is_unsettled or floor.plane.below > RECESS_PER_ON * floor.plane.on
 
 
 def _is_rival(floor: Floor, best: Floor) -> bool:
