@@ -82,7 +82,7 @@ def test_each_camera_is_a_door_and_no_fault_spreads(tmp_path, broker):
     assert heard.wait("doorsill/door-back-door/status", lambda status: status == b"offline")
 
 
-def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts_the_first(tmp_path, broker, doorsill):
+def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tmp_path, broker, doorsill):
     heard, recording = broker.listen("doorsill/#"), walkers()
     with Board(tmp_path, broker, "serial:/dev/ttyUSB71") as board:
         files = BoardFiles(config.load(board.first.config))
@@ -103,6 +103,7 @@ def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts_th
         heard.wait("doorsill/door-back/line/main", lambda line: (line["in"], line["out"]) == (4, 2))
         board.first.stop()
 
+    board.file("broken").unlink()  # which would be tried again for ever
     config.edit(board.first.config, {"source": {"uri": str(recording), "speed": 100}, "line": [WALKED]})
     subprocess.run([released_python(), "-m", "doorsill", "run", "--config", board.first.config], check=True)
     heard.wait("doorsill/door/line/main", lambda line: (line["in"], line["out"]) == (2, 1))

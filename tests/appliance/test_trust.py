@@ -1,7 +1,6 @@
 """The one judgement of what can be seen, as health, the zone topics, the history, the page and `doctor` give it."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,15 +63,6 @@ def test_shapes_out_of_view_are_no_data_everywhere(tmp_path, broker, sensor, doo
         appliance.stop()
     with appliance:
         assert observed_s(appliance)["main"] > 0 == observed_s(appliance)["pixels"]
-
-
-def test_the_supervisor_loads_no_numpy_until_somebody_looks(tmp_path, broker, sensor):
-    heard = broker.listen()
-    with Appliance(tmp_path, broker, sensor, SHAPES, page=True) as appliance:
-        heard.wait(HEALTH, lambda health: health["state"] == "ok")
-        client, maps = Client(appliance.page_url), Path(f"/proc/{appliance.process.pid}/maps")
-        assert client.get("/metrics").status == 200 and "numpy" not in maps.read_text()
-        assert client.json("/api/live")["view"]["footprint"] and "numpy" in maps.read_text()
 
 
 def test_counting_goes_on_in_sun_and_stops_behind_a_board(tmp_path, broker, sensor, picture):

@@ -1,5 +1,6 @@
 """Whatever happens to the state folder, the broker's totals never fall and no ledger and seq is used twice."""
 
+import re
 import shutil
 
 import pytest
@@ -113,7 +114,7 @@ def test_what_can_be_read_of_a_damaged_backlog_is_delivered(tmp_path, broker, he
     ledger = tmp_path / "door-state" / "ledger.sqlite"
     pages = [ledger.read_bytes()[at : at + 4096] for at in range(0, ledger.stat().st_size, 4096)]
     of_crossings = [number for number, page in enumerate(pages) if page.count(b"mainin") > 20]
-    of_history = next(number for number, page in enumerate(pages) if b"line main" in page)
+    of_history = next(number for number, page in enumerate(pages) if re.search(rb"line [0-9a-f]{8}", page))
     if damage == "cut short":
         del pages[of_crossings[-1] :]
     else:

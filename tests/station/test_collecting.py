@@ -72,6 +72,9 @@ def test_after_kills_of_either_end_and_of_the_broker_its_rows_are_the_shops_own(
             own = [*csv.reader(get(one.commands, "/counts.csv", **query).splitlines())][1:]
             assert [[start, *rest] for start, device, _, *rest in collected if device == id] == own != []
     assert office.commands.health().state == "ok"
+    filled = {"by": "month", "fill": "true", "separator": "semicolon"}
+    own = get(shops[0].commands, "/counts.csv", **filled).splitlines()[1:]
+    assert get(office.commands, "/devices.csv", device="a", **filled).replace(";a;Shop, a", "").splitlines()[1:] == own
 
 
 def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_history(world):

@@ -135,7 +135,8 @@ class Model:
         """A new card knows its lines by name alone, so their names must have reached the broker."""
         if self.world.is_broker_up and not self.twin.station:
             link = self.door.station.link
-            self.world.wait(0.5 if link.is_connected else 12)
+            self.world.wait(0.5)
+            self.world.wait(0 if link.is_connected else 12)
             while link.is_connected and link._session.outbox.unsent:
                 self.world.wait(0.5)
             self.door.kill()

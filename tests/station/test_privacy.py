@@ -78,6 +78,7 @@ def test_counts_only_publishes_and_stores_no_position_height_or_path(tmp_path, b
         "line",
         "direction",
         "group",
+        "key",
     }
     with closing(sqlite3.connect(appliance.state / "ledger.sqlite")) as ledger:
         assert ledger.execute("SELECT DISTINCT height_m, path FROM crossing_log").fetchall() == [(None, None)]

@@ -81,7 +81,7 @@ def test_a_site_that_could_not_start_is_not_saved(tmp_path):
 def test_a_key_is_in_the_file_only_while_it_is_set(tmp_path):
     with served(tmp_path) as (station, client):
         read = client.json("/api/settings")
-        del read["has_broker_password"], read["has_broker_files"]
+        del read["has_broker_password"], read["has_broker_files"], read["has_push_headers"]
         assert client.post("/api/settings", read | {"line": [*read["line"], SIDE]}).status == 200
         assert not any(key in station.config_path.read_text() for key in ("counts_only", "occupancy", "timezone"))
         for is_set in (True, False):

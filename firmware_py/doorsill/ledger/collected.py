@@ -15,7 +15,7 @@ from doorsill.ledger.days import ALL_LINES, QUARTER_S, Series
 from doorsill.ledger.history import History
 from doorsill.ledger.local_time import Calendar
 
-SAME_WATCH = 0.05  # periods are compared only if the shares of them that were observed differ by less
+SAME_WATCH = 0.005  # periods are compared only if the shares of them that were observed differ by less
 
 
 class Source(NamedTuple):
@@ -61,7 +61,7 @@ def compare(history: History, source: Source, first: datetime.date, last: dateti
     before_end_unix = start_unix if now_unix >= end_unix else min(before_unix + now_unix - start_unix, start_unix)
     period = _visits(history, source, start_unix, min(end_unix, now_unix))
     before = _visits(history, source, before_unix, before_end_unix)
-    if period and before and before.count and abs(period.observed - before.observed) < SAME_WATCH * before.observed:
+    if period and before and before.count and abs(period.observed - before.observed) < SAME_WATCH:
         return Comparison(period, before, round(period.count / before.count - 1, 4))
     return Comparison(period, before, None)
 

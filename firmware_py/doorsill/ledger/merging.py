@@ -138,11 +138,15 @@ def _same_lines(state: State, copy: Copy) -> dict[str, str]:
         (_unlikeness(one, other), our_key, key) for our_key, one in unpaired.items() for key, other in unknown.items()
     ]
     is_stranger = card not in copy.cards | _cards(copy.tallies)
+    # Once the cards know each other's lines, one that is drawn somewhere else is a new one, whatever its name.
+    is_acquainted = not labels.keys().isdisjoint(copy.labels)
     for unlikeness, our_key, key in sorted(pairs):
         if unlikeness == math.inf or {our_key, key} & {*same, *same.values()}:
             continue
         is_drawn_here = not labels[our_key].merged and set(map(card_of, ours.get(our_key, ()))) <= {card}
-        if is_stranger and is_drawn_here:
+        their_points = copy.labels[key].points
+        is_apart = their_points and apart_m(labels[our_key].points, their_points) > SAME_PLACE_M
+        if is_stranger and is_drawn_here and not (is_acquainted and is_apart):
             same[our_key] = key
         elif copy.tallies.get(key, {}).keys() == {EARLIER} and EARLIER in ours.get(our_key, ()):
             same[key] = our_key  # it was renamed before there were keys

@@ -103,9 +103,15 @@ def _add_up(
         figures.peak = int(peaks[is_estimated].max())
     if visits_with_stay := int(visits[is_estimated].sum()):  # by Little's law
         figures.mean_stay_s = round(int(person_s[is_estimated].sum()) / visits_with_stay)
-    by_hour = (np.bincount(places // 4, it, 7 * 24).tolist() for it in (visits * (observed_s > 0), observed_s))
-    means = [
-        round(count * 3600 / max(seconds, 3600), 1) if seconds >= LEAST_WATCHED_S or count else None
-        for count, seconds in zip(*by_hour, strict=True)
-    ]
+    starts_unix = np.arange(first, beyond) * QUARTER_S
+    due_s = np.minimum(end_unix - starts_unix, QUARTER_S) * (starts_unix >= starts_unix[has_data][0])
+    sums = (visits * (observed_s > 0), observed_s, due_s)
+    means = list(map(_hourly_mean, *(np.bincount(places // 4, it, 7 * 24).tolist() for it in sums)))
     figures.per_hour = [means[weekday * 24 : weekday * 24 + 24] for weekday in range(7)]
+
+
+def _hourly_mean(visits: float, observed_s: float, due_s: float) -> float | None:
+    """`due_s` of that hour of the week have passed since counting began. A gap in them must not lower the mean."""
+    if observed_s >= LEAST_WATCHED_S:
+        return round(visits * min(due_s, 3600) / observed_s, 1)
+    return visits if visits and due_s - observed_s < LEAST_WATCHED_S else None

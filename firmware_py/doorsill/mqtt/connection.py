@@ -80,7 +80,8 @@ class Connection:
         needed_bytes = len(topic.encode()) + size_bytes + PACKET_OVERHEAD_BYTES
         if needed_bytes <= self.max_bytes:
             return ""
-        return f"{self.name} takes no packet as large as {topic}; raise its limit (max_packet_size) to {needed_bytes}."
+        remedy = f"raise its limit (max_packet_size) to {_rounded_up(needed_bytes)}"
+        return f"{self.name} takes no packet as large as {topic}; {remedy}."
 
     def refusal(self, topic: str, reason: str) -> str:
         if reason == "Packet too large":
@@ -93,7 +94,7 @@ class Connection:
         return f"{self.name} refuses the subscription to {pattern} ({reason}); let this user subscribe there."
 
     def hang_up_at(self, topic: str, size_bytes: int) -> str:
-        remedy = f"let this user publish there, or raise its limit (message_size_limit) to {size_bytes}"
+        remedy = f"let this user publish there, or raise its limit (message_size_limit) to {_rounded_up(size_bytes)}"
         return f"{self.name} hangs up at {topic}; {remedy}."
 
     def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False, expiry_s: int = 0) -> int:
@@ -265,3 +266,7 @@ def tls_context(config: MqttConfig) -> ssl.SSLContext:
     except OSError:
         raise DoorsillError(f"{config.certificate} and its key are no PEM pair without a passphrase.") from None
     return context
+
+
+def _rounded_up(size_bytes: int) -> int:
+    return (size_bytes // 1000 + 1) * 1000

@@ -1,6 +1,6 @@
 """An appliance's part of the page: the camera's view and pictures, relearning, and clips.
 
-What needs numpy and Pillow is loaded only once somebody looks.
+What needs Pillow is loaded only once somebody looks.
 """
 
 from __future__ import annotations

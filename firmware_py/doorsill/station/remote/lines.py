@@ -1,19 +1,15 @@
 """Follows other devices: the history of those that are collected, and the lines that are doors of our spaces."""
 
 import math
-import sqlite3
 import time
 from collections import deque
 from collections.abc import Collection
 from functools import partial
 
 import msgspec
-import numpy as np
 
 from doorsill.config import Config, Role
 from doorsill.config.labels import present_key
-from doorsill.ledger import days
-from doorsill.ledger.days import HEARD, IN, OUT, QUARTER_S, Series, line_series
 from doorsill.ledger.tally import Totals, totals_of
 from doorsill.migrations.ledger import missed_in_update
 from doorsill.mqtt.connection import Message
@@ -25,8 +21,8 @@ from doorsill.station.recorder import Recorder
 from doorsill.station.remote.account import Account, Mark
 from doorsill.station.remote.collector import Collector
 from doorsill.station.remote.devices import Device, Devices
-from doorsill.station.spaces.estimate import LATEST_S
-from doorsill.station.spaces.visits import Door, Missed, Passage, amounts_of
+from doorsill.station.remote.missed import drop_heard, heard_series, make_up
+from doorsill.station.spaces.visits import Door, Passage
 
 HEARD_WITHIN_S = 2.0  # a door's retained messages
 FETCH_EVERY_S = 30.0
@@ -34,7 +30,6 @@ CATCHING_UP_S = 1.0  # totals may be this far ahead of their crossings before th
 # A backlog comes after its totals, so a difference is made up for only once nothing has come of it for this long.
 QUIET_S = 3.0
 PATIENT_S = 40.0  # or this long, if the door says that more is coming, or has been asked for its rows
-LONGEST_SPREAD_S = 400 * 86400
 MOST_NAMED = 5
 
 
@@ -114,7 +109,7 @@ class RemoteLines:
             self._remember(door)
         if (elapsed_s := now - self._ticked_at) < QUIET_S:  # other devices' own rows say when they were watching
             without_rows = (door for door in watched & self._watched if not self.devices[door.device].sends_rows)
-            self._ledger.history.observe(frozenset(map(_heard_series, without_rows)), now_unix - elapsed_s, now_unix)
+            self._ledger.history.observe(frozenset(map(heard_series, without_rows)), now_unix - elapsed_s, now_unix)
         self._watched, self._ticked_at = watched, now
         return watched
 
@@ -240,7 +235,7 @@ class RemoteLines:
             passage = Passage(
                 door, time_unix, crossing.direction == "in", crossing.group in (None, crossing.seq), is_visit
             )
-            self._ledger.history.count(_heard_series(door), time_unix, passage.amounts())
+            self._ledger.history.count(heard_series(door), time_unix, passage.amounts())
             self._recorder.cross_elsewhere(passage)
             self._note_progress(door)
 
@@ -286,7 +281,7 @@ class RemoteLines:
             if account := self._accounts.get(door := Door(device.id, key)):
                 account.take_rows(own, rows.card, told)
                 self._settle(door, has_rows=True)
-                self._ledger.later(partial(_drop_heard, door=door, account=account))
+                self._ledger.later(partial(drop_heard, door=door, account=account))
                 if key not in device.totals and device.has_line(key):
                     self._link.subscriptions.fetch([topic(device.id, "line", device.lines[key].name)])
 
@@ -300,40 +295,10 @@ class RemoteLines:
             self._remember(door)
 
     def _settle(self, door: Door, has_rows: bool = False) -> None:
-        account, now_unix = self._accounts[door], time.time()
-        start_unix = min(account.agreed_unix, now_unix)
-        missing = account.settle(now_unix, self.devices[door.device].clock_lead_s)
         self._news_at.pop(door, None)
         self._behind_since.pop(door, None)
-        if any(missing):
-            is_visit = door.key not in self.devices[door.device].record.about.roles
-            end_unix = account.agreed_unix if start_unix < account.agreed_unix and not has_rows else now_unix
-            spells = [Missed(start_unix, end_unix, *missing, is_visit)]
-            for missed in self._last_in_rows(door, missing) if has_rows else spells:
-                self._recorder.miss(door, missed)
-            unrowed = (min(missing[0], account.only_heard[0]), min(missing[1], account.only_heard[1]))
-            first_unix = max(start_unix, end_unix - LONGEST_SPREAD_S)
-            self._ledger.history.spread(_heard_series(door), first_unix, end_unix, amounts_of(*unrowed, is_visit))
+        make_up(self._recorder, self.devices[door.device], door, self._accounts[door], has_rows)
         self._remember(door)  # last, so that no commit has the account without the people
-
-    def _last_in_rows(self, door: Door, missing: Totals) -> list[Missed]:
-        """The history says in which quarter hours they passed."""
-        now_unix, is_visit = time.time(), door.key not in self.devices[door.device].record.about.roles
-        first, beyond = int((now_unix - LATEST_S) // QUARTER_S), int(now_unix // QUARTER_S) + 1
-        self._ledger.commit()
-        read = partial(
-            days.read, series=line_series(door.key, door.device), first=first, beyond=beyond, with_heard=False
-        )
-        quarters = self._ledger.read(read, days.no_quarters(beyond - first))
-        counts = np.array([days.last_of(quarters[IN], missing[0]), days.last_of(quarters[OUT], missing[1])])
-        counts[:, -1] += np.array(missing) - counts.sum(axis=1)
-        return [
-            Missed(
-                (first + place) * QUARTER_S, min((first + place + 1) * QUARTER_S, now_unix), went_in, went_out, is_visit
-            )
-            for place, (went_in, went_out) in enumerate(counts.T.tolist())
-            if went_in or went_out
-        ]
 
     def _remember(self, door: Door) -> None:
         self._ledger.remember_unhurried(_account_key(door), self._accounts[door])
@@ -350,17 +315,6 @@ def _keys_now(device: Device, name: str, keys: tuple[str, ...]) -> tuple[tuple[s
     if not (present and device.has_line(present)):
         return keys, False
     return (*(key for key in keys if key != present), present), device.record.about.roles.get(present) != "passing"
-
-
-def _drop_heard(database: sqlite3.Connection, door: Door, account: Account) -> None:
-    """At the commit, by when more may have been heard."""
-    if any(account.only_heard):  # a card may have been lost between its rows and the tally that vouches for them
-        account.note_rows(days.totals_by_writer(database, line_series(door.key, door.device)))
-    days.keep_last_heard(database, _heard_series(door), account.only_heard)
-
-
-def _heard_series(door: Door) -> Series:
-    return line_series(door.key, door.device)._replace(writer=HEARD)
 
 
 def _account_key(door: Door) -> str:
