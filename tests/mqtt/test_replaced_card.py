@@ -113,7 +113,7 @@ def test_what_can_be_read_of_a_damaged_backlog_is_delivered(tmp_path, broker, he
             cross(station, *["in"] * 100)
     ledger = tmp_path / "door-state" / "ledger.sqlite"
     pages = [ledger.read_bytes()[at : at + 4096] for at in range(0, ledger.stat().st_size, 4096)]
-    of_crossings = [number for number, page in enumerate(pages) if page.count(b"mainin") > 20]
+    of_crossings = [number for number, page in enumerate(pages) if len(re.findall(rb"[0-9a-f]{8}in", page)) > 20]
     of_history = next(number for number, page in enumerate(pages) if re.search(rb"line [0-9a-f]{8}", page))
     if damage == "cut short":
         del pages[of_crossings[-1] :]

@@ -366,3 +366,17 @@ def test_a_card_with_many_runs_publishes_a_short_message_and_loses_nothing(world
     assert published(world) == (33, 0)
     on_a_new_card(door, backup)
     assert published(world) == (33, 0)
+
+
+def test_a_line_that_is_drawn_anew_on_a_new_card_takes_nothing_from_the_old_cards_backup(world):
+    door = Device(world, "door", LINE + SIDE).start()
+    door.count(6, line="side")
+    backup, main = door.back_up(), door.settings()["line"][0]
+    door.change(line=[main])
+    world.wait(3)
+    on_a_new_card(door)
+    world.wait(3)
+    door.change(line=[*door.settings()["line"], {"key": "new", "name": "side", "points": ELSEWHERE}])
+    door.count(100, line="side")
+    door.restore(backup)
+    assert door.totals()["side"] == (6, 0) and door.history()["side (deleted)"][0] == 100

@@ -66,3 +66,14 @@ def test_days_weeks_and_months_begin_at_the_hour_that_is_set(tmp_path, clock, do
         said = doorsill("export", "--config", path, "--by", by).stdout
         rows = [(row["start"], row["in"]) for row in csv.DictReader(said.splitlines()) if row["in"]]
         assert rows == [(f"2027-{first}T05:00:00+01:00", "1"), ("2027-02-01T05:00:00+01:00", "1")]
+
+
+def test_a_gap_does_not_lower_an_hours_visits(tmp_path, clock):
+    clock.set(2027, 6, 1, 9)
+    with running(write_config(tmp_path, top=BERLIN), ticking=False) as station:
+        for is_watched in [True] * 4 + [True, False, False, True] + [False] * 4:  # by the quarter hour
+            cross(station, *["in"] * 5 * is_watched)
+            clock.run(station, HOUR / 4, 2 if is_watched else HOUR / 4, watched=is_watched)
+    calendar = Calendar(station.station.settings.config.tzinfo)
+    made = report(station.ledger_path, "", "day", datetime.date(2027, 6, 1), clock.wall_s, calendar, None)
+    assert made.this.per_hour[1][9:12] == [20, 20, None]
