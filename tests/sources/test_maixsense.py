@@ -96,7 +96,7 @@ def test_a_slow_bridge_is_refused_and_the_sensors_speed_is_left_alone(tmp_path):
 def test_a_wrong_address_is_named():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(DoorsillError, match=r"cannot be reached \(.*refused"):
+        with pytest.raises(DoorsillError, match=r"cannot be reached \(Connection refused\)"):
             open_source(f"serial:socket://127.0.0.1:{deaf.getsockname()[1]}")
     for url in ("socket://127.0.0.1", "socket://:1", "socket://127.0.0.1:99999", "socket://[", "loop://"):
         with pytest.raises(DoorsillError, match="write serial:socket://HOST:PORT"):

@@ -31,6 +31,12 @@ def test_doors_are_added_opened_removed_and_brought_back(tmp_path, broker):
             page.get_by_label("Name").fill(NAME)
             press(page, "Add")
             expect(card(page, "Doors", NAME)).to_contain_text("No line is drawn")
+            expect(card(page, "Doors", NAME)).not_to_contain_text("[[")
+
+            page.get_by_label("Name").fill("?")
+            page.get_by_label("address and port").fill(f"127.0.0.1:{dead_bridge.getsockname()[1]}")
+            press(page, "Add")
+            expect(page.locator("#toast")).to_contain_text("A door's name needs")
 
             page.get_by_label("Name").fill("Cellar")
             page.get_by_label("address and port").fill("/etc/passwd:1")

@@ -142,10 +142,37 @@ def test_a_broker_with_its_own_authority_is_set_up_on_the_page(tmp_path, browser
         assert "BEGIN" not in client.get("/api/settings").text
 
         form.get_by_label("Address").fill(broker.url)
+        form.get_by_text("Certificates and Home Assistant").click()
+        for button in ("Test", "Save"):
+            form.get_by_role("button", name=button).click()
+            expect(form.locator(".problem")).to_contain_text("so tick “Remove the stored ones”.")
         form.get_by_label("Remove the stored ones").check()
         submit(form)
         expect(page.locator("#broker-files")).to_contain_text("Only for")
         assert not list((tmp_path / "state/tls").iterdir()) and not station.config().mqtt.ca
+
+
+def test_restore_takes_privacy_or_only_what_is_shared_when_asked(tmp_path, browser):
+    def restore():
+        with page.expect_response("**/restore?*") as answer:
+            choose_file(page, "Restore", backup)
+        assert answer.value.ok
+        expect(page.get_by_role("checkbox", name="take", checked=True)).to_have_count(0)
+        config = station.config()
+        return config.name, config.timezone, config.counts_only
+
+    backup = tmp_path / "backup.zip"
+    with (
+        served(tmp_path, top=f"{NAMED}\n{BERLIN}") as (station, client),
+        visit(browser, client.url + "#settings", **PHONE) as page,
+    ):
+        backup.write_bytes(client.get("/api/backup.zip").body)
+        station.change_settings({"name": "Shop", "timezone": "Asia/Tokyo", "counts_only": True})
+        page.get_by_label("Take only the settings that devices share").check()
+        assert restore() == ("Shop", "Europe/Berlin", True)
+        assert restore() == ("Front door", "Europe/Berlin", True)
+        page.get_by_label("Also take the backup's passwords, tokens and privacy settings").check()
+        assert restore() == ("Front door", "Europe/Berlin", False)
 
 
 def test_an_expired_login_loses_neither_shapes_nor_taps(tmp_path, browser, monkeypatch):

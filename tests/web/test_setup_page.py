@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from doorsill.config import load
+from doorsill.fusion.placement import Placement
 from doorsill.sources import open_source
 from doorsill.vision.sight import Sight
 from doorsill.web.role import RolePage
@@ -15,6 +16,7 @@ from helpers.appliance import LINE, Appliance
 from helpers.broker import free_port, wait_for
 from helpers.browser import DESKTOP, PHONE, drag, go_to, is_uncovered, middle, on_its_way, overlap, press, save, visit
 from helpers.pages import Client, served
+from helpers.sites import aggregator, entries
 from helpers.stations import cross, totals
 
 TWO_LINES = """
@@ -271,6 +273,19 @@ def test_a_height_in_centimetres_gets_a_plain_sentence_by_its_field(tmp_path, br
         expect(page.locator("#toast")).to_have_text("Saved")
         assert station.config().source.pose == (2.4, 40, 0)
         assert not overlap(page.locator("#toast").bounding_box(), page.locator("nav").bounding_box())
+
+
+def test_a_cameras_wrong_heading_gets_one_too(tmp_path, browser, broker):
+    with (
+        aggregator(tmp_path, broker, entries({"east": Placement((0, 0), 0)}), page=True) as heard,
+        visit(browser, heard.page_url + "#setup", **PHONE) as page,
+    ):
+        press(page, "1 · east")
+        page.get_by_label("Heading").fill("400")
+        press(page, "Save changes")
+        expect(page.locator("#placement .problem")).to_have_text(
+            "“Heading (°)” of appliance 'east' must be at most 360."
+        )
 
 
 def test_the_occupancy_is_corrected_while_paused(tmp_path, browser, device):

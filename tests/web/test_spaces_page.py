@@ -1,17 +1,21 @@
 """Spaces, their reports and signs, in real Chromium."""
 
+import contextlib
 import datetime
 import re
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from doorsill.station.remote import lines
 from doorsill.web.assets import FOLDER
 from doorsill.web.credentials import Credentials
 from helpers.appliance import LINE
 from helpers.broker import wait_for
 from helpers.browser import DESKTOP, PHONE, assert_prints_on_one_sheet, go_to, log_in, press, visit
 from helpers.pages import PASSWORD, served
+from helpers.sites import aggregator
 from helpers.stations import cross, keep_watching, running, write_config
 
 NAME = "<b>Café & co"
@@ -100,6 +104,89 @@ def test_a_building_joins_a_door_that_is_on_the_broker(tmp_path, browser, broker
         go_to(page, "Spaces")
         expect(page.get_by_role("row", name="north")).to_contain_text("offline")
         expect(card(page, "site")).to_contain_text("uncertain")
+
+
+def test_a_form_keeps_what_it_does_not_show(tmp_path, browser):
+    hidden = "public = true\nempty_after_s = 100\n"
+    settings = f'{LINE}{LINE.replace("main", "street")}role = "passing"\n[occupancy]\n{hidden}'
+    settings += f'[[space]]\nname = "hall"\ndoors = [{{line = "main"}}]\n{hidden}'
+    with (
+        served(tmp_path, settings=settings) as (station, client),
+        visit(browser, client.url + "#spaces", **PHONE) as page,
+    ):
+        before = station.config()
+        for name, label, text in (("Front door", "Its JSON field", "state.pir"), ("hall", "Empty after (min)", "2.5")):
+            card(page, name).get_by_role("button", name="Edit").click()
+            page.get_by_label(label).fill(text)
+            page.locator("#space-form").get_by_role("button", name="Save").dblclick()
+            expect(page.locator("#space-dialog")).to_be_hidden()
+        occupancy = replace(before.occupancy, presence_field="state.pir")
+        assert station.config() == replace(
+            before, occupancy=occupancy, space=(replace(before.space[0], empty_after_s=150),)
+        )
+
+
+def test_a_plain_door_offers_the_others_by_name(tmp_path, browser, broker):
+    def add_door(typed):
+        page.locator(".door").last.get_by_label("Device").fill(typed)
+        page.locator(".door").last.get_by_label("Line").fill("main")
+        press(page, "Save")
+
+    with contextlib.ExitStack() as stack:
+        for device_id, name in (("d1", "North door"), ("d2", "Yard"), ("d3", "Yard")):
+            other = stack.enter_context(
+                running(write_config(tmp_path, broker.url, top=f'name = "{name}"', id=device_id))
+            )
+            stack.enter_context(keep_watching(other))
+        stack.enter_context(running(write_config(tmp_path, broker.url, settings="", id="aggregator"), "site"))
+        station, client = stack.enter_context(served(tmp_path, mqtt=f'url = "{broker.url}"'))
+        page = stack.enter_context(visit(browser, client.url + "#spaces", **DESKTOP))
+        press(page, "Add a room, floor or building")
+        page.get_by_label("Space's name").fill("hall")
+        page.locator(".door").get_by_label("Device").focus()
+        expect(page.locator("#devices tbody tr")).to_have_count(4)
+        expect(page.locator("#door-devices option")).to_have_count(3)
+        offered = page.locator("#door-devices option").evaluate_all("(all) => all.map(({ value }) => value)")
+        assert offered == ["North door", "Yard (d2)", "Yard (d3)"]
+
+        page.evaluate("window.confirm = () => false; null")
+        for typed, said in (("Yard", "Several devices are called “Yard”"), ("Nord", "No device called “Nord”")):
+            add_door(typed)
+            expect(page.locator("#space-form .problem")).to_contain_text(said)
+        add_door("north door")
+        expect(card(page, "hall")).to_contain_text("0inside")
+        assert station.config().space[0].doors[0].appliance == "d1"
+        card(page, "hall").get_by_role("button", name="Edit").click()
+        expect(page.locator(".door").get_by_label("Device")).to_have_value("North door")
+
+        station.change_settings({"space": [{"name": "hall", "doors": [{"appliance": "North door"}]}]})  # as in a file
+        expect(page.locator("#problems")).to_contain_text("the name 'North door' in place of the id 'd1'")
+
+
+def test_a_plain_door_stops_listening_to_the_others(tmp_path, broker, monkeypatch):
+    with (
+        running(write_config(tmp_path, broker.url, id="north")),
+        running(write_config(tmp_path, broker.url)) as station,
+    ):
+        station.look_for_devices()
+        wait_for(station.devices)
+        monkeypatch.setattr(lines, "LOOK_FOR_S", 0)
+        station.look_for_devices()
+        wait_for(lambda: not station.devices())
+
+
+def test_an_aggregator_with_no_door_of_its_own_warns_of_nothing(tmp_path, browser, broker):
+    space = '[[space]]\nname = "shop"\ndoors = [{appliance = "north"}]\n'
+    with (
+        running(write_config(tmp_path, broker.url, id="north")) as north,
+        keep_watching(north),
+        aggregator(tmp_path, broker, space, page=True) as heard,
+        visit(browser, heard.page_url + "#spaces", **PHONE) as page,
+    ):
+        expect(card(page, "shop")).to_contain_text("0inside")
+        expect(card(page, "hall")).to_contain_text("has no door of its own")
+        expect(page.locator("#state")).to_have_text("Counting")
+        expect(page.locator("#space-list .warn, #problems li")).to_have_count(0)
 
 
 def test_a_report_asks_for_the_login_again_and_comes_back(tmp_path, browser):

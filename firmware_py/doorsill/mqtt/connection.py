@@ -255,7 +255,7 @@ def _expiring(expiry_s: int) -> Properties:
 def tls_context(config: MqttConfig) -> ssl.SSLContext:
     for path in filter(None, (config.ca, config.certificate, config.key)):
         if not os.access(path, os.R_OK):
-            raise DoorsillError(f"The broker's TLS file {path} cannot be read; correct [mqtt].")
+            raise DoorsillError(f"The broker's TLS file {path} cannot be read; upload it again, or correct its path.")
     try:
         context = ssl.create_default_context(cafile=config.ca or None)
     except OSError:

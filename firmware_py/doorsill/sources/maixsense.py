@@ -201,7 +201,8 @@ class MaixSense(Source):
             yield
         except (OSError, termios.error) as error:
             if self._is_bridged:
-                cause = error.__context__ or error  # pyserial wraps it
+                wrapped = error.__context__ or error  # by pyserial
+                cause = getattr(wrapped, "strerror", None) or wrapped
                 problem = "has dropped the connection" if self._port.is_open else f"cannot be reached ({cause})"
                 raise DoorsillError(f"{self._name} {problem}; check the bridge's power, address and network") from None
             problems: dict[object, str] = {

@@ -72,6 +72,9 @@ class Commands:
     def devices(self) -> tuple[DeviceRow, ...]:
         return self.call(lambda: self._station.remote.devices.rows(self._station.settings.config.id))
 
+    def look_for_devices(self) -> None:
+        self.call(self._station.remote.look_for_devices)
+
     def sources(self) -> list[Source]:
         return self.call(self._station.sources)
 
@@ -130,7 +133,7 @@ class Commands:
             base = self.config(revision)
         except Conflict:
             # A made-up past could get a stored secret sent to another address.
-            if before is None or "mqtt" in {*edits, *before}:
+            if before is None or {"mqtt", "push"} & {*edits, *before}:
                 raise
             base = with_edits(self.config(), before, self.role)
         wanted = with_edits(base, edits, self.role, broker_files)

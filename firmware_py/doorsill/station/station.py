@@ -37,7 +37,7 @@ from doorsill.station.spaces.visits import Door
 
 TICK_S = 1.0
 PATIENCE_S = 15.0
-NO_LINE = "No line is drawn, so nobody is counted; draw one on the page, or add a [[line]]."
+NO_LINE = "No line is drawn, so nobody is counted; draw one in Set-up, or add one to the file."
 
 log = logging.getLogger(__name__)
 

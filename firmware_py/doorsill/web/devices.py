@@ -51,6 +51,7 @@ def routes(commands: Commands) -> Routes:
     return {
         "GET /devices.csv": csv,
         "GET /api/devices": lambda _: json_response({"now": time.time(), "devices": commands.devices()}),
+        "POST /api/devices/look": acting(lambda _: commands.look_for_devices()),
         "GET /api/devices/visits": visits,
         "POST /api/devices/dismiss": acting(lambda request: commands.dismiss(request.json(_Device).id)),
     }

@@ -34,7 +34,12 @@ def routes(commands: Commands) -> Routes:
         return json_response([state.described() for state in commands.spaces() if only in (None, state.key)])
 
     def for_page(_: Request) -> Response:
-        return json_response([state.described() | {"count": state.shown_count} for state in commands.spaces()])
+        return json_response(
+            [
+                state.described() | {"count": state.shown_count, "has_doors": state.has_doors}
+                for state in commands.spaces()
+            ]
+        )
 
     def csv(request: Request) -> Response:
         query, config = request.parameters(_SpacesQuery), commands.config()

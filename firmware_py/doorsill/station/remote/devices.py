@@ -168,6 +168,9 @@ class Devices:
             self._stored[device.id] = device.record
             self._ledger.remember_unhurried(record_key(device.id), device.record)
 
+    def forget_unstored(self) -> None:
+        self._devices = {it.id: it for it in self if it.id in self._stored}
+
     def dismiss(self, device_id: str) -> None:
         """It leaves the table and the alerts. Its history stays."""
         if (device := self._devices.get(device_id)) is None:

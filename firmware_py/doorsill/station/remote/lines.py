@@ -30,6 +30,7 @@ CATCHING_UP_S = 1.0  # totals may be this far ahead of their crossings before th
 # A backlog comes after its totals, so a difference is made up for only once nothing has come of it for this long.
 QUIET_S = 3.0
 PATIENT_S = 40.0  # or this long, if the door says that more is coming, or has been asked for its rows
+LOOK_FOR_S = 300.0
 MOST_NAMED = 5
 
 
@@ -50,6 +51,7 @@ class RemoteLines:
         self._subscribed: set[str] = set()
         self._configured_at = self._ticked_at = self._fetch_at = 0.0
         self._connections = 0
+        self._looking_until = math.inf  # finite while the owner is choosing a door
         self._has_first_totals = False
 
     def recall(self) -> None:
@@ -62,22 +64,7 @@ class RemoteLines:
         self._config = config
         before = set(self._accounts)
         self._bind()
-        has_doors = bool(self._recorder.spaces.remote_spans())
-        is_listing = has_doors or config.collect or self._role == "site"
-        for levels, hear, qos, is_wanted in (
-            ("status", self._hear_status, 0, is_listing),
-            ("health", self._hear_health, 0, is_listing),
-            ("crossing", self._hear_crossing, 1, has_doors),
-            ("line/+", self._hear_totals, 1, is_listing),
-            ("step", self._hear_step, 0, has_doors),
-            ("rows", self.collector.hear, 1, has_doors or config.collect),
-        ):
-            if not is_wanted:
-                self._link.subscriptions.remove(of_anyone(levels), hear)
-                self._subscribed.discard(levels)
-            elif levels not in self._subscribed:
-                self._link.subscriptions.add(of_anyone(levels), hear, qos)
-                self._subscribed.add(levels)
+        self._subscribe()
         for door in self._accounts.keys() - before:
             if totals := self.devices[door.device].totals.get(door.key):
                 self._take_totals(door, totals)
@@ -85,9 +72,16 @@ class RemoteLines:
         self._configured_at = time.monotonic()
         self._fetch_at = self._configured_at + HEARD_WITHIN_S / 2
 
+    def look_for_devices(self) -> None:
+        """Only for a while, since a broker need not let a plain door hear the others."""
+        self._looking_until = time.monotonic() + LOOK_FOR_S
+        self._subscribe()
+
     def tick(self) -> Collection[Door]:
         """Makes up for what will not come any more. Returns the doors that are watched."""
         now, now_unix, watched = time.monotonic(), time.time(), set()
+        if now >= self._looking_until:
+            self._stop_looking()
         self.collector.tick()
         self._fetch_unheard(now)
         if self._has_first_totals:  # all that is ever made up for is reckoned from them
@@ -134,10 +128,14 @@ class RemoteLines:
                 problems.append(f"The door {device.name} has totals that no door could count, and they are refused.")
             elif door in self._watched:
                 continue
+            elif not (device.status or device.has_health) and (meant := self._id_named(device.id)):
+                problems.append(f"A door gives the name {device.id!r} in place of the id {meant!r}; choose it again.")
             elif not (self._link.is_connected and device.is_online and device.health.counting):
                 down.append(device.name)
             elif not (device.has_line(door.key) and door.key in device.totals):
-                problems.append(f"The door {device.name} publishes no line {span.name!r}; correct its `doors`.")
+                problems.append(
+                    f"The door {device.name} publishes no line {span.name!r}; choose another for that door."
+                )
             elif device.record.about.roles.get(door.key) == "passing":
                 problems.append(f"Line {span.name!r} of {device.name} is for passers-by; take it out of the doors.")
             else:
@@ -152,6 +150,34 @@ class RemoteLines:
             remedy = "let this user read doorsill/+/rows, and the doors doorsill/+/wants"
             problems.append(f"{_the_doors(silent)} sending no history; {remedy}.")
         return [*dict.fromkeys(problems)][:MOST_NAMED]
+
+    def _subscribe(self) -> bool:
+        """Returns whether it hears of the other devices."""
+        has_doors = bool(self._recorder.spaces.remote_spans())
+        is_listing = has_doors or self._config.collect or self._role == "site" or self._looking_until < math.inf
+        for levels, hear, qos, is_wanted in (
+            ("status", self._hear_status, 0, is_listing),
+            ("health", self._hear_health, 0, is_listing),
+            ("crossing", self._hear_crossing, 1, has_doors),
+            ("line/+", self._hear_totals, 1, is_listing),
+            ("step", self._hear_step, 0, has_doors),
+            ("rows", self.collector.hear, 1, has_doors or self._config.collect),
+        ):
+            if not is_wanted:
+                self._link.subscriptions.remove(of_anyone(levels), hear)
+                self._subscribed.discard(levels)
+            elif levels not in self._subscribed:
+                self._link.subscriptions.add(of_anyone(levels), hear, qos)
+                self._subscribed.add(levels)
+        return is_listing
+
+    def _stop_looking(self) -> None:
+        self._looking_until = math.inf
+        if not self._subscribe():  # or they would all seem to be offline
+            self.devices.forget_unstored()
+
+    def _id_named(self, name: str) -> str | None:
+        return next((it.id for it in self.devices if it.health.name.casefold() == name.casefold()), None)
 
     def _bind(self) -> None:
         """Finds the line that each door means, and gives each an account."""

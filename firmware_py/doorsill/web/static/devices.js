@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { csvLink } from "./csv-link.js";
 import { periodOf, TIME_UNITS } from "./days.js";
-import { $, action, html, number, show, table } from "./dom.js";
+import { $, action, html, number, show } from "./dom.js";
 import { feed, reloadSettings } from "./feed.js";
 
 const VISITS_EVERY_MS = 30e3;
@@ -79,9 +79,12 @@ export async function showDevices(devices, now) {
   $("collect").checked = isCollecting;
   if (!first.value) chooseDays();
   if (isCollecting) await fetchVisits();
-  table(
-    $("devices"),
-    devices.map((device) => row(device, now)),
+  // On a narrow screen each device is a block, and each cell shows its column's title.
+  const titles = [...$("devices").tHead.rows[0].cells].map((cell) => cell.textContent);
+  const cells = (device) => row(device, now).map((content, index) => html("td", { "data-title": titles[index] }, content));
+  show(
+    $("devices").tBodies[0],
+    devices.map((device) => html("tr", {}, cells(device))),
   );
 }
 

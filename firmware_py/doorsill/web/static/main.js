@@ -24,8 +24,9 @@ function showHealth() {
     $("problems"),
     health.problems.map((problem) => html("li", {}, problem)),
   );
-  // Before the first line is drawn, the room is needed for drawing it.
-  $("problems").classList.toggle("pinned", Boolean(feed.error || feed.live.lines.length || feed.live.zones.length));
+  // It stays in sight, except where it would cover a plan that is still being updated.
+  const hasPlan = document.querySelector("section:not([hidden]) .plan");
+  $("problems").classList.toggle("pinned", Boolean(feed.error) || !hasPlan);
 }
 
 function choose() {
@@ -35,6 +36,7 @@ function choose() {
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
   current = views[name];
   feed.intervalMs = current.update ? 100 : 1000;
+  showHealth();
   scrollTo(0, 0);
   current.open?.();
   refresh();

@@ -5,7 +5,7 @@ import { between, plus } from "./geometry.js";
 
 const MARGIN_PX = 26;
 const MIN_SPAN_M = 2;
-const LABEL_PX = { letter: 7.5, height: 16 };
+const LABEL_PX = { letter: 8.2, height: 16 };
 const GRID_STEPS_M = [0.5, 1, 2, 5, 10, 20, 50, 100, 1000, 10000];
 
 export class Plan {

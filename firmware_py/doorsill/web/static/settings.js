@@ -28,6 +28,9 @@ const typedBroker = () => ({
 });
 
 async function chosenFiles() {
+  const isPlain = /^(mqtt|ws):/i.test(broker.url.value.trim());
+  if (isPlain && feed.settings.has_broker_files.length && !broker.forget_files.checked)
+    throw new Error("This address uses no certificates, so tick `forget_files`.");
   const texts = {};
   for (const key of Object.keys(BROKER_FILES)) {
     const [file] = broker[key].files;
@@ -98,7 +101,9 @@ $("test-broker").onclick = async () => {
   const thisTest = brokerTests;
   const say = (className, value) => Object.assign($("broker-answer"), { className, value });
   say("note", "Trying…");
-  const error = await post("test-broker", { ...typedBroker(), broker_files: await chosenFiles() }).catch((error) => error);
+  const error = await chosenFiles()
+    .then((broker_files) => post("test-broker", { ...typedBroker(), broker_files }))
+    .catch((error) => error);
   if (thisTest !== brokerTests) return;
   say("good", error ? "" : "The broker accepted the connection.");
   if (error) showProblem($("broker"), error.message);
@@ -131,9 +136,14 @@ $("with-passwords").onchange = ({ target }) => {
 
 $("restore").onclick = formAction($("backup"), async () => {
   const file = await chooseFile();
-  if (!confirm(`Take the settings, id, totals and history in ${file.name}? No total falls.`)) return;
+  const options = { access: $("restore-access").checked, shared: $("restore-shared").checked };
+  const taken = options.shared ? "the shared settings" : "the settings, id, totals and history";
+  const also = options.access ? ", with its passwords, tokens and privacy settings" : "";
+  if (!confirm(`Take ${taken} in ${file.name}${also}? No total falls.`)) return;
   show($("restored"), "Restoring…");
-  const remarks = await post("restore", file, RESTORE_MS).finally(() => show($("restored")));
+  const answer = post(`restore?${new URLSearchParams(options)}`, file, RESTORE_MS);
+  const remarks = await answer.finally(() => show($("restored")));
+  $("restore-access").checked = $("restore-shared").checked = false;
   show($("restored"), remarks.join(" "));
   for (const form of forms) await form.refill();
   access.open();

@@ -1,8 +1,8 @@
 // The form that adds or changes a space. The device's own is stored as its lines, its `doors` and [occupancy].
 
 import { post } from "./api.js";
-import { $, html, show } from "./dom.js";
-import { feed, reloadSettings } from "./feed.js";
+import { $, html, oneAtATime, show } from "./dom.js";
+import { feed, reloadSettings, saveSettings } from "./feed.js";
 import { clearProblem, showProblem } from "./forms.js";
 
 export const OWN = Symbol();
@@ -13,22 +13,51 @@ let base; // the settings that the form was filled from
 let subject; // a space's name, OWN or NEW
 let devices = [];
 
-/** The other devices, whose ids and lines are then suggested. */
-export function offer(heard) {
-  devices = heard;
-}
-
 const options = (values) => values.map((value) => html("option", { value }));
 const linesOf = (id) => (id ? (devices.find((it) => it.id === id)?.lines ?? []) : base.line.map(({ name }) => name));
+const isSame = (one, other) => one.toLowerCase() === other.toLowerCase();
 
-function addDoor({ appliance = "", line = "", reversed = false }) {
-  const typed = { autocomplete: "off", autocapitalize: "off", maxlength: 64 };
-  const device = html("input", { ...typed, value: appliance, list: "door-devices", placeholder: "this one" });
-  const itsLine = html("input", { ...typed, value: line, list: "door-lines", required: "" });
+/** The other devices, whose names and lines are then suggested. */
+export function offer(heard) {
+  devices = heard;
+  show($("door-devices"), options(devices.filter(({ lines }) => lines.length).map(({ id }) => labelOf(id))));
+}
+
+/** A device goes by its name, with its id where another might be meant. */
+function labelOf(id) {
+  const name = devices.find((it) => it.id === id)?.name ?? id;
+  const isShared = devices.some((it) => it.id !== id && (isSame(it.name, name) || it.id === name));
+  return isShared && name !== id ? `${name} (${id})` : name;
+}
+
+/** The id of the device that was typed, "" for this one, or undefined. */
+function idOf(typed) {
+  if (!typed) return "";
+  const found = devices.find(({ id }) => id === typed) ?? devices.find(({ id }) => isSame(labelOf(id), typed));
+  return found?.id ?? (isSame(typed, feed.live.name) ? "" : undefined);
+}
+
+/** A door may be set up before its device is. */
+function unheardId(typed) {
+  if (devices.some(({ name }) => isSame(name, typed)))
+    throw new Error(`Several devices are called “${typed}”; choose one from the list.`);
+  if (confirm(`No device called “${typed}” is on the broker. Is that the id of one that is still to come?`)) return typed;
+  throw new Error(`No device called “${typed}” is on the broker; choose one from the list.`);
+}
+
+function addDoor(door) {
+  const { appliance = "", line = "", reversed = false } = door;
+  const label = appliance && labelOf(appliance);
+  const typed = { autocomplete: "off", autocapitalize: "off" };
+  const device = html("input", { ...typed, value: label, list: "door-devices", placeholder: "this one" });
+  const itsLine = html("input", { ...typed, value: line, list: "door-lines", maxlength: 64, required: "" });
   const reverse = html("input", { type: "checkbox", ...(reversed && { checked: "" }) });
-  itsLine.onfocus = () => show($("door-lines"), options(linesOf(device.value.trim())));
+  const text = () => device.value.trim();
+  const itsLines = () => linesOf(idOf(text()) ?? text());
+  device.onfocus = () => post("devices/look").catch(() => {}); // the header says that the device does not answer
+  itsLine.onfocus = () => show($("door-lines"), options(itsLines()));
   // Not once the device is left, when the line is already being typed.
-  device.oninput = () => (itsLine.value = linesOf(device.value.trim())[0] ?? itsLine.value);
+  device.oninput = () => (itsLine.value = itsLines()[0] ?? itsLine.value);
   const row = html(
     "div",
     { class: "door" },
@@ -37,12 +66,17 @@ function addDoor({ appliance = "", line = "", reversed = false }) {
     subject === OWN ? [] : html("label", { class: "check" }, reverse, "Its “in” leads out"),
     html("button", { type: "button", class: "bad", onclick: () => row.remove() }, "Remove"),
   );
-  row.read = () => ({ appliance: device.value.trim(), line: itsLine.value.trim(), reversed: reverse.checked });
+  row.read = () => {
+    const isAsBefore = text() === label && devices.every(({ id, name }) => name !== label || id === appliance);
+    const id = isAsBefore ? appliance : (idOf(text()) ?? unheardId(text()));
+    const chosen = { appliance: id, line: itsLine.value.trim(), reversed: reverse.checked };
+    return id === appliance && chosen.line === line ? { ...door, ...chosen } : chosen;
+  };
   $("doors").append(row);
 }
 
 function ownSpace() {
-  const lines = base.line.filter(({ occupancy }) => occupancy).map(({ name }) => ({ line: name }));
+  const lines = base.line.filter(({ occupancy, role }) => occupancy && role !== "passing").map(({ name }) => ({ line: name }));
   const others = (base.appliance ?? []).flatMap(({ id, doors = [] }) => doors.map((line) => ({ appliance: id, line })));
   return { ...base.occupancy, doors: [...lines, ...others] };
 }
@@ -53,12 +87,12 @@ export function edit(chosen) {
   const space = subject === OWN ? ownSpace() : (base.space.find(({ name }) => name === subject) ?? first);
   fields.name.value = subject === OWN ? feed.live.name : (space.name ?? "");
   fields.name.disabled = subject === OWN;
-  for (const key of ["capacity", "presence", "reset_at", "count"]) fields[key].value = space[key] ?? "";
+  for (const key of ["capacity", "presence", "presence_field", "count"]) fields[key].value = space[key] ?? "";
+  fields.empty_after_min.value = space.empty_after_s == null ? "" : Number((space.empty_after_s / 60).toFixed(2));
   fields.reset_at.value = space.reset_at ? space.reset_at.padStart(5, "0") : "";
   fields.hours.value = space.hours?.join("\n") ?? "";
   $("doors").replaceChildren();
   space.doors.forEach(addDoor);
-  show($("door-devices"), options(devices.map(({ id }) => id)));
   clearProblem($("space-form"));
   $("delete-space").hidden = typeof subject !== "string";
   $("space-dialog").showModal();
@@ -68,14 +102,17 @@ function ownChanges(doors, occupancy) {
   const at = (id) => doors.filter(({ appliance }) => appliance === id).map(({ line }) => line);
   const unknown = at("").find((name) => !linesOf("").includes(name));
   if (unknown) throw new Error(`This device has no line “${unknown}”; draw it in Set-up.`);
-  const changes = { occupancy, line: base.line.map((line) => ({ ...line, occupancy: at("").includes(line.name) })) };
+  const passing = base.line.find(({ name, role }) => role === "passing" && at("").includes(name));
+  if (passing) throw new Error(`“${passing.name}” is a line for passers-by, so it is no door.`);
+  const withDoor = (line) => (line.role === "passing" ? line : { ...line, occupancy: at("").includes(line.name) });
+  const changes = { occupancy, line: base.line.map(withDoor) };
   const ids = [...new Set(doors.map(({ appliance }) => appliance).filter(Boolean))];
   if (!base.appliance) {
     if (ids.length) throw new Error("To count another device's door here, add a space.");
     return changes;
   }
   const fused = base.appliance.find(({ id, doors }) => !doors && ids.includes(id));
-  if (fused) throw new Error(`${fused.id} is fused into this site; remove it in Set-up first, or add a space.`);
+  if (fused) throw new Error(`${labelOf(fused.id)} is fused into this site; remove it in Set-up first, or add a space.`);
   const kept = base.appliance.filter(({ id, doors }) => !doors || ids.includes(id));
   const added = ids.filter((id) => !kept.some((it) => it.id === id)).map((id) => ({ id }));
   return { ...changes, appliance: [...kept, ...added].map((it) => (ids.includes(it.id) ? { ...it, doors: at(it.id) } : it)) };
@@ -87,18 +124,21 @@ function changesFromForm() {
     capacity: fields.capacity.value ? fields.capacity.valueAsNumber : null,
     hours: fields.hours.value.split("\n").map((row) => row.trim()).filter(Boolean),
     presence: fields.presence.value.trim(),
+    presence_field: fields.presence_field.value.trim(),
+    empty_after_s: fields.empty_after_min.value ? Math.round(fields.empty_after_min.valueAsNumber * 60) : null,
     reset_at: fields.reset_at.value,
   };
-  if (subject === OWN) return ownChanges(doors, settings);
+  // Whatever the form does not show stays as it is.
+  if (subject === OWN) return ownChanges(doors, { ...base.occupancy, ...settings });
   if (!doors.length) throw new Error("A space needs a door.");
-  const key = base.space.find(({ name }) => name === subject)?.key ?? "new";
-  const space = { key, name: fields.name.value.trim(), doors, ...settings };
+  const before = base.space.find(({ name }) => name === subject) ?? { key: "new" };
+  const space = { ...before, name: fields.name.value.trim(), doors, ...settings };
   return { space: subject === NEW ? [...base.space, space] : base.space.map((it) => (it.name === subject ? space : it)) };
 }
 
 async function save(makeChanges, count) {
   try {
-    await post("settings", { ...makeChanges(), revision: base.revision });
+    await saveSettings(makeChanges(), base);
     if (count) await post("occupancy", { count: Number(count), space: subject === OWN ? "" : fields.name.value.trim() });
     await reloadSettings();
     $("space-dialog").close();
@@ -107,10 +147,7 @@ async function save(makeChanges, count) {
   }
 }
 
-$("space-form").onsubmit = (event) => {
-  event.preventDefault();
-  save(changesFromForm, fields.count.value);
-};
+$("space-form").onsubmit = oneAtATime(() => save(changesFromForm, fields.count.value));
 $("add-door").onclick = () => addDoor({});
 $("cancel-space").onclick = () => $("space-dialog").close();
 $("delete-space").onclick = () => {

@@ -10,7 +10,8 @@ const REFRESH_MS = 1000;
 
 let timer;
 
-function describe({ count, low, high, capacity, uncertain }) {
+function describe({ count, low, high, capacity, uncertain, has_doors }) {
+  if (!has_doors) return "has no door of its own";
   if (uncertain) return "uncertain: not all of its doors are watched";
   const range = low < high ? `, likely ${number(low)} to ${number(high)}` : "";
   return `${capacity ? `of ${number(capacity)}` : "inside"}${count >= capacity ? ": full" : ""}${range}`;
@@ -22,10 +23,10 @@ function card(space, index) {
   return html(
     "div",
     { class: "card space" },
-    html("h2", { class: "clipped" }, isOwn ? feed.live.name : space.name),
+    html("h2", {}, isOwn ? feed.live.name : space.name),
     html(
       "p",
-      { class: space.uncertain ? "warn" : "note" },
+      { class: space.uncertain && space.has_doors ? "warn" : "note" },
       html("b", {}, number(space.count)),
       describe(space),
     ),
