@@ -254,7 +254,7 @@ def test_align_erases_no_place(hall_of):
     cameras = ROW | {"c": Placement((7.5, 0), 0)}
     hall = hall_of(cameras, cameras)
     hall.give("a", ORIGIN, pinned=True)
-    with pytest.raises(DoorsillError, match="'a' is pinned"):
+    with pytest.raises(DoorsillError, match="is pinned"):
         hall.align("a")
     with pytest.raises(DoorsillError, match="not on this site's plan"):
         hall.align("nobody")

@@ -141,6 +141,7 @@ def test_cameras_are_offered_by_name_and_aggregators_never(tmp_path, broker, bro
         save(page)
         expect(page.locator("#shapes button")).to_have_text(["1 · West <b>end</b>", "2 · Stairs (c)"])
         assert [it.id for it in load(tmp_path / "site.toml").appliance] == ["a", "c"]
+        expect(page.locator("body")).to_contain_text("No grids come from 'West <b>end</b>' (a), 'Stairs' (c);")
 
 
 @pytest.mark.slow

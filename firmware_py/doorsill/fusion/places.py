@@ -118,9 +118,9 @@ class Places:
         """The owner says that it has moved. Its anchor is kept, since they may be wrong."""
         node = self.nodes[name]
         if node.is_pinned:
-            raise DoorsillError(f"{name!r} is pinned; unpin it and save, and then align it")
+            raise DoorsillError("this camera is pinned; unpin it and save, and then align it")
         if len(self.nodes) == 1:
-            raise DoorsillError(f"{name!r} has no neighbour to be aligned with, so it keeps its place")
+            raise DoorsillError("this camera has no neighbour to be aligned with, so it keeps its place")
         self.settle()
         mates = [other for other, it in self.nodes.items() if node.frame and it.frame == node.frame and other != name]
         if node.standing is Standing.DISPUTED and not node.placement:

@@ -103,8 +103,9 @@ class Aggregator(Producer):
         states = self._survey()
         places = self._site.places
         unwatched = self._unwatched
-        problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now)]
-        problems += [*roster.missed_pins_of(places), self._keeper.refusal if self._keeper else ""]
+        label = self._neighbourhood.label
+        problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now, label)]
+        problems += [*roster.missed_pins_of(places, label), self._keeper.refusal if self._keeper else ""]
         if not (self._config.appliance or self._config.space or self._config.collect):
             problems.append("This site has no appliances; add one in Set-up.")
         shapes = []

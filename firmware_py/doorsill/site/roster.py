@@ -1,7 +1,7 @@
 """How each of a site's appliances is doing, as `health` and the page tell it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +27,7 @@ MAX_DEVICES = 4 * MAX_APPLIANCES
 MAX_NAME = 64
 
 State = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
+Label = Callable[[str], str]  # what a sentence calls an appliance, by its id
 
 PROBLEMS = {
     "silent": "No grids come from {}; check power, network and camera.",
@@ -128,6 +129,11 @@ class Neighbourhood:
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         return {key: name[:MAX_NAME] for key in ids if key in self._health and (name := self._health[key].name)}
 
+    def label(self, device_id: str) -> str:
+        """For a sentence. The id is there too, since that is what the site file has."""
+        name = self.names([device_id]).get(device_id, device_id)
+        return repr(name) if name == device_id else f"{name!r} ({device_id})"
+
     def _hear_status(self, message: Message) -> None:
         device_id = names_in(message.topic)[0]
         if message.payload != b"online":
@@ -144,7 +150,7 @@ class Neighbourhood:
             del self._health[next(iter(self._health))]
 
 
-def problems_of(members: Iterable[Member], states: dict[str, State], places: Places, now: float) -> list[str]:
+def problems_of(members: Iterable[Member], states: dict[str, State], places: Places, now: float, label: Label) -> list[str]:
     """A sentence for each kind of trouble, naming those who have it."""
     sentences: dict[str, list[str]] = {}
     for member in members:
@@ -159,16 +165,17 @@ def problems_of(members: Iterable[Member], states: dict[str, State], places: Pla
             sentences.setdefault(f"A grid from {{}} was refused: {member.refusal}.", []).append(member.name)
     if len(sentences.get(DOUBTS[Standing.DISPUTED], ())) == 1:  # its rival has been removed, or is silent
         sentences.setdefault(ANY_DOUBT, []).extend(sentences.pop(DOUBTS[Standing.DISPUTED]))
-    return [sentence.format(", ".join(map(repr, names))) for sentence, names in sentences.items()]
+    return [sentence.format(", ".join(map(label, names))) for sentence, names in sentences.items()]
 
 
-def missed_pins_of(places: Places) -> list[str]:
+def missed_pins_of(places: Places, label: Label = repr) -> list[str]:
     sentences = []
     for name, holder in places.missed_pins().items():
         if holder:
             sentences.append(
-                f"People walking contradict the pins of {holder!r} and {name!r}; unpin or correct whichever is wrong."
+                f"People walking contradict the pins of {label(holder)} and {label(name)}; "
+                "unpin or correct whichever is wrong."
             )
         else:
-            sentences.append(f"{name!r} has been moved from its pin, and counts where it is now; unpin it.")
+            sentences.append(f"{label(name)} has been moved from its pin, and counts where it is now; unpin it.")
     return sentences
