@@ -15,6 +15,7 @@ from doorsill.vision.arrays import Floats
 SAME_HEIGHT_M = 0.18  # real cameras disagree by 10 cm
 HEIGHT_SPREAD_M = 0.07  # but by nearly the same for everyone
 SAME_VELOCITY_M_S = 0.5
+PASSING_M_S = 1.0  # heads whose velocities differ by more are two people's
 MATCH_M = 0.25
 CLOSE_M = 0.12  # in a crush, anything matches within MATCH_M
 CHANCE_STEPS_M = (0.45, 0.45j, -0.45, -0.45j)  # what matches this far off does so by chance
@@ -24,21 +25,34 @@ MOST_LOOKS = 60  # more would not shrink the errors that all looks share
 LAGS_S = (0.0, 0.25, -0.25, 0.5, -0.5)
 MOST_LAG_S = 0.7
 HEADING_STEP_DEG = 4
-NEAR_M, NEAR_DEG = 1.3, 12  # how wrong a typed or dragged place is taken to be, at first
+NEAR_M = 1.3  # how wrong a typed or dragged place is taken to be, at first
+NEAR_DEG = 12
 VOTE_M = 0.15
 MOST_VOTERS = 6000
-GUESSES = 4
-MOST_ROUNDS, SETTLED_STEP = 20, 0.002  # in metres, radians and seconds alike
+FURTHER_GUESSES = 1  # beyond the best for each lag
+# How fits are ranked.
+LEAST_MISS_M = 0.015  # a closer match is luck
+LAG_COST_PER_S = 0.5  # clocks are more often right than wrong
+CLEARLY_BETTER = 1.15  # times the merit
+
+MOST_ROUNDS = 20
+SETTLED_STEP = 0.002  # in metres, radians and seconds alike
 SURE_M = 0.03  # a fit that further people move by less than this
 # Keeps a fit near its start wherever the heads say nothing: x, y, heading and lag.
 DAMPING = np.diag(np.array([0.3, 0.3, 0.05, 0.2]) ** -2)
 
 FIRST_LOOKS = 5  # enough to correct a guess
-FIRM_LOOKS, FIRM_S = 16, 8  # enough to place an appliance: two strangers can keep in step for a while
+FIRM_LOOKS = 16  # enough to place an appliance,
+FIRM_S = 8  # over this long, since two strangers can keep in step for a while
 MOST_DOUBT_DEG = 3.0
-CONTRADICTED, AGREED, BEYOND_DOUBT = 0.25, 0.55, 0.8  # as `_confirmed` measures it
-RECENT_LOOKS, RECENT_S = 10, 3.0  # the least that can contradict a fit
-FITTED_LOOKS, FITTED_S = 400, 20.0  # older heads are left out, so that a fit follows a slight knock
+# Levels of agreement, as Cohen's kappa.
+CONTRADICTED = 0.25
+AGREED = 0.55
+BEYOND_DOUBT = 0.8
+RECENT_LOOKS = 10  # the least that can contradict a fit
+RECENT_S = 3.0
+FITTED_LOOKS = 400  # older heads are left out, so that a fit follows a slight knock
+FITTED_S = 20.0
 
 
 class CameraWalks(NamedTuple):
@@ -61,6 +75,7 @@ class Fit(NamedTuple):
     centre: complex = 0j  # of the matched heads, in its own frame
     looks: float = 0.0
     quality: Quality = Quality.ROUGH
+    miss_m: float = MATCH_M  # the median distance between the matched heads
 
 
 def assumed_fit(placement: Placement, lag_s: float) -> Fit:
@@ -137,6 +152,7 @@ def _guesses(heads: Rows, other: Walks, near: Placement | None) -> list[Fit]:
     heads = heads[:: len(_head_pairs(heads, other, 0).looks) // MOST_VOTERS + 1]
     centre = complex(heads["at"].mean())
     peaks = []
+    best_of_each_lag = []
     for lag_s in LAGS_S:
         ours, theirs, later_s, looks = _head_pairs(heads, other, lag_s)
         target = theirs["at"] + theirs["velocity"] * (later_s - lag_s)
@@ -159,16 +175,28 @@ def _guesses(heads: Rows, other: Walks, near: Placement | None) -> list[Fit]:
         for best in np.flatnonzero((most >= np.roll(most, 1)) & (most >= np.roll(most, -1))):
             column, row = divmod(int(votes[best].argmax()), votes.shape[2])
             origin = low + complex(column + 1, row + 1) * VOTE_M - turns[best] * centre
-            peaks.append((most[best], Fit(Placement.of(origin, turns[best]), lag_s)))
-    return [fit for _, fit in sorted(peaks, key=lambda peak: -peak[0])[:GUESSES]]
+            guess = Fit(Placement.of(origin, turns[best]), lag_s)
+            if best == most.argmax():
+                best_of_each_lag.append(guess)
+            else:
+                peaks.append((most[best], guess))
+    return best_of_each_lag + [fit for _, fit in sorted(peaks, key=lambda peak: -peak[0])[:FURTHER_GUESSES]]
+
+
+def _misses(pairs: _HeadPairs, place: Placement, lag_s: float) -> Points:
+    velocity = (place.turn * pairs.ours["velocity"] + pairs.theirs["velocity"]) / 2
+    return np.asarray(place.carry(pairs.ours["at"]) - pairs.theirs["at"] - velocity * (pairs.later_s - lag_s))
 
 
 def _normal_equations(pairs: _HeadPairs, place: Placement, lag_s: float) -> tuple[Floats, Floats, _HeadPairs]:
     """The information and the slope of the cost, with Cauchy weights; and the pairs that are near enough to count."""
-    turned, turned_velocity = place.turn * pairs.ours["at"], place.turn * pairs.ours["velocity"]
-    velocity, apart_s = (turned_velocity + pairs.theirs["velocity"]) / 2, pairs.later_s - lag_s
-    misses = place.origin + turned - pairs.theirs["at"] - velocity * apart_s
-    near = abs(misses) < MATCH_M
+    turned = place.turn * pairs.ours["at"]
+    turned_velocity = place.turn * pairs.ours["velocity"]
+    velocity = (turned_velocity + pairs.theirs["velocity"]) / 2
+    apart_s = pairs.later_s - lag_s
+    misses = _misses(pairs, place, lag_s)
+    # One pair of strangers who pass each other would say more of the lag than all who walk the same way.
+    near = (abs(misses) < MATCH_M) & (abs(turned_velocity - pairs.theirs["velocity"]) < PASSING_M_S)
     spread_m = max(float(np.median(abs(misses[near]))), LEAST_SPREAD_M) if near.any() else MATCH_M
     looks = pairs.looks * near * MOST_LOOKS / max(pairs.looks @ near, MOST_LOOKS)
     weights = looks / (1 + abs(misses / (2 * spread_m)) ** 2) / spread_m**2
@@ -188,10 +216,13 @@ def _normal_equations(pairs: _HeadPairs, place: Placement, lag_s: float) -> tupl
 def refine(own: CameraWalks, other: CameraWalks, start: Fit) -> Fit | None:
     """Gauss-Newton over the pairs that a fit nearly joins. None if there are too few."""
     heads = _latest(_heads_over(own, other, start.placement, NEAR_M / 2), FITTED_LOOKS, FITTED_S)
-    place, lag_s, paired_at_s = start.placement, start.lag_s, math.inf
+    place = start.placement
+    lag_s = start.lag_s
+    paired_at_s = math.inf
     for _ in range(MOST_ROUNDS):
         if abs(lag_s - paired_at_s) > other.walks.interval_s / 2:
-            pairs, paired_at_s = _head_pairs(heads, other.walks, lag_s), lag_s
+            paired_at_s = lag_s
+            pairs = _head_pairs(heads, other.walks, lag_s)
             pairs = pairs.only(abs(place.carry(pairs.ours["at"]) - pairs.theirs["at"]) < NEAR_M / 2)
         information, slope, matched = _normal_equations(pairs, place, lag_s)
         if (looks := float(matched.looks.sum())) < FIRST_LOOKS:
@@ -210,19 +241,40 @@ def refine(own: CameraWalks, other: CameraWalks, start: Fit) -> Fit | None:
         quality = Quality.SURE
     else:
         quality = Quality.FIRM
-    return Fit(place, lag_s, information, complex(matched.ours["at"].mean()), looks, quality)
+    miss_m = float(np.median(abs(_misses(matched, place, lag_s))))
+    return Fit(place, lag_s, information, complex(matched.ours["at"].mean()), looks, quality, miss_m)
 
 
 def search(own: CameraWalks, other: CameraWalks, near: Placement | None, least: float = AGREED) -> Fit | None:
     """The best fit near a guess, or a firm one anywhere. None unless the heads agree with it at least so well."""
     heads = _heads_over(own, other, near, NEAR_M) if near else _heads(own)
-    if not near and not (can_search(own) and can_search(other)):
+    if not len(heads) or not (near or (can_search(own) and can_search(other))):
         return None
     fits = [fit for guess in _guesses(heads, other.walks, near) if (fit := refine(own, other, guess))]
     fits = [fit for fit in fits if (near or fit.quality >= Quality.FIRM) and abs(fit.lag_s) < MOST_LAG_S]
     rated = [(_agreement(own, other, fit), fit) for fit in fits]
-    agreed = [(agreement * fit.looks, fit) for agreement, fit in rated if agreement >= least]
-    return max(agreed, key=lambda one: one[0])[1] if agreed else None
+    agreed = [(_merit(fit, agreement), fit) for agreement, fit in rated if agreement >= least]
+    best = max(agreed, key=lambda one: one[0])[1] if agreed else None
+    return reconsider(own, other, best) if best and not near else best
+
+
+def reconsider(own: CameraWalks, other: CameraWalks, fit: Fit) -> Fit:
+    """A firm fit, or a clearly better one near it.
+
+    For people who all walk one way, a wrong lag and a shift along their way cancel, and `refine` cannot leave such a
+    fit. It sees everyone who walks the other way twice.
+    """
+    rival = search(own, other, fit.placement)
+    if not rival or rival.quality < Quality.FIRM:
+        return fit
+    merit, rival_merit = (_merit(it, _agreement(own, other, it)) for it in (fit, rival))
+    return rival if rival_merit > CLEARLY_BETTER * merit else fit
+
+
+def _merit(fit: Fit, agreement: float) -> float:
+    """Looks count for little, since a fit that slides two views further over each other has more of them."""
+    sharpness = math.log(MATCH_M / max(fit.miss_m, LEAST_MISS_M))
+    return agreement * math.sqrt(min(fit.looks, MOST_LOOKS)) * sharpness / (1 + LAG_COST_PER_S * abs(fit.lag_s))
 
 
 def _directions(own: CameraWalks, other: CameraWalks, fit: Fit) -> list[tuple[Rows, Walks, Fit]]:

@@ -131,7 +131,8 @@ class Overlaps:
             better = matching.refine(own, other, fit)
             least_looks = 0 if is_disturbed else min(fit.looks, matching.MOST_LOOKS)
             if better and better.quality >= Quality.FIRM and better.looks >= least_looks:
-                self.fits[pair] = better
+                is_beyond_doubt = fit.quality is Quality.SURE and max(kappas) >= matching.BEYOND_DOUBT
+                self.fits[pair] = better if is_beyond_doubt else matching.reconsider(own, other, better)
         return None
 
     def _contradict(self, pair: Pair, since: float) -> Contradiction | None:
@@ -169,7 +170,8 @@ class Overlaps:
         least = matching.BEYOND_DOUBT if here else matching.AGREED  # it takes more to overrule the owner
         for other in candidates[:MOST_CANDIDATES]:
             pair = min(name, other), max(name, other)
-            if pair in self.fits and self.fits[pair].quality >= Quality.FIRM:
+            # Even a rough fit where the owner has put it is likelier than a firm one somewhere else.
+            if pair in self.fits and (here or self.fits[pair].quality >= Quality.FIRM):
                 continue
             if found := matching.search(self.views[pair[0]], self.views[pair[1]], None, least):
                 self._accept(pair, found)
