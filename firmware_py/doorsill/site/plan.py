@@ -22,7 +22,7 @@ def plan_of(config: Config) -> Plan:
 
 
 def edits_for(config: Config, shapes: Mapping[Polygon, Polygon], guesses: Mapping[str, Placement]) -> dict[str, object]:
-    """As `Commands.change_settings` takes them. `shapes` has the new points by the old."""
+    """As `Commands.carry_shapes` takes them. `shapes` has the new points by the old."""
     edits: dict[str, object] = {}
     for kind, entries in (("line", config.line), ("zone", config.zone), ("ignore", config.ignore)):
         if any(entry.points in shapes for entry in entries):

@@ -138,12 +138,16 @@ class Commands:
             base = with_edits(self.config(), before, self.role)
         wanted = with_edits(base, edits, self.role, broker_files)
         refuse_bad_areas(base, wanted)
+        self.order(f"change the settings ({', '.join(edits)})", lambda: self._change(base, wanted))
 
-        def change() -> None:
-            self._station.settings.change(base, wanted, self._station.settings.config.id)
-            self._station.configure()
+    def carry_shapes(self, edits: Mapping[str, object]) -> None:
+        """Give a site's shapes new coordinates, even those that could not be drawn so today."""
+        base = self.config()
+        self.call(lambda: self._change(base, with_edits(base, edits, self.role)))
 
-        self.order(f"change the settings ({', '.join(edits)})", change)
+    def _change(self, base: Config, wanted: Config) -> None:
+        self._station.settings.change(base, wanted, self._station.settings.config.id)
+        self._station.configure()
 
     def restore(self, backup: Backup, options: RestoreOptions, names_files: bool = False) -> list[str]:
         """Returns what is left for the owner to do. A restore from the page never `names_files` or addresses."""

@@ -32,7 +32,7 @@ class SitePage(RolePage):
     def __init__(self, commands: Commands, aggregator: Aggregator) -> None:
         self._commands = commands
         self._aggregator = aggregator
-        aggregator.change_settings = commands.change_settings
+        aggregator.change_settings = commands.carry_shapes
 
     def routes(self, viewers: Viewers) -> Routes:
         return {"POST /api/align": acting(self._align), "POST /api/keep-place": acting(self._keep_place)}
