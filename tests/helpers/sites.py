@@ -16,7 +16,9 @@ from doorsill.cli.service import open_service
 from doorsill.fusion.placement import Placement, as_points
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.topics import topic
+from doorsill.station.backup import read_backup, write_backup
 from doorsill.station.commands import Commands
+from doorsill.station.restore import RestoreOptions
 from doorsill.vision.grid import encode
 from helpers.broker import wait_for
 from helpers.clock import Clock
@@ -128,6 +130,15 @@ class Hall:
         shutil.rmtree(self.folder)
         kept.rename(self.folder)
         self.start()
+
+    def back_up(self):
+        self.restart()  # so that the heat map is on the disk
+        with (self.folder.parent / "backup.zip").open("wb") as file:
+            write_backup(file, self.commands.config(), "site", {}, False, self.folder.parent)
+
+    def restore(self):
+        self.commands.restore(read_backup(self.folder.parent / "backup.zip", self.folder.parent), RestoreOptions())
+        self.wait()
 
     def walk(self, walk):
         for tick, (_, people) in enumerate(walk):

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import shutil
 
 import pytest
 
@@ -94,6 +95,31 @@ def test_a_pin_carries_the_shapes_and_the_heat_map_along(hall_of, name, pin):
     saved = load(hall.path)
     assert_near(Placement(saved.appliance[2].position, saved.appliance[2].heading_deg), hall.places()["c"])
     assert saved.ignore[0].points[0] != (0, 1.8) and hall.path.read_text().count("# Kept.") == 5
+
+
+@pytest.mark.parametrize("is_new_card", [False, True])
+def test_a_backup_from_before_a_pin_brings_its_coordinates_back(hall_of, is_new_card):
+    hall = hall_of(PAIR)
+    hall.walk((0, [(complex(3.5, 1), 1.7)]) for _ in range(150))
+    hall.back_up()
+    if is_new_card:
+        hall.stop()
+        shutil.rmtree(hall.folder / "state")
+        hall.start()
+    hall.give("b", FAR, pinned=True)
+    assert hall.places()["b"] == FAR
+    hall.restore()
+    assert hall.commands.config().line[0].points == LINES["west"]
+    assert hottest(hall) == pytest.approx((3.5, 1), abs=0.35)
+    assert_counting(hall)
+
+
+def test_a_backup_in_the_present_coordinates_leaves_the_places_that_were_found_since(hall_of):
+    hall = hall_of(PAIR)
+    hall.back_up()
+    hall.move("b", KNOCK, restarts=True)
+    hall.wander(width_m=7).restore()
+    assert_counting(hall)
 
 
 def test_a_pin_on_a_dragged_one_waits_for_people_to_show_where_it_is(hall_of):

@@ -10,6 +10,7 @@ from doorsill.config.labels import present_key
 from doorsill.ledger import days, levels
 from doorsill.ledger.books import State
 from doorsill.ledger.crossings import read_crossings
+from doorsill.ledger.database import stored
 from doorsill.ledger.days import Row, line_series
 from doorsill.ledger.estimates import ESTIMATE_TABLES
 from doorsill.ledger.ledger import Ledger
@@ -79,6 +80,14 @@ def take_place(ledger: Ledger, backup: sqlite3.Connection) -> None:
         rows = backup.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
         ledger.later(partial(_replace_rows, table=table, rows=rows))
     ledger.commit()
+
+
+def take_coordinates(ledger: Ledger, backup: sqlite3.Connection) -> None:
+    """A site's shapes are now the backup's. If its coordinates have changed since, its places go back too."""
+    if stored(backup, "coordinates") != ledger.read(lambda ours: stored(ours, "coordinates"), None):
+        for key in ("coordinates", "places", "alignment", "heat"):
+            ledger.write_later("REPLACE INTO memory VALUES (?, ?)", (key, stored(backup, key) or b"null"))
+        ledger.commit()
 
 
 def deliver_again(ledger: Ledger) -> None:

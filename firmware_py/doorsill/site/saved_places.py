@@ -6,6 +6,7 @@ ledger, then the file is written, and it takes effect once settings arrive that 
 
 import logging
 import math
+import secrets
 from collections.abc import Callable, Mapping
 
 import msgspec
@@ -91,7 +92,7 @@ class PlaceKeeper:
         if places.has_new_frame:
             places.has_new_frame = False
             self._recorder.heat.clear()
-            self._recorder.remember_heat()
+            self._note_new_coordinates()
         outline = msgspec.json.encode(places.outline())
         if outline == self._saved[0] and now < self._saved_at + SAVE_EVERY_S:
             return
@@ -111,4 +112,9 @@ class PlaceKeeper:
         self._recorder.heat.move(lambda points: as_corners(renumbering.carry(nodes, as_points(points))))
         self.places.renumber(renumbering)
         self._carrying = None
+        self._note_new_coordinates()
+
+    def _note_new_coordinates(self) -> None:
+        """A restore compares this label with its backup's."""
+        self._recorder.ledger.remember("coordinates", secrets.token_hex(8))
         self._recorder.remember_heat()

@@ -85,6 +85,7 @@ def _merge(station: Station, backup: WholeBackup, wanted: Config, is_new_card: b
             restoring.take_backlog(ledger, database, backup.state)
             if is_new_card:
                 restoring.take_place(ledger, database)
+            restoring.take_coordinates(ledger, database)
             station.settings.change(station.settings.in_file(), with_keys(wanted, backup.state.books.labels), wanted.id)
         finally:
             station.recall()
