@@ -203,7 +203,8 @@ def _normal_equations(pairs: _HeadPairs, place: Placement, lag_s: float) -> tupl
     ones = np.ones(len(misses))
     slopes = np.array([ones, 1j * ones, 1j * turned, velocity])
     weighted = slopes.conj() * weights
-    information, slope = (weighted @ slopes.T).real, (weighted @ misses).real
+    information = (weighted @ slopes.T).real
+    slope = (weighted @ misses).real
     # At one speed a lag is just like a shift. Only true differences of velocity tell them apart, and jitter does not.
     jitter = weights * abs(velocity - turned_velocity) ** 2
     of_lag_alone = 1 / np.linalg.inv(information + DAMPING)[3, 3] - DAMPING[3, 3]
@@ -292,7 +293,8 @@ def _confirmed(heads: Rows, checker: Walks, fit: Fit) -> float:
     i, theirs, later_s = _pairs(heads, checker, fit.lag_s)
     misses = fit.placement.carry(heads["at"][i]) - theirs["at"] - theirs["velocity"] * (later_s - fit.lag_s)
     # People who march in step would match a pace apart, but for their heights.
-    taller_m, has_height = heads["z"][i] - theirs["z"], theirs["head"] & ~(theirs["cut"] | heads["cut"][i])
+    taller_m = heads["z"][i] - theirs["z"]
+    has_height = theirs["head"] & ~(theirs["cut"] | heads["cut"][i])
     matched_m = taller_m[has_height & (abs(misses) < MATCH_M) & (abs(taller_m) < SAME_HEIGHT_M)]
     bias_m = np.median(matched_m) if len(matched_m) else 0.0
     alike = ~has_height | (abs(taller_m - bias_m) < HEIGHT_SPREAD_M)
@@ -318,7 +320,8 @@ def _agreement(own: CameraWalks, other: CameraWalks, fit: Fit) -> float:
 
 def check(own: CameraWalks, other: CameraWalks, fit: Fit) -> tuple[list[float], float]:
     """How well the latest heads confirm a fit, in each direction that has enough; and the time that they start at."""
-    kappas, since = [], -math.inf
+    kappas = []
+    since = -math.inf
     for heads, checker, way in _directions(own, other, fit):
         if heads["looks"].sum() >= RECENT_LOOKS:
             recent = _latest(heads, RECENT_LOOKS, RECENT_S)

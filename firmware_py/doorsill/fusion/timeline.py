@@ -93,7 +93,9 @@ class Timeline:
             if clock.first_late_at is None:
                 clock.first_late_at = now
             return False
-        clock.first_late_at, clock.heard_at, clock.newest_t = None, now, max(clock.newest_t, t)
+        clock.first_late_at = None
+        clock.heard_at = now
+        clock.newest_t = max(clock.newest_t, t)
         grids = self._pending.setdefault(index, _Pending(now)).grids
         if name not in grids or abs(t - index * TICK_S) < abs(grids[name].t - index * TICK_S):
             grids[name] = _Timed(t, stamp, grid)
@@ -102,11 +104,14 @@ class Timeline:
     def _site_time(self, clock: _Clock, grid: Grid, now: float) -> float:
         measured_s = now + self._lead_s - grid.t
         if grid.run != clock.run:
-            clock.run, clock.ended_run, clock.offset_s = grid.run, clock.run, measured_s
+            clock.ended_run = clock.run
+            clock.run = grid.run
+            clock.offset_s = measured_s
             if grid.replayed:
                 shared_s = self._replay_offset_s
                 if shared_s is None or not self._done * TICK_S - grid.t < shared_s < measured_s + MAX_LEAP_S:
-                    shared_s, self._replay_started_at = round(measured_s / TICK_S) * TICK_S, now
+                    shared_s = round(measured_s / TICK_S) * TICK_S
+                    self._replay_started_at = now
                 clock.offset_s = self._replay_offset_s = shared_s
         elif clock.first_late_at is not None and now - clock.first_late_at > RESYNC_S:
             clock.offset_s = max(clock.offset_s, measured_s)
@@ -132,7 +137,8 @@ class Timeline:
                 nearest = min(near, key=lambda timed: abs(timed.t - t), default=None)
                 if nearest and abs(nearest.t - t) < LEND_S:
                     lent[name] = nearest
-            self._used, self._done = fresh, index
+            self._used = fresh
+            self._done = index
             used = [(name, timed) for name in self._clocks if (timed := fresh.get(name) or lent.get(name))]
             yield Tick(t, {name: timed.grid for name, timed in used}, {name: timed.stamp for name, timed in used})
 

@@ -61,7 +61,8 @@ class Walks:
 
     def forget_before(self, t: float) -> None:
         rows = self.rows()
-        self._rows, self.since = rows[rows["t"] >= t], max(self.since, t)
+        self._rows = rows[rows["t"] >= t]
+        self.since = max(self.since, t)
 
     def busy_s(self) -> float:
         """For how long anyone has walked in view."""
@@ -91,7 +92,9 @@ class Walks:
         tables = [top_table(tops) for _, tops in self._frames]
         frames = np.repeat(np.arange(len(times)), [len(table) for table in tables])
         x_mm, y_mm, z_mm, score, _, cut = np.concatenate(tables).T
-        t, at, z = times[frames], x_mm / 1000 + 1j * (y_mm / 1000), z_mm / 1000
+        t = times[frames]
+        at = x_mm / 1000 + 1j * (y_mm / 1000)
+        z = z_mm / 1000
         self.interval_s = min(float(np.median(np.diff(times))), GAP_S)
 
         # Each top comes from the likest one in the frame before, or else from itself.
@@ -106,7 +109,11 @@ class Walks:
             origin = before[origin]
 
         rows = np.empty(len(t), ROW)
-        rows["t"], rows["at"], rows["z"], rows["head"], rows["cut"] = t, at, z, score >= 100 * HEAD_SCORE, cut
+        rows["t"] = t
+        rows["at"] = at
+        rows["z"] = z
+        rows["head"] = score >= 100 * HEAD_SCORE
+        rows["cut"] = cut
         # Jitter that a place shared with its velocity would pass for a lag, but a slow camera has no frame to spare.
         end = before if self.interval_s < SLOW_S else np.arange(len(t))
         rows["velocity"] = (at[end] - at[origin]) / np.maximum(t[end] - t[origin], TICK_S / 2)
