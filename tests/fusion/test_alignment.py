@@ -84,6 +84,22 @@ def test_a_dense_one_way_crowd_places_them():
     floor.assert_placed()
 
 
+def two_way_corridor(seed):
+    """A dense flow towards +x, and beside it a thin one towards -x."""
+    flows = zip(stream(seed, 50, 0.3, (1.35, 1.45)), stream(seed + 100, 12, 1.5), strict=False)
+    for (t, forth), (_, back) in flows:
+        yield t, [(at.real + 0.5j * at.imag - 0.8j, z) for at, z in forth] + [(6 - at.real + 0.8j, z) for at, z in back]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_shift_along_a_corridor_does_not_pass_for_a_lag(seed, typed):
+    floor = Floor(PAIR, PAIR if typed else None)
+    floor.walk(two_way_corridor(seed))
+    floor.assert_placed()
+    assert abs(floor.places.lags_s["b"]) < 0.05
+
+
 @pytest.mark.slow
 def test_a_hall_of_twenty_is_placed():
     hall = {f"{x}/{y}": Placement((3 * x, 3 * y), 90 * (x + y) + 5 * x) for x in range(5) for y in range(4)}

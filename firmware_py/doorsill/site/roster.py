@@ -150,7 +150,9 @@ class Neighbourhood:
             del self._health[next(iter(self._health))]
 
 
-def problems_of(members: Iterable[Member], states: dict[str, State], places: Places, now: float, label: Label) -> list[str]:
+def problems_of(
+    members: Iterable[Member], states: dict[str, State], places: Places, now: float, label: Label
+) -> list[str]:
     """A sentence for each kind of trouble, naming those who have it."""
     sentences: dict[str, list[str]] = {}
     for member in members:
