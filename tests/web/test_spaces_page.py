@@ -126,6 +126,21 @@ def test_a_form_keeps_what_it_does_not_show(tmp_path, browser):
         )
 
 
+def test_a_space_is_made_public_and_private_again(tmp_path, browser):
+    settings = f'{LINE}[[space]]\nname = "hall"\ndoors = [{{line = "main"}}]\n'
+    with (
+        served(tmp_path, settings=settings, password=PASSWORD) as (_, client),
+        visit(browser, client.url + "#spaces", **PHONE) as page,
+    ):
+        log_in(page)
+        for is_public in (True, False):
+            card(page, "hall").get_by_role("button", name="Edit").click()
+            page.get_by_label("Public").set_checked(is_public)
+            press(page, "Save")
+            expect(page.locator("#space-dialog")).to_be_hidden()
+            assert (client.get("/spaces.json?space=hall").status == 200) == is_public
+
+
 def test_a_plain_door_offers_the_others_by_name(tmp_path, browser, broker):
     def add_door(typed):
         page.locator(".door").last.get_by_label("Device").fill(typed)

@@ -90,6 +90,7 @@ export function edit(chosen) {
   for (const key of ["capacity", "presence", "presence_field", "count"]) fields[key].value = space[key] ?? "";
   fields.empty_after_min.value = space.empty_after_s == null ? "" : Number((space.empty_after_s / 60).toFixed(2));
   fields.reset_at.value = space.reset_at ? space.reset_at.padStart(5, "0") : "";
+  fields.public.checked = space.public ?? false;
   fields.hours.value = space.hours?.join("\n") ?? "";
   $("doors").replaceChildren();
   space.doors.forEach(addDoor);
@@ -127,6 +128,7 @@ function changesFromForm() {
     presence_field: fields.presence_field.value.trim(),
     empty_after_s: fields.empty_after_min.value ? Math.round(fields.empty_after_min.valueAsNumber * 60) : null,
     reset_at: fields.reset_at.value,
+    public: fields.public.checked,
   };
   // Whatever the form does not show stays as it is.
   if (subject === OWN) return ownChanges(doors, { ...base.occupancy, ...settings });
