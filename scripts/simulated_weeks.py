@@ -126,8 +126,7 @@ def _rare_event(start_h: float, length_h: float, people: float) -> Sessions:
     return Sessions((start_h,), (length_h,), people, chance=0.03, day_off_chance=0.03, early_h=0.4)
 
 
-# The estimator's design and values were chosen on these...
-TUNING_PLACES: dict[str, list[Pattern]] = {
+PLACES: dict[str, list[Pattern]] = {
     "bedroom": [
         Residents(1, ((7, 0.3, 0.7), (8, 11, 1), (19.5, 3, 1)), ((9.5, 4, 0.95), (14.5, 8, 1))),
     ],
@@ -219,9 +218,6 @@ TUNING_PLACES: dict[str, list[Pattern]] = {
         Residents(35, ((8, 9, 0.75), (18.5, 1.5, 0.35)), ((11, 2.5, 0.7), (18, 4, 0.3))),
         Visitors(18, ((12, 3), (19, 1.5)), 0.6, stay_spread=1),
     ],
-}
-# ...and not on these.
-OTHER_PLACES: dict[str, list[Pattern]] = {
     "living room": [
         Visitors(7, ((7.5, 0.5), (17, 1.5), (20, 1)), 0.9, (6, 24), day_off=1.5, party=1.4, stay_spread=0.8),
     ],
@@ -248,7 +244,6 @@ OTHER_PLACES: dict[str, list[Pattern]] = {
         Sessions((6, 14, 22), (8.2,), 2, 1, 1, early_h=0.1),
     ],
 }
-PLACES = TUNING_PLACES | OTHER_PLACES
 
 
 class Faults(NamedTuple):
@@ -293,6 +288,11 @@ def simulate(place: str, faults: Faults, seed: int, days: int = 42) -> Weeks:
     stays = np.array([stay for pattern in PLACES[place] for stay in pattern(rng, days)])
     stays += rng.uniform(0, 0.001, (len(stays), 1))  # a party passes the door one by one
     came, left = np.sort(stays[stays[:, 0] < stays[:, 1]], axis=0).T
+    return count_crossings(rng, came, left, faults)
+
+
+def count_crossings(rng: Generator, came: Floats, left: Floats, faults: Faults) -> Weeks:
+    """What a counter with those faults makes of entries and exits at those hours."""
     counted_in = _count(rng, came, faults.missed_in, faults.false_in, faults.bursts)
     counted_out = _count(rng, left, faults.missed_out, faults.false_out, faults.bursts)
     return Weeks(*(MONDAY_UNIX + 3600 * hours for hours in (came, left, counted_in, counted_out)))

@@ -50,7 +50,7 @@ typedef struct {
     double hidden_people;           /* how much of the offset may really be people who never all leave */
     int has_residents;              /* more likely than not */
     double empties_chance;          /* that this place empties on most days */
-    double faultless_chance;        /* that it does not, and that its counter makes no errors */
+    double faultless_chance;        /* that the counter has made no error since the count was last known */
 } occupancy_verdict;
 
 /* drift.c: what the lows say of the counter's errors. */
@@ -61,7 +61,8 @@ typedef struct {
     double first_low;
     int lows;                /* observed so far */
     double known_offset;     /* when someone last counted the people inside */
-    int has_erred;           /* a low has been below `known_offset`, which a faultless counter cannot give */
+    int has_erred;           /* the net count has been below that, which a faultless counter cannot give */
+    int may_be_unsound;      /* there are signs short of that proof, such as a low that is absurdly high */
     occupancy_traffic usual; /* the mean of recent days */
     occupancy_verdict verdict;
 } occupancy_drift;
@@ -94,15 +95,24 @@ typedef struct {
     double outage_variance;           /* what outages have added to the variance of the offset */
 } occupancy_diary;
 
+/* trust.c: how far the count may be corrected. */
+typedef enum {
+    OCCUPANCY_TRUSTED, /* not at all, since the counter may well be faultless */
+    OCCUPANCY_DOUBTED, /* by one person */
+    OCCUPANCY_ERRING   /* by any number */
+} occupancy_trust;
+
 typedef struct {
     occupancy_belief belief;
     occupancy_drift drift;
     occupancy_habits habits;
     occupancy_diary diary;
     double event_chance;          /* that people are staying far longer than usual, as at a party */
+    double overdue_exits;         /* for each person, how many would be usual in the time since the last crossing */
     double unseen_in, unseen_out; /* the most who may have come and gone in this outage */
     double plain_count;           /* what the count would be with no corrections since it was last set */
-    int has_corrected;            /* since then */
+    int has_corrected;            /* the count differs from `plain_count` */
+    occupancy_trust trust;
     int is_after_rush;            /* a crowd has left at once, and some still seem to remain */
     int had_exits;                /* in the last period */
 } occupancy_state;

@@ -1,4 +1,4 @@
-/* A distribution over the count, on a grid that moves with it and grows coarser when it is wide. */
+/* A histogram filter: the probability of each count, on a grid that moves with it and grows coarser when it is wide. */
 #include <math.h>
 #include <string.h>
 

@@ -6,22 +6,25 @@
 #include "occupancy.h"
 
 enum {
-    FIRST_PERIODS = 12 * PERIODS_AN_HOUR, /* hold no low, as the sum starts at 0 whether or not the place is empty */
+    /* The first hours hold no low, as the net count starts at 0 whether or not the place is empty. */
+    FIRST_PERIODS = 12 * PERIODS_AN_HOUR,
     SHORTEST_DAY = 14 * PERIODS_AN_HOUR,
     FIRST_DAY = 24 * PERIODS_AN_HOUR,
     LONGEST_DAY = 35 * PERIODS_AN_HOUR,
-    NEAR_PERIODS = PERIODS_AN_HOUR,     /* to each side of a low, to tell whether it is quiet... */
-    LULL_PERIODS = 2 * PERIODS_AN_HOUR /* ...and to measure the traffic */
+    NEAR_PERIODS = PERIODS_AN_HOUR,    /* on each side of a low, to tell whether it is quiet */
+    LULL_PERIODS = 2 * PERIODS_AN_HOUR /* on each side of a low, to measure the traffic */
 };
-_Static_assert(2 * LONGEST_DAY + 1 < OCCUPANCY_DIARY_PERIODS, "the diary holds the rest of one day and the whole of the next");
+_Static_assert(2 * LONGEST_DAY + 1 < OCCUPANCY_DIARY_PERIODS, "the diary holds two days");
 
-static const double QUIET_WEIGHT = 0.5;  /* the less the sum is trusted, the more a low is sought where it is quiet */
-static const double QUIET_SHARE = 0.002; /* of all crossings, and one more, may be near a quiet low */
-static const double LULL_SHARE = 0.25;   /* of the rest of the day's rate of traffic, at most */
-static const double PASSERS_NOISE = 0.1; /* the variance that each passer adds, by the luck of their own stay... */
-static const double STAY_SPREAD = 0.25;  /* ...and how far the mean stay in a lull may be from the day's */
-static const double STAY_MEMORY = 0.9;   /* a day */
-static const double MOST_SIGMAS = 5;     /* after a greater jump in the offset, hindsight cannot tell the counts */
+static const double QUIET_WEIGHT = 0.5;   /* more seeks the low where it is quiet, less where the net count is least */
+static const double LEAST_SPREAD = 0.01;  /* people; above 0, so that of equal lows the quietest is taken */
+static const double QUIET_SHARE = 0.006;  /* of a day's crossings, and one more, may be near a quiet low */
+static const double LULL_SHARE = 0.25;    /* a lull has at most this share of the rest of the day's traffic */
+static const double BRIEF_STAY_H = 5;     /* a longer mean stay is that of people who live there */
+static const double VISITOR_NOISE = 0.1;  /* the variance that each visitor adds, by the luck of their own stay */
+static const double STAY_SPREAD = 0.25;   /* the share by which the mean stay in a lull may differ from the day's */
+static const double STAY_KEPT_A_DAY = 0.9; /* of the sums from which that mean stay is found */
+static const double MOST_SIGMAS = 5;      /* after a greater jump in the offset, hindsight cannot tell the counts */
 
 int diary_is_valid(const Diary *diary) {
     for (int at = 0; at < OCCUPANCY_DIARY_PERIODS; at++)
@@ -30,7 +33,7 @@ int diary_is_valid(const Diary *diary) {
            diary->length < OCCUPANCY_DIARY_PERIODS - 1;
 }
 
-/* To the period in progress. */
+/* Add to the period in progress. */
 void diary_add(Diary *diary, const occupancy_period *period) {
     Period *last = &diary->periods[diary->length];
     *last = (Period){last->went_in + (float)period->went_in, last->went_out + (float)period->went_out,
@@ -38,11 +41,11 @@ void diary_add(Diary *diary, const occupancy_period *period) {
     diary->crossings += period->went_in + period->went_out;
 }
 
-/* After so many periods. */
+/* The net count after so many periods. */
 double diary_net(const Diary *diary, int length) {
-    double sum = diary->first_net;
-    for (int at = 0; at < length; at++) sum += (double)diary->periods[at].went_in - diary->periods[at].went_out;
-    return sum;
+    double net = diary->first_net;
+    for (int at = 0; at < length; at++) net += (double)diary->periods[at].went_in - diary->periods[at].went_out;
+    return net;
 }
 
 static double crossings(const Diary *diary, int from, int to) {
@@ -67,15 +70,15 @@ int diary_is_day_over(const Diary *diary, const Drift *drift) {
     return length >= (half_hour == diary->fullest_half_hour ? SHORTEST_DAY : LONGEST_DAY);
 }
 
-/* Returns the number of periods up to it. */
+/* The number of periods up to the low. The noisier the net count is, the more a quiet time is preferred. */
 static int find_low(const Diary *diary, const Drift *drift) {
-    double spread = sqrt(drift->verdict.error_rate * diary->crossings) + 0.01; /* never 0, so that quiet breaks a tie */
-    double sum = 0, lowest = INFINITY;
+    double spread = sqrt(drift->verdict.error_rate * diary->crossings) + LEAST_SPREAD;
+    double net = 0, lowest = INFINITY;
     int low = diary->length;
     for (int length = first_searched(diary, drift) + 1; length <= diary->length; length++) {
-        sum += true_change(diary->periods[length - 1], drift);
+        net += true_change(diary->periods[length - 1], drift);
         double near = crossings(diary, length - NEAR_PERIODS, length + NEAR_PERIODS);
-        double score = sum + QUIET_WEIGHT * spread * log1p(near);
+        double score = net + QUIET_WEIGHT * spread * log1p(near);
         if (score <= lowest) {
             lowest = score;
             low = length;
@@ -86,69 +89,70 @@ static int find_low(const Diary *diary, const Drift *drift) {
 
 /* Little's law: those inside are the rate of traffic times the mean stay. The stay shows in how much fuller the rest
    of the day was than the hours round the low, for its greater traffic. */
-static void count_passers(Diary *diary, const Drift *drift, int low, Observation *observation) {
+static void count_visitors(Diary *diary, const Drift *drift, int low, Observation *observation) {
     struct {
-        double periods, sum, rate;
+        double periods, net, rate;
     } lull = {0}, rest = {0}, *part;
-    double sum = 0, low_sum = 0;
+    double net = 0, low_net = 0;
     for (int at = first_searched(diary, drift); at < diary->length; at++) {
         double change = true_change(diary->periods[at], drift);
         part = at >= low - LULL_PERIODS && at < low + LULL_PERIODS ? &lull : &rest;
         part->periods++;
-        part->sum += (sum + change / 2 - part->sum) / part->periods;
+        part->net += (net + change / 2 - part->net) / part->periods;
         part->rate += (crossings(diary, at, at + 1) - part->rate) / part->periods;
-        sum += change;
-        if (at == low - 1) low_sum = sum;
+        net += change;
+        if (at == low - 1) low_net = net;
     }
-    diary->more_inside = STAY_MEMORY * diary->more_inside + fmax(rest.sum - lull.sum, 0);
-    diary->more_traffic = STAY_MEMORY * diary->more_traffic + fmax(rest.rate - lull.rate, LULL_SHARE * lull.rate);
-    double passers = lull.rate > 0 ? lull.rate * diary->more_inside / diary->more_traffic : 0;
+    diary->more_inside = STAY_KEPT_A_DAY * diary->more_inside + fmax(rest.net - lull.net, 0);
+    diary->more_traffic = STAY_KEPT_A_DAY * diary->more_traffic + fmax(rest.rate - lull.rate, LULL_SHARE * lull.rate);
+    double visitors = lull.rate > 0 ? lull.rate * diary->more_inside / diary->more_traffic : 0;
     observation->is_lull = lull.rate <= LULL_SHARE * rest.rate;
-    observation->passers = fmax(passers + low_sum - lull.sum, 0);
-    observation->passers_variance = PASSERS_NOISE * (passers + 1) + square(STAY_SPREAD * passers);
+    observation->visitors = fmax(visitors + low_net - lull.net, 0);
+    observation->visitors_variance = VISITOR_NOISE * (visitors + 1) + square(STAY_SPREAD * visitors);
 }
 
-/* Those who are in when all is quiet, but not at the low, live here and go out. */
+/* Compare the low with the day's fullest and its quietest moments. */
 static void measure_rise(const Diary *diary, const Drift *drift, int low, Observation *observation) {
-    double sum = 0, low_sum = 0, highest_sum = -INFINITY, quiet_sum = 0, fewest = INFINITY;
+    double net = 0, low_net = 0, highest_net = -INFINITY, quiet_net = 0, fewest = INFINITY;
     for (int at = first_searched(diary, drift); at < diary->length; at++) {
-        sum += true_change(diary->periods[at], drift);
-        if (at == low - 1) low_sum = sum;
-        highest_sum = fmax(highest_sum, sum);
+        net += true_change(diary->periods[at], drift);
+        if (at == low - 1) low_net = net;
+        highest_net = fmax(highest_net, net);
         double near = crossings(diary, at - LULL_PERIODS, at + LULL_PERIODS);
         if (near < fewest) {
             fewest = near;
-            quiet_sum = sum;
+            quiet_net = net;
         }
     }
-    observation->is_all_hours = fewest > 0;
-    observation->rise = fmax(highest_sum - low_sum, 0);
-    observation->outgoers = fmax(quiet_sum - low_sum, 0);
+    observation->traffic.all_hours = fewest > 0;
+    observation->traffic.rise = fmax(highest_net - low_net, 0);
+    observation->traffic.outgoers = fmax(quiet_net - low_net, 0);
 }
 
-/* The offset has gone from `before` to the drift's own in these periods, presumably in step with the crossings. */
+/* The offset has moved from `before` to the verdict's in these periods, presumably in step with the crossings. */
 static void learn_habits(const Diary *diary, const Drift *drift, Habits *habits, int length, double before) {
-    double sum = diary->first_net, all = fmax(crossings(diary, 0, length), 1), share = 0;
+    double net = diary->first_net, all = fmax(crossings(diary, 0, length), 1), share = 0;
     for (int at = 0; at < length; at++) {
         Period period = diary->periods[at];
         double offset = before + (drift->verdict.offset - before) * share;
-        /* In doubt a small room was empty, or a ghost would be learnt as someone who likes to stay. */
-        if (drift->verdict.empties_chance > 0.5) offset = ceil(round(before) + (round(drift->verdict.offset) - round(before)) * share);
-        double present = fmax(fmax(sum - offset, 0) + period.went_in / 2, period.went_out / 2);
+        /* Round towards empty in a place that empties, or a missed exit would be learnt as a habit of staying. */
+        if (drift->verdict.empties_chance > 0.5)
+            offset = ceil(round(before) + (round(drift->verdict.offset) - round(before)) * share);
+        double present = fmax(fmax(net - offset, 0) + period.went_in / 2, period.went_out / 2);
         if (!period.is_untimed) habits_add(habits, period.half_hour, period.went_in, period.went_out, present);
-        sum += period.went_in - period.went_out;
+        net += period.went_in - period.went_out;
         share = fmin(share + (period.went_in + period.went_out) / all, 1);
     }
 }
 
 /* Learn from the first so many periods, and drop them. */
 static void close_periods(Diary *diary, Drift *drift, Habits *habits, int length, Observation observation) {
-    observation.crossings = crossings(diary, 0, length);
+    observation.traffic.crossings = crossings(diary, 0, length);
     observation.outage_variance = diary->outage_variance;
     double before = drift->verdict.offset;
     drift_observe(drift, observation);
-    double jump = drift->verdict.offset - before - drift->verdict.bias * observation.crossings;
-    if (fabs(jump) <= MOST_SIGMAS * sqrt(1 + drift->verdict.error_rate * observation.crossings))
+    double jump = drift->verdict.offset - before - drift->verdict.bias * observation.traffic.crossings;
+    if (fabs(jump) <= MOST_SIGMAS * sqrt(1 + drift->verdict.error_rate * observation.traffic.crossings))
         learn_habits(diary, drift, habits, length, before);
 
     diary->fullest_half_hour = habits_fullest_half_hour(habits);
@@ -165,12 +169,13 @@ void diary_close_day(Diary *diary, Drift *drift, Habits *habits) {
     int low = find_low(diary, drift);
     double near = crossings(diary, low - NEAR_PERIODS, low + NEAR_PERIODS);
     Observation observation = {
-        .sum = diary_net(diary, low),
+        .net = diary_net(diary, low),
         .is_quiet = near <= 1 + QUIET_SHARE * diary->crossings || diary->periods[low - 1].is_closed,
-        .are_stays_brief = habits_are_stays_brief(habits)};
+        .are_stays_brief = habits_mean_stay_h(habits) < BRIEF_STAY_H};
+    double *most_exits = &observation.traffic.most_exits;
     for (int at = 0; at < low; at++) /* fmax here crashes GCC 12 for aarch64 */
-        if (diary->periods[at].went_out > observation.most_exits) observation.most_exits = diary->periods[at].went_out;
-    count_passers(diary, drift, low, &observation);
+        if (diary->periods[at].went_out > *most_exits) *most_exits = diary->periods[at].went_out;
+    count_visitors(diary, drift, low, &observation);
     measure_rise(diary, drift, low, &observation);
     habits_fade(habits);
     diary->days += crossings(diary, 0, low) > 0; /* a day with none, as in an outage, has taught nothing */
@@ -179,7 +184,7 @@ void diary_close_day(Diary *diary, Drift *drift, Habits *habits) {
 
 void diary_close_at_count(Diary *diary, Drift *drift, Habits *habits, double count) {
     if (diary->length >= SHORTEST_DAY) diary->days++;
-    diary->periods[diary->length++].is_untimed = 1; /* as it is only part of a period */
-    Observation observation = {.sum = diary_net(diary, diary->length) - count, .is_exact = 1};
+    diary->periods[diary->length++].is_untimed = 1; /* as it is only part of a period, no habit is learnt from it */
+    Observation observation = {.net = diary_net(diary, diary->length) - count, .is_exact = 1};
     close_periods(diary, drift, habits, diary->length, observation);
 }

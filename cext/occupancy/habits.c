@@ -3,15 +3,15 @@
 
 #include "occupancy.h"
 
-static const double MEMORY = 0.97;           /* a day */
-static const double CROWD = 10;              /* a period with more inside counts no more, or one party would rule */
-static const double STRAY_LEAVING = 0.2;     /* a period: someone who is in when nobody ever is will soon leave... */
-static const double CLOSED_LEAVING = 0.5;    /* ...and sooner if it is closed */
-static const double UNKNOWN_LEAVING = 0.01;  /* over the whole week, until something is known */
-static const double GUESS_PRESENT = 2;       /* the weight of those guesses, in periods of one person */
-static const double OTHER_DAYS_PRESENT = 20; /* the weight of the other days, likewise */
-static const double BRIEF_HOURS = 5;        /* a mean stay beyond this is that of people who live there */
-static const double UNKNOWN_ARRIVING = 0.5;  /* a period */
+static const double KEPT_A_DAY = 0.97;      /* less would follow a new timetable sooner, and know it less well */
+static const double CROWD = 4;              /* a period with more inside weighs little more, or one party would rule */
+static const double STRAY_LEAVING = 0.2;    /* exits a period, for someone who is in when nobody ever has been */
+static const double CLOSED_LEAVING = 0.5;   /* the same, outside the opening hours */
+static const double UNKNOWN_LEAVING = 0.01; /* the same over the whole week, until something is known */
+static const double UNKNOWN_ARRIVING = 0.5; /* entries a period, until something is known */
+/* The weights of those guesses and of the same half hour on other days, in periods of one person. */
+static const double GUESS_WEIGHT = 2;
+static const double OTHER_DAYS_WEIGHT = 20;
 
 static void add(Tally *to, Tally tally, double weight) {
     to->periods += (float)(weight * tally.periods);
@@ -35,24 +35,24 @@ void habits_add(Habits *habits, int half_hour, double went_in, double went_out, 
 }
 
 void habits_fade(Habits *habits) {
-    for (int at = 0; at < OCCUPANCY_HALF_HOURS; at++) add(&habits->week[at], habits->week[at], MEMORY - 1);
-    add(&habits->overall, habits->overall, MEMORY - 1);
+    for (int at = 0; at < OCCUPANCY_HALF_HOURS; at++) add(&habits->week[at], habits->week[at], KEPT_A_DAY - 1);
+    add(&habits->overall, habits->overall, KEPT_A_DAY - 1);
 }
 
-static double leaving(Tally tally, double guess, double guess_present) {
-    return (tally.went_out + guess_present * guess) / (tally.present + guess_present);
+static double leaving(Tally tally, double guess, double guess_weight) {
+    return (tally.went_out + guess_weight * guess) / (tally.present + guess_weight);
 }
 
-int habits_are_stays_brief(const Habits *habits) {
-    return leaving(habits->overall, UNKNOWN_LEAVING, GUESS_PRESENT) > 1 / (BRIEF_HOURS * PERIODS_AN_HOUR);
+double habits_mean_stay_h(const Habits *habits) {
+    return 1 / (PERIODS_AN_HOUR * leaving(habits->overall, UNKNOWN_LEAVING, GUESS_WEIGHT));
 }
 
 /* Exits in a period, for each person present. */
 double habits_leaving(const Habits *habits, int half_hour, int is_closed) {
     double stray = is_closed ? CLOSED_LEAVING : STRAY_LEAVING;
-    stray = fmax(stray, leaving(habits->overall, UNKNOWN_LEAVING, GUESS_PRESENT));
-    double daily = leaving(on_all_days(habits, half_hour), stray, GUESS_PRESENT);
-    return leaving(habits->week[half_hour], is_closed ? fmax(daily, stray) : daily, OTHER_DAYS_PRESENT);
+    stray = fmax(stray, leaving(habits->overall, UNKNOWN_LEAVING, GUESS_WEIGHT));
+    double daily = leaving(on_all_days(habits, half_hour), stray, GUESS_WEIGHT);
+    return leaving(habits->week[half_hour], is_closed ? fmax(daily, stray) : daily, OTHER_DAYS_WEIGHT);
 }
 
 /* Entries in a period. */
@@ -61,7 +61,7 @@ double habits_arriving(const Habits *habits, int half_hour) {
     return (today.went_in + (daily.went_in + UNKNOWN_ARRIVING) / (daily.periods + 1)) / (today.periods + 1);
 }
 
-/* Of the day. */
+/* Counted from midnight. */
 int habits_fullest_half_hour(const Habits *habits) {
     int fullest = 0;
     double most = 0;

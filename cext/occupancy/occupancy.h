@@ -25,16 +25,16 @@ double belief_scale(Belief *belief);
 double belief_count(const Belief *belief, int cell);
 double belief_quantile(const Belief *belief, double share);
 
+/* A day's low, or an owner's count. */
 typedef struct {
-    double crossings, outage_variance; /* since the last observation */
-    double sum;
-    int is_exact; /* `sum` is the offset itself. Otherwise it is a daily low, which the rest describes. */
-    int is_quiet, is_lull;            /* next to nobody crossed near it; far fewer did than in the rest of the day */
-    int is_all_hours;                 /* the traffic never stopped for long */
-    int are_stays_brief;              /* at this place, as a rule */
-    double most_exits;                /* in one period */
-    double passers, passers_variance; /* how many the traffic says were passing through */
-    double rise, outgoers;            /* how many more were inside at the day's fullest, and at its quietest */
+    double net;             /* the net count at the low, or the offset itself if `is_exact` */
+    int is_exact;           /* someone has counted the people inside; only the crossings and the outages then apply */
+    Traffic traffic;        /* its crossings are those since the last observation */
+    double outage_variance; /* that outages have added to the offset since then */
+    int is_quiet;           /* next to nobody crossed near the low */
+    int is_lull;            /* far fewer crossed near it than in the rest of the day */
+    int are_stays_brief;    /* at this place, as a rule */
+    double visitors, visitors_variance; /* how many the traffic says were inside at the low */
 } Observation;
 
 int drift_is_valid(const Drift *drift);
@@ -43,7 +43,7 @@ void drift_observe(Drift *drift, Observation observation);
 
 void habits_add(Habits *habits, int half_hour, double went_in, double went_out, double present);
 void habits_fade(Habits *habits);
-int habits_are_stays_brief(const Habits *habits);
+double habits_mean_stay_h(const Habits *habits);
 double habits_leaving(const Habits *habits, int half_hour, int is_closed);
 double habits_arriving(const Habits *habits, int half_hour);
 int habits_fullest_half_hour(const Habits *habits);
@@ -54,3 +54,7 @@ double diary_net(const Diary *diary, int length);
 int diary_is_day_over(const Diary *diary, const Drift *drift);
 void diary_close_day(Diary *diary, Drift *drift, Habits *habits);
 void diary_close_at_count(Diary *diary, Drift *drift, Habits *habits, double count);
+
+void trust_check_floor(State *state, const occupancy_period *period);
+void trust_review(State *state);
+double trust_limit(const State *state, double count);

@@ -18,6 +18,8 @@ STATE_BYTES = 24_808
 # Its Kalman filters were in the order of these pairs of a kind of place and a kind of counter.
 FILTERS = [(place, counter) for place in range(20) for counter in range(12 if place < 4 else 7)]
 
+TRUSTED, ERRING = 0, 2  # of occupancy_trust
+
 Fields = dict[str, Any]
 
 
@@ -102,4 +104,6 @@ def _model(state: bytes) -> Fields:
     diary |= fields("4i", "length search_from days fullest_half_hour")
     diary |= fields("5d", "first_net crossings more_inside more_traffic outage_variance")
     rest = fields("4d3i", "event_chance unseen_in unseen_out plain_count has_corrected is_after_rush had_exits")
+    # That release corrected by any number once it had begun to. Less trust now would bring all its ghosts back.
+    rest["trust"] = ERRING if rest["has_corrected"] else TRUSTED
     return {"belief": belief, "drift": drift, "habits": {"week": week, "overall": overall}, "diary": diary} | rest

@@ -40,7 +40,7 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
         read_item = _reader(kind.item)
         return lambda items: list(map(read_item, items))
     names = [name for name, _ in kind.fields]
-    nested = {name: _reader(field.type) for name, field in kind.fields if field.type.kind != "primitive"}
+    nested = {name: _reader(field.type) for name, field in kind.fields if field.type.kind in ("array", "struct")}
 
     def read_struct(struct: Any) -> dict[str, Any]:
         fields = {name: getattr(struct, name) for name in names}
