@@ -36,7 +36,7 @@ enum { FAULTLESS = 0 }; /* the counter that makes no errors */
 extern const Place PLACE[PLACES];
 extern const Counter COUNTER[COUNTERS];
 
-enum { ERROR_CASES = 4, PEOPLE_CASES = 2 };
+enum { ERROR_CASES = 4, PEOPLE_CASES = 3 };
 
 double counter_bias_variance(const Counter *counter);
 void counter_cases(const Counter *counter, const Gaussian *state, const Observation *seen, double usual_crossings,

@@ -27,6 +27,7 @@ void kalman_fade_term(Gaussian *state, int term, double persistence, double usua
 Gaussian kalman_update(Gaussian state, ErrorCase error, PeopleCase people, double net) {
     kalman_add_term(&state, OFFSET, BIAS, error.biased_crossings);
     state.covariance[OFFSET][OFFSET] += error.variance;
+    state.covariance[LEVEL][LEVEL] += people.level_variance;
 
     double measures[TERMS] = {[OFFSET] = 1, [LEVEL] = people.level_share, [SWING] = people.level_share > 0};
     double innovation = net - people.mean;

@@ -25,6 +25,7 @@ typedef struct {
     double chance;
     double level_share;    /* so many times the level were inside, and the swing too unless this is 0 */
     double mean, variance; /* of the number of other people */
+    double level_variance; /* of a lasting change in the level */
 } PeopleCase;
 
 double kalman_rounded_chance(double distance, double variance);

@@ -50,6 +50,8 @@ static const double STAYERS_POWER = 1.5;
 /* On an odd day the number inside is far from the usual. Without these, one outing would be blamed on the counter. */
 static const double ODD_DAY_CHANCE = 0.05;
 static const double ODD_DAY_SPREAD = 0.2; /* as a share of the level, plus one person */
+static const double MOVING_SHARE = 0.4;   /* of a large care home's odd days, on which someone moves in or out */
+static const double LARGE_HOME = 10;      /* people */
 
 /* How likely the traffic round a low is. Where people live, the low seldom falls in the day's lull. */
 static const double BUSY_IF_NOBODY = 0.5;
@@ -114,6 +116,7 @@ double place_start(const Place *place, Gaussian *state, const Observation *low, 
 void place_cases(const Place *place, const Gaussian *state, const Observation *seen, PeopleCase cases[PEOPLE_CASES]) {
     PeopleCase usual = {.level_share = 1, .variance = EXACT_VARIANCE};
     PeopleCase other = {0};
+    PeopleCase moved = {.level_share = 1, .variance = EXACT_VARIANCE, .level_variance = 1};
     if (seen->is_exact) {
         usual.level_share = 0;
     } else if (place->occupants == NOBODY) {
@@ -136,8 +139,13 @@ void place_cases(const Place *place, const Gaussian *state, const Observation *s
     }
     usual.chance = 1 - other.chance;
     if (place->occupants == NOBODY) other.chance /= pow(fmax(other.mean, 1), STAYERS_POWER);
+    if (place->occupants == HOUSEBOUND) {
+        moved.chance = other.chance * MOVING_SHARE * fmin(fmax(state->mean[LEVEL], 0) / LARGE_HOME, 1);
+        other.chance -= moved.chance;
+    }
     cases[0] = usual;
     cases[1] = other;
+    cases[2] = moved;
 }
 
 /* Of the traffic round a low, and of the people whom the updated filter puts inside at it. */

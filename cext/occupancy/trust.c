@@ -14,20 +14,32 @@ static const double ERRING_CHANCE = 0.008; /* in a typical room; more would take
 
 static const double TYPICAL_STAY_H = 1.7;
 static const double TYPICAL_OUTGOER_SHARE = 0.03; /* of the day's rise */
-static const double FEW_OUTGOERS = 0.3;           /* are added, so that their share is never 0 */
 static const double NIGHT_STAFF_STAY_H = 5;       /* is added where traffic never stops, since visits hide the staff */
 
 /* In any place, so small a chance is enough. It grows from the first to the second, since errors pile up meanwhile. */
 static const double FIRST_WEEK_CHANCE = 1e-5;
 static const double LATER_CHANCE = 3e-4;
 
+/* A first missed exit shows within hours where stays are brief, long before the day's low. */
+static const double MOMENTARY_STAY_H = 0.5;
+static const double OVERSTAYED_CHANCE = 0.03; /* that the plain count's people are all still inside */
+
+static double typical_stay_h(const State *state) {
+    return habits_mean_stay_h(&state->habits) + NIGHT_STAFF_STAY_H * square(state->drift.usual.all_hours);
+}
+
+static int has_overstayed(const State *state) {
+    return state->diary.days >= LEARNING_DAYS && typical_stay_h(state) < MOMENTARY_STAY_H &&
+           belief_quantile(&state->belief, 1 - OVERSTAYED_CHANCE) < state->plain_count;
+}
+
 /* Places that never empty give lows that can look like drift for weeks. Their signs are long stays, and people who
    sleep in and go out, so both call for more evidence. The powers were fitted on simulated places and real rooms. */
 static double erring_chance(const State *state) {
     if (state->drift.may_be_unsound) return DOUBTED_CHANCE;
     const Traffic *usual = &state->drift.usual;
-    double stay_h = habits_mean_stay_h(&state->habits) + NIGHT_STAFF_STAY_H * square(usual->all_hours);
-    double outgoer_share = (usual->outgoers + FEW_OUTGOERS) / (usual->rise + 1);
+    double stay_h = typical_stay_h(state);
+    double outgoer_share = fmax(usual->outgoers / (usual->rise + 1), TYPICAL_OUTGOER_SHARE);
     double chance = ERRING_CHANCE * square(TYPICAL_OUTGOER_SHARE / outgoer_share) * pow(TYPICAL_STAY_H / stay_h, 3);
     double weeks = state->diary.days / 7.0;
     double least = fmin(FIRST_WEEK_CHANCE * pow(weeks, 3), LATER_CHANCE);
@@ -62,6 +74,6 @@ void trust_review(State *state) {
 /* The nearest count that is allowed. */
 double trust_limit(const State *state, double count) {
     if (state->trust == OCCUPANCY_ERRING) return count;
-    double most_people = state->trust == OCCUPANCY_DOUBTED ? 1 : 0;
+    double most_people = state->trust == OCCUPANCY_DOUBTED || has_overstayed(state) ? 1 : 0;
     return fmin(fmax(count, state->plain_count - most_people), state->plain_count + most_people);
 }
