@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import msgspec
@@ -22,6 +23,7 @@ from doorsill.results import Head, Result
 from doorsill.simulator import hall
 from doorsill.simulator.crowds import read_crowd
 from doorsill.simulator.truth import match
+from doorsill.simulator.world import Trajectory
 from doorsill.vision.camera import RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
 
@@ -31,12 +33,21 @@ FIRST_SEED, SEEDS = 1000, 3
 
 HALL_LAYOUTS = {"overhead": hall.overhead_rigs, "facing": hall.facing_rigs}
 OPENING_LAYOUTS = {"above": hall.rigs_above_opening, "facing": hall.rigs_facing_opening}
-# Each part of a crowd is a file, the time that it is played from, and how far it is moved along the line.
+
+
+class Flow(NamedTuple):
+    file: str
+    start_s: float  # the time in the file that it is played from
+    aside_m: float = 0.0  # how far it is moved along the line
+    is_reversed: bool = False
+
+
 CROWDS = {
-    "corridor-flow": [("corridor-flow", 2.0, 0.0)],
-    "corridor-jam": [("corridor-jam", 4.0, 0.0)],
-    "gate-crush": [("gate-crush", -3.0, 0.0)],
-    "two flows abreast": [("corridor-flow", 2.0, -0.95), ("corridor-flow", 3.3, 0.95)],
+    "corridor-flow": [Flow("corridor-flow", 2.0)],
+    "corridor-jam": [Flow("corridor-jam", 4.0)],
+    "gate-crush": [Flow("gate-crush", -3.0)],
+    "two flows abreast": [Flow("corridor-flow", 2.0, -0.95), Flow("corridor-flow", 3.3, 0.95)],
+    "two-way corridor": [Flow("corridor-flow", 2.0, -0.95), Flow("corridor-flow", 3.3, 0.95, is_reversed=True)],
 }
 FOUND_M = 0.25
 OUTSIDER_M = 0.5  # someone whose head no camera frames is neither required nor wrong
@@ -83,12 +94,18 @@ def hall_film(layout: str, seed: int, duration_s: float = 60) -> Film:
     return Film(hall.build_hall(HALL_LAYOUTS[layout](np.random.default_rng(seed)), seed, duration_s))
 
 
+def _laid_out(path: Trajectory, flow: Flow) -> Trajectory:
+    if flow.is_reversed:
+        path = Trajectory(path.t, -path.x, -path.y, path.heading + math.pi)
+    return replace(path, x=path.x + flow.aside_m)
+
+
 def crowd_film(crowd: str, layout: str, seed: int, people: Path = PEOPLE) -> Film:
     rng = np.random.default_rng([seed, [*CROWDS].index(crowd)])
     actors = [
-        replace(actor, path=replace(actor.path, x=actor.path.x + aside_m))
-        for name, start_s, aside_m in CROWDS[crowd]
-        for actor in read_crowd(people / f"{name}.csv.gz", rng, start_s, math.inf)
+        replace(actor, path=_laid_out(actor.path, flow))
+        for flow in CROWDS[crowd]
+        for actor in read_crowd(people / f"{flow.file}.csv.gz", rng, flow.start_s, math.inf)
     ]
     return Film(hall.build_opening(OPENING_LAYOUTS[layout](rng), seed, actors))
 
