@@ -27,7 +27,7 @@ def root(request, tmp_path):
     root.mkdir()
     subprocess.run(["tar", "-xf", cached, "-C", root, "--numeric-owner"], check=True)
     shutil.copy("/etc/hosts", root / "etc")
-    package = max(DIST.glob(f"*{systems}*_{arch}.deb"), key=os.path.getmtime)
+    package = max((it for it in DIST.glob(f"*_{arch}.deb") if systems in it.name), key=os.path.getmtime)
     shutil.copy(package, root / "doorsill.deb")
     shutil.copy(f"{package}.cdx.json", root / "components.json")
     subprocess.run(["mount", "-t", "proc", "proc", root / "proc"], check=True)
