@@ -28,7 +28,7 @@ def test_only_the_latest_answer_for_what_is_in_the_form_is_shown(tmp_path, brows
         form.get_by_label("Address").fill(broker.url.removeprefix("mqtt://"))
         submit(form)
         expect(form.locator("label + .problem")).to_have_text(
-            re.compile("^“Address” must look like mqtt://HOST.*8883.$")
+            re.compile("^“Address” must look like mqtt://HOST.*/mqtt.$")
         )
         form.get_by_label("Address").fill(broker.url)
         form.get_by_label("User").fill("door")
@@ -195,6 +195,8 @@ def test_an_expired_login_loses_neither_shapes_nor_taps(tmp_path, browser, monke
         assert not station.walk_test().taps
         log_in(page)
         wait_for(lambda: page.wait_for_timeout(20) or station.walk_test().taps)
+        expect(page.locator("#unsaved")).to_be_hidden()  # it would lie under the buttons
+        go_to(page, "Set-up")
         save(page)
         assert station.config().line[0].points[0][0] > 0
 

@@ -47,7 +47,7 @@ function refresh() {
   $("testing").hidden = !test || current === walk;
   show($("testing"), `A walk test is running${test?.is_recording ? ", and recording pictures" : ""}`);
   draft.follow();
-  $("unsaved").hidden = !draft.changed || ![setup, walk].includes(current);
+  $("unsaved").hidden = !draft.changed || !(current === setup || (current === walk && !test));
   (current.update ?? current.follow)?.();
 }
 

@@ -94,7 +94,7 @@ export function follow() {
 }
 
 $("broker").oninput = noteBrokerChange;
-$("broker").addEventListener("submit", noteBrokerChange);
+$("broker").addEventListener("submit", noteBrokerChange, { capture: true }); // before any refusal is shown
 
 $("test-broker").onclick = async () => {
   noteBrokerChange();
