@@ -126,6 +126,7 @@ class Model:
             self.card.zeroed |= known.zeroed
             self.card.in_history |= known.in_history
             self.card.zero_number = max(self.card.zero_number, known.zero_number)
+            self.copies_put_back += self.copies_put_back > 0  # it may be a backup of that old copy
             self.door.restore(backup)
             once = self.door.totals(), self.door.history()
             self.door.restore(backup)
