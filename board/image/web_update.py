@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from doorsill.board.health import UPDATE_OUTCOME, UpdateOutcome
 from doorsill.errors import DoorsillError
 from doorsill.files import write_atomically
+from doorsill.station.board_health import UPDATE_OUTCOME, UpdateOutcome
 from doorsill.web.update import MAX_BUNDLE_BYTES, SPARE_BYTES
 
 # A server may be down for a night. More would hide a wrong address for longer; fewer would warn of nothing.

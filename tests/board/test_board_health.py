@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from doorsill.board import health
 from doorsill.cli import board_checks
+from doorsill.station import board_health as health
 from helpers.usb_bus import GEMINI_335, UsbBus
 from helpers.world import Device
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from doorsill.board import health
+from doorsill.station import board_health as health
 from helpers.web_server import WebServer
 
 PROJECT = Path(__file__).resolve().parents[2]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from doorsill.board.health import is_voltage_low
 from doorsill.cli.checkup import Finding
 from doorsill.sources.plugged import plugged_in
+from doorsill.station.board_health import is_voltage_low
 
 USB_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 USB_MEMORY_MB = 128  # the package's udev rule sets the same

@@ -139,5 +139,5 @@ def _site(station: Station, commands: Commands) -> tuple[Producer, RolePage]:
     from doorsill.site.aggregator import Aggregator
     from doorsill.web.site import SitePage
 
-    aggregator = Aggregator(station.recorder, station.link.subscriptions)
+    aggregator = Aggregator(station.recorder, station.link.subscriptions, station.remote.devices)
     return aggregator, SitePage(commands, aggregator)

@@ -24,6 +24,7 @@ from doorsill.site.saved_places import ChangeSettings, PlaceKeeper
 from doorsill.site.watch import Watch
 from doorsill.station.producer import Producer, ProducerHealth
 from doorsill.station.recorder import Recorder
+from doorsill.station.remote.devices import Devices
 from doorsill.vision import grid
 from doorsill.vision.sight import IGNORED
 
@@ -40,10 +41,10 @@ class Aggregator(Producer):
 
     change_settings: ChangeSettings  # to be set before it starts
 
-    def __init__(self, recorder: Recorder, subscriptions: Subscriptions) -> None:
+    def __init__(self, recorder: Recorder, subscriptions: Subscriptions, devices: Devices) -> None:
         self._recorder = recorder
         self._subscriptions = subscriptions
-        self._neighbourhood = roster.Neighbourhood(subscriptions)
+        self._devices = devices
         self._inbox: deque[tuple[str, bytes, float]] = deque(maxlen=MAX_WAITING)
         self._members: dict[str, Member] = {}
         self._surveyed: object = None  # the states and places that `_unwatched` follows from
@@ -103,7 +104,7 @@ class Aggregator(Producer):
         states = self._survey()
         places = self._site.places
         unwatched = self._unwatched
-        label = self._neighbourhood.label
+        label = self._label
         problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now, label)]
         problems += [*roster.missed_pins_of(places, label), self._keeper.refusal if self._keeper else ""]
         if not (self._config.appliance or self._config.space or self._config.collect):
@@ -148,8 +149,10 @@ class Aggregator(Producer):
                 views.append(ApplianceView(name, "door"))
         cells = [cell for cell in self._site.field.probabilities() if cell[2] >= FAINTEST_CELL]
         ids = [view.id for view in views]
-        others = sorted(self._neighbourhood.cameras() - {self._config.id, *ids})
-        return SiteView(views, grid.CELL_M, cells, others, self._neighbourhood.names(ids + others))
+        cameras = {it.id for it in self._devices if it.status == b"online" and not it.is_aggregator}
+        others = sorted(cameras - {self._config.id, *ids})
+        names = {it: name for it in ids + others if (name := self._devices.name_of(it)) != it}
+        return SiteView(views, grid.CELL_M, cells, others, names)
 
     def due_at(self) -> float:
         return self._fuse_at
@@ -165,6 +168,11 @@ class Aggregator(Producer):
             self._recorder.publisher.wants([*self._members])
         self._fuse(now)
         self._align(now)
+
+    def _label(self, device_id: str) -> str:
+        """For a sentence. The id is there too, since that is what the site file has."""
+        name = self._devices.name_of(device_id)
+        return repr(name) if name == device_id else f"{name!r} ({device_id})"
 
     def _change_place(self, change: Callable[[str], None], name: str) -> None:
         if not (self._keeper and name in self._members):

@@ -5,16 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-from doorsill.config import MAX_APPLIANCES
 from doorsill.fusion.anchors import Standing
 from doorsill.fusion.places import Places
 from doorsill.fusion.site import Site
-from doorsill.mqtt.connection import Message
-from doorsill.mqtt.subscriptions import Subscriptions
-from doorsill.mqtt.topics import names_in, of_anyone
 from doorsill.results import Unwatched
 from doorsill.shapes import Point
 from doorsill.vision.grid import Grid
@@ -23,7 +18,6 @@ SILENT_S = 3.0
 REFUSAL_SHOWN_S = 10.0
 LATE_SHARE = 0.3  # of recent grids; more late ones than this are a fault of the network
 RECENT_GRIDS = 50
-MAX_DEVICES = 4 * MAX_APPLIANCES
 MAX_NAME = 64
 
 State = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
@@ -104,50 +98,6 @@ class Member:
         if self.name not in site.places.counting:
             return "no overlap" if site.alignment.overlaps_nothing(self.name) else "aligning"
         return "degraded" if self.latest.degraded else "ok"
-
-
-class _Health(Struct):
-    name: str | None = None
-    role: str | None = None
-    appliances: object = None  # by which an aggregator that tells no role is known
-
-
-class Neighbourhood:
-    """The other devices on the broker, which the page offers to add."""
-
-    def __init__(self, subscriptions: Subscriptions) -> None:
-        self._online: set[str] = set()
-        self._health: dict[str, _Health] = {}
-        subscriptions.add(of_anyone("status"), self._hear_status)
-        subscriptions.add(of_anyone("health"), self._hear_health)
-
-    def cameras(self) -> set[str]:
-        return self._online - {
-            key for key, it in self._health.items() if it.role == "site" or it.appliances is not None
-        }
-
-    def names(self, ids: Iterable[str]) -> dict[str, str]:
-        return {key: name[:MAX_NAME] for key in ids if key in self._health and (name := self._health[key].name)}
-
-    def label(self, device_id: str) -> str:
-        """For a sentence. The id is there too, since that is what the site file has."""
-        name = self.names([device_id]).get(device_id, device_id)
-        return repr(name) if name == device_id else f"{name!r} ({device_id})"
-
-    def _hear_status(self, message: Message) -> None:
-        device_id = names_in(message.topic)[0]
-        if message.payload != b"online":
-            self._online.discard(device_id)
-        elif len(self._online) < MAX_DEVICES:
-            self._online.add(device_id)
-
-    def _hear_health(self, message: Message) -> None:
-        device_id = names_in(message.topic)[0]
-        self._health.pop(device_id, None)
-        if message.payload:
-            self._health[device_id] = msgspec.json.decode(message.payload, type=_Health)
-        if len(self._health) > MAX_DEVICES:
-            del self._health[next(iter(self._health))]
 
 
 def problems_of(

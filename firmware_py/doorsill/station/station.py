@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import doorsill
-from doorsill.board import health as board_health
 from doorsill.config import Check, Config, Role, load
 from doorsill.config.labels import Label
 from doorsill.errors import DoorsillError
@@ -23,6 +22,7 @@ from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.payloads import MAX_LINES, About
 from doorsill.mqtt.publisher import Publisher
+from doorsill.station import board_health
 from doorsill.station.alerts.alerts import Alerts
 from doorsill.station.health import Health, ProblemLog, state_of
 from doorsill.station.loop import Loop

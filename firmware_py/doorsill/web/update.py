@@ -7,8 +7,8 @@ from http import HTTPStatus
 from pathlib import Path
 
 import doorsill
-from doorsill.board.health import update_outcome
 from doorsill.errors import DoorsillError
+from doorsill.station.board_health import update_outcome
 from doorsill.web.messages import Refusal, Request, Response, Routes, json_response
 
 MAX_BUNDLE_BYTES = 1 << 30

@@ -34,6 +34,7 @@ class _Health(Struct):
     time: int = 0
     unwatched: Unwatched = ALL_WATCHED
     alerts: dict[str, str] = {}
+    appliances: dict[str, str] | None = None  # by which an aggregator that tells no role is known
 
 
 class DeviceRecord(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +81,10 @@ class Device:
     def is_online(self) -> bool:
         """Its `status` alone is not enough, since a broker that lost power has kept the last one."""
         return self.status != b"offline" and time.monotonic() < self.trusted_until
+
+    @property
+    def is_aggregator(self) -> bool:
+        return self.health.role == "site" or self.health.appliances is not None
 
     @property
     def sends_rows(self) -> bool:
@@ -154,6 +159,9 @@ class Devices:
 
     def __iter__(self) -> Iterator[Device]:
         return iter(self._devices.values())
+
+    def name_of(self, device_id: str) -> str:
+        return self._devices[device_id].name if device_id in self._devices else device_id
 
     def is_stored(self, device_id: str) -> bool:
         return device_id in self._stored and not self._stored[device_id].is_dismissed
