@@ -23,7 +23,7 @@ build: .venv/built
 .venv/built: .venv/ready $(wildcard cext/*.* cext/*/*)
 	PATH="$(CURDIR)/$(BIN):$$PATH" pip install --quiet --no-build-isolation -Cbuild-dir=build/native -e ".[dev,ros,modbus,bacnet]"
 	@for sdk in pyrealsense2 pyorbbecsdk2; do \
-		$(BIN)/pip install --quiet --no-deps --only-binary :all: $$sdk || echo "No $$sdk for this Python: see docs/sensors.md"; \
+		$(BIN)/pip install --quiet --no-deps --only-binary :all: $$sdk || echo "No $$sdk for this Python: see docs/reference/cameras.md"; \
 	done
 	@touch $@
 

@@ -1,4 +1,4 @@
-# Builds for boards and PCs, on an x86-64 Debian host. docs/install.md describes the products.
+# Builds for boards and PCs, on an x86-64 Debian host. docs/development.md describes the products.
 export CACHE ?= $(HOME)/.cache/doorsill
 export DEBIAN_MIRROR ?= http://deb.debian.org/debian
 export CONDA_FORGE ?= https://conda.anaconda.org/conda-forge

@@ -1,4 +1,4 @@
-"""Print the mounting table of docs/install.md from the cameras' optics."""
+"""Print the mounting table of docs/reference/cameras.md from the cameras' optics."""
 
 import math
 from typing import NamedTuple

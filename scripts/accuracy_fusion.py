@@ -272,7 +272,7 @@ def main(first_seed: int, save: bool) -> None:
     for layout in HALL_LAYOUTS:
         wrong[f"halls, {layout}"] = _report(f"halls, {layout}", (("hall", hall_film(layout, seed)) for seed in seeds))
     if not PEOPLE.is_dir():
-        raise click.ClickException(f"{PEOPLE} is absent, so no real crowd was played; see docs/sites.md")
+        raise click.ClickException(f"{PEOPLE} is absent, so no real crowd was played; see docs/figures.md")
     for layout in OPENING_LAYOUTS:
         films = ((crowd, crowd_film(crowd, layout, seed)) for crowd in CROWDS for seed in seeds)
         wrong[f"crowds, {layout}"] = _report(f"crowds, {layout}", films)

@@ -1,4 +1,4 @@
-# The Home Assistant add-on. docs/install.md describes it.
+# The Home Assistant add-on. docs/reference/installation.md describes it.
 name: doorsill
 version: "@VERSION@"
 slug: doorsill

@@ -113,7 +113,7 @@ def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_hist
 
 
 def test_the_manuals_broker_for_a_chain_lets_the_office_collect_and_no_shop_read_another(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "head-office.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "guide.md").read_text()
     (tmp_path / "acl").write_text(re.search(r"```\n(pattern .*?)```", manual, re.S)[1])
     make_certificate(tmp_path, "broker")
     port = free_port()

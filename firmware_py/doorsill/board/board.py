@@ -29,7 +29,7 @@ MAX_DOORS = 4  # with the first
 MAX_NAME = 32
 PAGE_PORTS = range(8091, 8191)
 REMOVED_FILE, INHERITED_FILE = "removed.toml", "inherited.json"
-NEW_FILE = b'# A further door of this board: see docs/doors.md.\nstate_dir = "."\n\n[web]\nlisten = ""\n'
+NEW_FILE = b'# A further door of this board.\nstate_dir = "."\n\n[web]\nlisten = ""\n'
 
 
 def key_of(name: str) -> str:

@@ -100,7 +100,7 @@ def _convert(document: tomlkit.TOMLDocument, path: Path, role: Role | None) -> C
         if any(entry.key for entries in (config.line, config.zone, config.space) for entry in entries):
             raise DoorsillError("unknown key `key`")
     except DoorsillError as error:
-        raise DoorsillError(f"{path}: {error}; see docs/configuration.md") from None
+        raise DoorsillError(f"{path}: {error}; see docs/reference/configuration.md") from None
     role = role or role_of(config)
     if role == "site" and "source" in written:
         raise DoorsillError(f"{path}: a site has no [source]; remove it, or use this file with `doorsill run`")

@@ -1,4 +1,4 @@
-"""The messages that devices read of one another, and of their own past. docs/mqtt.md describes them."""
+"""The messages that devices read of one another, and of their own past. docs/reference/mqtt.md describes them."""
 
 from typing import Annotated, Literal
 

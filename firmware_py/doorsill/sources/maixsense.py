@@ -36,7 +36,7 @@ LEAST_FPS = 2
 RATE_S = 3.0  # a link's rate is taken over seconds, since a network delivers frames in bunches
 FRAME_IDS = 4096
 REPLY_BYTES = 4096
-SET_BAUD = f"set both the bridge and the sensor to {FAST_BAUD} baud, as docs/sensors.md describes"
+SET_BAUD = f"set both the bridge and the sensor to {FAST_BAUD} baud, as docs/reference/cameras.md describes"
 
 # A frame is a header, the pixels, a checksum and a tail. START is the magic number and the length of a full frame.
 HEADER_BYTES = 20

@@ -44,7 +44,7 @@ SDK_ERRORS = (ob.OBError, RuntimeError)
 LEAST_FIRMWARE = {0x0670: "1.4.92"} | dict.fromkeys(range(0x0800, 0x0808), "1.2.20")
 MAY_NOT_OPEN = (
     "an Orbbec camera is plugged in, but this user may not open it; "
-    "install its udev rule and join the group `video` (docs/sensors.md), then replug it"
+    "install its udev rule and join the group `video` (docs/reference/cameras.md), then replug it"
 )
 
 

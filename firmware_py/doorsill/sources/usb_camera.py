@@ -22,7 +22,7 @@ STALL_S = 2.0  # shorter takes a busy board for a stalled camera; longer misses 
 LEAVE_BUS_S = 2.0
 RESET_S = 10.0
 LOOK_EVERY_S = 0.5
-IF_REFUSED = "stop any other program that uses it, check the right to open it (docs/sensors.md), or replug it"
+IF_REFUSED = "stop any other program that uses it, check the right to open it (docs/reference/cameras.md), or replug it"
 
 
 class Listed(NamedTuple):

@@ -1,4 +1,4 @@
-"""A backup: one zip file with a device's settings, id, totals and history. docs/backup.md gives the format."""
+"""One zip file with a device's settings, id, totals and history. docs/reference/backups.md gives the format."""
 
 import contextlib
 import re

@@ -170,7 +170,7 @@ def read_camera_file(path: str | Path, as_unit_m: float | None = None) -> tuple[
         raise DoorsillError(f"{path}: {error.strerror}; it must give the camera's size and optics") from None
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         problem = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise DoorsillError(f"{path}: {problem}; correct it as docs/recordings.md describes") from None
+        raise DoorsillError(f"{path}: {problem}; correct it as docs/reference/commands.md describes") from None
 
 
 @dataclass

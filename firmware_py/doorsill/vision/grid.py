@@ -1,4 +1,4 @@
-"""The `grid` message: what one appliance makes of its floor at one moment. docs/sites.md gives the layout."""
+"""The `grid` message: what one appliance makes of its floor at one moment. docs/reference/sites.md gives the layout."""
 
 import struct
 import zlib

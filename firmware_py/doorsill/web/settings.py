@@ -48,7 +48,11 @@ def routes(commands: Commands) -> Routes:
             with offered_files(commands, extras.broker_files) as paths:
                 commands.change_settings(edits, extras.revision, paths, extras.before)
         except DoorsillError as error:
-            reason = str(error).removeprefix(f"{commands.config_path}: ").removesuffix("; see docs/configuration.md")
+            reason = (
+                str(error)
+                .removeprefix(f"{commands.config_path}: ")
+                .removesuffix("; see docs/reference/configuration.md")
+            )
             error.args = (f"Not saved: {reason}",)
             raise
 
