@@ -100,6 +100,14 @@ def test_a_shift_along_a_corridor_does_not_pass_for_a_lag(seed, typed):
     assert abs(floor.places.lags_s["b"]) < 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lag_that_passed_for_a_shift_is_mended_once_people_walk_both_ways(seed):
+    floor = Floor(PAIR)
+    floor.lags_s["b"] = 0.45
+    floor.walk(stream(seed, 80, 0.4, (1.35, 1.45)))
+    floor.wander(seed).assert_placed()
+
+
 @pytest.mark.slow
 def test_a_hall_of_twenty_is_placed():
     hall = {f"{x}/{y}": Placement((3 * x, 3 * y), 90 * (x + y) + 5 * x) for x in range(5) for y in range(4)}

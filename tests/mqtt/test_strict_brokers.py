@@ -92,7 +92,8 @@ def test_a_refused_retained_message_and_subscription_are_named_and_tried_again(t
         station = stack.enter_context(running(write_config(tmp_path, strict.url)))
         cross(station, "in")
         wait_for(lambda: "subscription to doorsill/door/command/#" in problems(station) and heard.last(CROSSING))
-        assert "refuses messages on doorsill/door/" in problems(station) and not heard.last(TOTALS)
+        wait_for(lambda: "refuses messages on doorsill/door/" in problems(station))
+        assert not heard.last(TOTALS)
         with pytest.raises(DoorsillError, match="refuses messages"):
             station.test_broker()
         strict.refused_retained = None

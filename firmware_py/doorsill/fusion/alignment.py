@@ -13,6 +13,7 @@ from doorsill.fusion.timeline import Tick
 from doorsill.vision.grid import Grid
 
 PATIENCE_S = 120  # of people in view, before an appliance is said to overlap nothing
+MISTAKEN_LAG_S = 0.15  # a fit whose lag changes by more had taken a shift along the flow for a lag
 GUESSES_SETTLE_AFTER_S = 120.0  # until then, another overlap may show that another guess was the wrong one
 
 
@@ -109,6 +110,9 @@ class Alignment:
             places.note_contradiction(contradiction)
         fits = places.overlaps.fits
         new = [pair for pair, fit in fits.items() if fit is not before.get(pair)]
+        for pair in new:
+            if pair in before and abs(fits[pair].lag_s - before[pair].lag_s) > MISTAKEN_LAG_S:
+                places.note_mistaken(pair)
         if new or fits.keys() != before.keys():
             places.solve()
             places.note_measured([pair for pair in new if fits[pair].quality >= Quality.FIRM])

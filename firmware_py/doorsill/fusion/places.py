@@ -169,6 +169,13 @@ class Places:
             self.overlaps.views[name].walks.forget_before(contradiction.since)
         self.solve()
 
+    def note_mistaken(self, pair: Pair) -> None:
+        """Their old fit was wrong, so their anchors disagree though neither has moved. The later one gives way."""
+        members = [node for name, node in self.nodes.items() if name in pair]
+        first, later = sorted(members, key=lambda node: not node.is_pinned)
+        if first.standing is later.standing is Standing.ANCHORED:
+            later.standing = Standing.RELEASED
+
     def note_measured(self, pairs: Collection[Pair]) -> None:
         """These have a new firm fit, which `solve` has taken. It answers their signs of a move, and their pins."""
         backed = {name for pair in self._used if self._holders.issuperset(pair) for name in pair}

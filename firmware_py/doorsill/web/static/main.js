@@ -55,7 +55,10 @@ addEventListener("hashchange", choose);
 
 watch(() => {
   showHealth();
-  if (feed.error) return;
+  if (feed.error) {
+    if (current === walk) walk.render();
+    return;
+  }
   document.title = `${feed.live.name} · doorsill`;
   document.body.classList.toggle("site", Boolean(feed.live.site));
   show($("name"), feed.live.name);

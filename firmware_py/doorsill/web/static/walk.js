@@ -81,7 +81,7 @@ function keepScreenOn(isWanted) {
   screenLock = isWanted ? Promise.resolve(navigator.wakeLock?.request()).catch(() => null) : null;
 }
 
-function render() {
+export function render() {
   const running = isRunning();
   if (running) tappedId = test.id;
   keepScreenOn(running && !document.hidden);
