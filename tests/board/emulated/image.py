@@ -159,7 +159,8 @@ def count_recording_once(pi):
     once = "mkdir /run/systemd/system/doorsill.service.d && printf '[Service]\\nRestart=no' > $_/once.conf"
     pi.ssh(f"{once} && systemctl daemon-reload && systemctl restart doorsill")
     pi.wait_until("systemctl show --value --property=ActiveState doorsill | grep -qxE 'inactive|failed'")
-    assert pi.ssh("systemctl show --value --property=Result doorsill") == "success"
+    result = pi.ssh("systemctl show --value --property=Result doorsill")
+    assert result == "success", pi.ssh("journalctl --unit doorsill --lines 40")
 
 
 def await_verdict(pi, word):
