@@ -209,6 +209,7 @@ class Model:
 
     def run_a_twin(self):
         """A clone of the card, or the other door under this one's id. It counts, and is then taken away."""
+        self.world.deliver()  # or the door may not know that it has lost the broker, and the twin would come first
         if self.door.station.link.is_connected and self.world.is_broker_up:
             self.twin.put_back(self.chance.choice([self.door, self.other]).image())
             self.twin.set_id("door")
