@@ -127,9 +127,10 @@ def test_a_sites_appliances_are_dragged_turned_and_aligned(tmp_path, browser):
         save(page)
         assert last().position[0] > before.position[0] + 0.1
         assert last().heading_deg == pytest.approx(-90, abs=3)
+        dragged = last()
         press(page, "Align by walking")
         expect(page.locator("#toast")).to_contain_text("walk about")
-        assert last().position is None
+        assert last() == dragged
         press(page, "Remove")
         save(page)
         press(page, f"Add {before.id}")

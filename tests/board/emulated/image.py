@@ -644,7 +644,12 @@ def test_update_from_the_release_keeps_its_counts_and_can_fall_back(pi, heard, t
         old.power_on()
         await_verdict(old, "Fell back")
         assert old.starts == [2, 3, 2]
-        count_and_reach(3)
+        # With a further door, the service goes on after the recording.
+        configure(old, {"source": {"uri": "/data/recording"}})
+        old.ssh("systemctl restart doorsill")
+        total = (3 * went_in, 3 * went_out)
+        heard.wait("doorsill/shop/line/main", lambda line: (line["in"], line["out"]) == total, PATIENCE_S)
+        wait_for(lambda: heard.last("doorsill/shop/crossing")["seq"] == sum(total), PATIENCE_S)
         crossings = heard.payloads("doorsill/shop/crossing")
         assert {crossing["ledger"] for crossing in crossings} == {ledger}
         assert {crossing["seq"] for crossing in crossings} == set(range(1, 3 * (went_in + went_out) + 1))
