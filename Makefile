@@ -29,7 +29,7 @@ build: .venv/built
 
 # The tests start doorsill hundreds of times, and Python may have been told to keep no bytecode.
 test-tools: build
-	@scripts/apt-install mosquitto libusb-1.0-0 chromium iproute2 mbpoll git qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	@scripts/apt-install mosquitto libusb-1.0-0 chromium iproute2 mbpoll git sweethome3d-furniture qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 	@$(BIN)/python -m compileall -q firmware_py
 
 test: test-tools
@@ -56,6 +56,7 @@ bench: test-tools
 	$(BIN)/python scripts/bench.py $(SECTIONS)
 
 accuracy: build
+	@scripts/apt-install sweethome3d-furniture
 	$(BIN)/python scripts/accuracy.py
 	$(BIN)/python scripts/accuracy_trust.py
 	$(BIN)/python scripts/accuracy_occupancy.py

@@ -14,23 +14,28 @@ from tqdm import tqdm
 
 from accuracy_recordings import SHARED, print_recordings
 from doorsill import PeopleCounter
-from doorsill.simulator.awkward import FLIGHTS, LOADS, PLACES, STIRRING
-from doorsill.simulator.mounts import ALL_MOUNTS, MOUNTS
-from doorsill.simulator.scenes import SCENES, Scene, build_scene, crowd_scene
+from doorsill.simulator.mounts import MOUNTS as USUAL_MOUNTS
+from doorsill.simulator.scenes import Scene
 from doorsill.simulator.scripts import SCRIPTS
 from doorsill.simulator.truth import Match, match
+from scenery.awkward import FLIGHTS, LOADS, PLACES, STIRRING
+from scenery.catalogue import Split
+from scenery.handling import ALONE, PARTIES, POSTURES, WITH_THINGS
+from scenery.scenes import MOUNTS, build
 
 BASELINE = Path(__file__).with_name("accuracy_baseline.json")
 BASELINE_SEED = 3000
 PROVING_PEOPLE = 6  # in an awkward place, so many may pass before the count must be right
-CROWD_S = 45
 CROWDS = ("corridor-flow", "corridor-jam", "shop-street", "tram-stop")
+EVERYDAY = ("abreast", "passing", "file", "child", "runner", "outfits", "carts", "traffic")
+CASTS: dict[str, Split | None] = {"held-out": "held-out", "tuning": "tuning", "capsules": None}
 
 
 class Trial(NamedTuple):
     scene: str
     mount: str
     seed: int
+    split: Split | None
 
 
 class Group(NamedTuple):
@@ -39,18 +44,22 @@ class Group(NamedTuple):
 
 
 GROUPS = {
-    "doors": Group([*product(SCRIPTS, MOUNTS)], 0.005),
-    "places": Group([*product(PLACES, MOUNTS), ("passers", "level"), ("passers", "close")], 0.01),
+    "doors": Group([*product(SCRIPTS, USUAL_MOUNTS)], 0.002),
+    "things": Group([*product(WITH_THINGS, USUAL_MOUNTS)], 0.03),
+    "alone": Group([*product(ALONE, USUAL_MOUNTS)], 0.05),
+    "postures": Group([*product(POSTURES, USUAL_MOUNTS)], 0.007),
+    "loads": Group([*product(LOADS, USUAL_MOUNTS)], 0.03),
+    "places": Group([*product(PLACES, USUAL_MOUNTS), ("passers", "level"), ("passers", "close")], 0.01),
+    "heights": Group([*product(EVERYDAY, ("lowest", "high"))], 0.01),
     "flights": Group([*product(FLIGHTS, ("facing", "oblique"))], 0.01),
-    "loads": Group([*product(LOADS, MOUNTS)], 0.03),
-    "stirring": Group([*product(STIRRING, MOUNTS)], None),
-    "crowds": Group([*product(CROWDS, MOUNTS)], 0.005),
-    "crush": Group([*product(["gate-crush"], MOUNTS)], None),
+    "stirring": Group([*product(STIRRING, USUAL_MOUNTS)], None),
+    "crowds": Group([*product(CROWDS, USUAL_MOUNTS)], 0.005),
+    "crush": Group([*product(["gate-crush"], USUAL_MOUNTS)], 0.02),
 }
 
 
 class Tally(NamedTuple):
-    crossings: int = 0  # of people who can be seen
+    crossings: int = 0  # of people who can be seen, or of things where they pass alone
     missed: int = 0
     false: int = 0
     hidden: int = 0
@@ -68,16 +77,13 @@ def count_scene(scene: Scene) -> Match:
 
 
 def run_trial(trial: Trial) -> Tally:
-    if trial.scene in SCENES:
-        scene = build_scene(*trial)
-    else:
-        scene = crowd_scene(SHARED / f"people/{trial.scene}.csv.gz", trial.mount, trial.seed, CROWD_S)
+    scene = build(*trial)
     pairs, missed, false = count_scene(scene)
     from_t = scene.crossings[PROVING_PEOPLE - 1].to_t if trial.scene in PLACES else -1
     scored = [true for true in scene.crossings if true.t > from_t]
     hidden = {true for true in scored if true.hidden}
     return Tally(
-        sum(true.required for true in scored),
+        PARTIES if trial.scene in ALONE else sum(true.required for true in scored),
         sum(true.t > from_t for true in missed),
         sum(crossing.t > from_t for crossing in false),
         len(hidden),
@@ -90,7 +96,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 def run_baseline(group: str) -> Tally:
-    return total(run_trial(Trial(*case, BASELINE_SEED)) for case in GROUPS[group].cases)
+    return total(run_trial(Trial(*case, BASELINE_SEED, "tuning")) for case in GROUPS[group].cases)
 
 
 def print_table(title: str, tallies: dict[Trial, Tally]) -> None:
@@ -116,10 +122,13 @@ def print_table(title: str, tallies: dict[Trial, Tally]) -> None:
 @click.command(help=__doc__)
 @click.option("-g", "--group", "groups", multiple=True, type=click.Choice(list(GROUPS)), help="Only this; may repeat.")
 @click.option("-s", "--scene", "scenes", multiple=True, help="Likewise.")
-@click.option("-m", "--mount", "mounts", multiple=True, type=click.Choice(list(ALL_MOUNTS)), help="Likewise.")
+@click.option("-m", "--mount", "mounts", multiple=True, type=click.Choice(list(MOUNTS)), help="Likewise.")
 @click.option("--seeds", type=(int, int), default=(4000, 5), metavar="FIRST COUNT", help="4000 5. Tune on others.")
+@click.option(
+    "--cast", type=click.Choice(list(CASTS)), default="held-out", help="The bodies and things. Tune on tuning."
+)
 @click.option("--failures", is_flag=True, help="List each scene, mount and seed that goes wrong.")
-@click.option("--real/--no-real", default=True, help="Score the recordings too, if they are there.")
+@click.option("--real/--no-real", default=True, help="Score the recordings too.")
 @click.option("--write-baseline", is_flag=True, help="Only renew the figures that the tests hold.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Processes.")
 def main(
@@ -127,6 +136,7 @@ def main(
     scenes: Sequence[str],
     mounts: Sequence[str],
     seeds: tuple[int, int],
+    cast: str,
     failures: bool,
     real: bool,
     write_baseline: bool,
@@ -136,14 +146,18 @@ def main(
         figures = {group: run_baseline(group)._asdict() for group in json.loads(BASELINE.read_bytes())}
         BASELINE.write_text(json.dumps(figures, indent=1) + "\n", "utf-8")
         return
+    if not SHARED.is_dir():
+        sys.exit(f"{SHARED} is absent, and it holds the bodies and recordings: see docs/figures.md")
     short = []
     print("Simulated: true crossings, -missed, +false")
     for name in groups or GROUPS:
         cases, target = GROUPS[name]
         if scenes or mounts:  # these may be paired in any way
-            cases = [*product(dict.fromkeys(it for it, _ in cases if it in scenes or not scenes), mounts or MOUNTS)]
-        trials = [Trial(*case, seed) for case in cases for seed in range(seeds[0], sum(seeds))]
-        if not trials or not (trials[0].scene in SCENES or SHARED.is_dir()):
+            cases = [
+                *product(dict.fromkeys(it for it, _ in cases if it in scenes or not scenes), mounts or USUAL_MOUNTS)
+            ]
+        trials = [Trial(*case, seed, CASTS[cast]) for case in cases for seed in range(seeds[0], sum(seeds))]
+        if not trials:
             continue
         with ProcessPoolExecutor(jobs) as pool:
             outcomes = tqdm(pool.map(run_trial, trials), total=len(trials), disable=None, leave=False)
@@ -151,10 +165,10 @@ def main(
         print_table(name, tallies)
         for trial, tally in tallies.items():
             if failures and tally.wrong:
-                print(*trial, f"-{tally.missed} +{tally.false}")
+                print(*trial[:3], f"-{tally.missed} +{tally.false}")
         if target and total(tallies.values()).wrong > target:
             short.append(f"{name} ({target:.1%})")
-    if real and SHARED.is_dir() and not print_recordings():
+    if real and not print_recordings():
         short.append("recordings")
     if short:
         sys.exit(f"Short of the target: {', '.join(short)}")

@@ -10,7 +10,7 @@ from accuracy import GROUPS
 from doorsill import PeopleCounter
 from doorsill.counting.second_opinion import DWARFS, UNCOUNTED
 from doorsill.simulator.mounts import MOUNTS
-from doorsill.simulator.scenes import SCENES, build_scene
+from scenery.scenes import build
 from sensor_faults import FAULTS, Spoilt
 
 MISCOUNTED = 2 / 3  # of the true number; a scene with no more crossings than this must not be vouched for
@@ -37,7 +37,7 @@ def fault_rows(seeds: range) -> Iterator[str]:
     for name, spoil in FAULTS.items():
         miscounted = in_time = later = otherwise = 0
         for mount, seed in product(MOUNTS, seeds):
-            scene = build_scene("passers", mount, seed)
+            scene = build("passers", mount, seed)
             crossings, unwatched_t, is_second_opinion = play(spoil(scene))
             if crossings > MISCOUNTED * len(scene.crossings) and not name.startswith("unit"):
                 continue
@@ -55,8 +55,8 @@ def fault_rows(seeds: range) -> Iterator[str]:
 def main(seeds: tuple[int, int]) -> None:
     for row in fault_rows(range(seeds[0], sum(seeds))):
         print(row, flush=True)
-    cases = [case for group in GROUPS.values() for case in group.cases if case[0] in SCENES]
-    scenes = (build_scene(*case, seeds[0]) for case in cases)
+    cases = [case for group in GROUPS.values() for case in group.cases]
+    scenes = (build(*case, seeds[0], "held-out") for case in cases)
     alarms = sum(play(Spoilt(it.camera, it.line, it.frames())).is_second_opinion for it in scenes)
     print(f"With no fault, {alarms} false alarms in {len(cases)} scenes")
 

@@ -35,7 +35,7 @@ def _tilted(rng: Generator, aside_deg: float) -> Rig:
     return Rig(camera, pose, Sensor.stereo(rng, camera), position, 180 + aside_deg + rng.uniform(-4, 4))
 
 
-def _downward(rng: Generator, camera: Camera, sensor: Sensor, height_m: float, askew_deg: float, turns: int) -> Rig:
+def downward(rng: Generator, camera: Camera, sensor: Sensor, height_m: float, askew_deg: float, turns: int) -> Rig:
     pose = Pose(height_m, 90 - rng.uniform(0, askew_deg), rng.uniform(-180, 180))
     x, y, z = pose.rotation()[:, 2]
     heading_deg = 360 / turns * int(rng.integers(turns)) + rng.uniform(-6, 6)
@@ -48,17 +48,17 @@ def _downward(rng: Generator, camera: Camera, sensor: Sensor, height_m: float, a
 
 def _overhead(rng: Generator) -> Rig:
     camera, height_m = _any_stereo_camera(rng), rng.uniform(2.6, 3.5)
-    return _downward(rng, camera, Sensor.stereo(rng, camera), height_m, 10, 4 if height_m > 3 else 2)
+    return downward(rng, camera, Sensor.stereo(rng, camera), height_m, 10, 4 if height_m > 3 else 2)
 
 
 def _low_ceiling(rng: Generator) -> Rig:
     camera = _any_stereo_camera(rng)
-    return _downward(rng, camera, Sensor.stereo(rng, camera), 2.3, 5, 2)
+    return downward(rng, camera, Sensor.stereo(rng, camera), 2.3, 5, 2)
 
 
 def _time_of_flight(rng: Generator) -> Rig:
     optics = (100, 100, 75.0, 75.0, rng.uniform(47, 53), rng.uniform(47, 53))
-    rig = _downward(rng, Camera(*optics, fps=15), Sensor.time_of_flight(rng), rng.uniform(2.3, 2.55), 4, 4)
+    rig = downward(rng, Camera(*optics, fps=15), Sensor.time_of_flight(rng), rng.uniform(2.3, 2.55), 4, 4)
     if rig.pose.height_m < 2.42:
         return rig
     told = Camera(*optics, fps=15, pose=rig.pose)  # much of the floor is out of range
@@ -75,7 +75,7 @@ def _close(rng: Generator) -> Rig:
     """A coarse time-of-flight sensor on the door frame, just over people's heads."""
     focal = rng.uniform(50, 58)
     camera = Camera(80, 60, focal, focal, 39.5, 29.5, fps=15)
-    return _downward(rng, camera, Sensor.scattering(rng), rng.uniform(2.15, 2.4), 6, 2)
+    return downward(rng, camera, Sensor.scattering(rng), rng.uniform(2.15, 2.4), 6, 2)
 
 
 MOUNTS: dict[str, Callable[[Generator], Rig]] = {

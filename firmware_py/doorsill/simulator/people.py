@@ -1,7 +1,7 @@
 """People of many builds, and what they wear and carry."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +12,8 @@ HEADROOM_M = 2.1  # nobody reaches higher, so that all fit under a lintel
 TRUNK, HEAD = 1, 2  # every person's first joints
 OUTFITS = ("hat", "hood", "long hair", "backpack", "raised hand", "box")
 CRUDE_SHARE = 0.25
+
+Cast = Callable[[Generator, float | None, Collection[str], float | None], Figure]  # makes people, as `person` does
 
 
 def adult_height(rng: Generator) -> float:

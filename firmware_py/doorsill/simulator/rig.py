@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from doorsill._native import ffi, lib
 from doorsill.shapes import Line, Point
-from doorsill.simulator.figure import MARK, Solids, turn
+from doorsill.simulator.figure import MARK, turn
 from doorsill.simulator.people import HEAD, TRUNK
 from doorsill.simulator.scatter import Scatter
 from doorsill.simulator.world import Actor, World
 from doorsill.vision.arrays import Depth, Floats
-from doorsill.vision.camera import RANGE_M, Camera, Pose
+from doorsill.vision.camera import Camera, Pose
 
 Picture = NDArray[np.float32]
 _SLACK_PX = 128  # how far a frame's window can shift over a texture
@@ -137,10 +137,13 @@ class Rig:
         yaw_deg = math.degrees(math.atan2(rotation[1, 0], rotation[0, 0]))
         return replace(self, pose=Pose.from_down(-rotation[2], self.pose.height_m, yaw_deg))
 
+    def canvas(self, world: World) -> Canvas:
+        return Canvas(self, world)
+
     def film(self, world: World, times: Floats, seed: int = 0) -> Iterator[Depth]:
         """A new picture for each of the times."""
         camera, rng = self.camera, np.random.default_rng(seed)
-        canvas = _Canvas(self, world)
+        canvas = self.canvas(world)
         settings = asdict(self.sensor) | {"unit_m": camera.depth_unit_m}
         scatter = Scatter(camera, self.sensor.scatter, rng) if settings.pop("scatter") else None
         stride = camera.width + _SLACK_PX
@@ -148,10 +151,8 @@ class Rig:
         sensor, scratch = ffi.new("sim_sensor *", settings), ffi.new("float[]", 2 * camera.width)
         for start in range(0, len(times), _BATCH):
             batch = times[start : start + _BATCH]
-            posed = [actor.solids(batch) for actor in world.actors if actor.present(batch).any()]
             shifts = rng.integers(_SLACK_PX, size=(len(batch), 2, 2)) @ (stride, 1)
-            for solids, (first, second) in zip(_joined(posed, len(batch)), shifts, strict=True):
-                exact, lost = canvas.draw(solids)
+            for (exact, lost), (first, second) in zip(canvas.pictures(batch), shifts, strict=True):
                 nearness, marks = _pointer(scatter.apply(exact) if scatter else exact), _pointer(lost)
                 noise = _pointer(jitter.ravel()[first:]), _pointer(chance.ravel()[second:])
                 depth = np.empty((camera.height, camera.width), np.uint16)
@@ -165,41 +166,43 @@ class Rig:
         fine, shrink = self.camera, max(self.camera.fx / 75, 1)
         width, height = round(fine.width / shrink), round(fine.height / shrink)
         coarse = Camera(width, height, fine.fx / shrink, fine.fy / shrink, fine.cx / shrink, fine.cy / shrink)
-        canvas = _Canvas(replace(self, camera=coarse), world)
-        posed = []
-        for index, actor in enumerate(world.actors):
-            if actor.present(times).any():
-                solids = actor.solids(times)
-                telling = np.isin(actor.figure.part_joints, (HEAD, TRUNK)) | actor.figure.under_cover
-                solids[MARK] = (telling & (solids[MARK] < 0.5)) * (index + 1)
-                posed.append(solids)
-        far_m = min(self.sensor.far_m, RANGE_M)
+        pictures = replace(self, camera=coarse).canvas(world).pictures(times, names_actors=True)
+        far_m = min(self.sensor.far_m, fine.range_m(self.pose))
         areas = np.zeros((len(times), len(world.actors) + 1))
-        for row, solids in zip(areas, _joined(posed, len(times)), strict=True):
-            nearness, marks = canvas.draw(solids)
+        for row, (nearness, marks) in zip(areas, pictures, strict=True):
             read = (marks >= 1) & (nearness * far_m > 1) & (nearness * self.sensor.near_m < 1)
             row += np.bincount(marks[read].astype(int), (nearness[read] * coarse.fx) ** -2, len(row))
         return areas[:, 1:]
 
 
-def _joined(posed: list[Solids], frames: int) -> Solids:
-    return np.concatenate([np.zeros((frames, 0, 4, 4), np.float32), *posed], axis=1)
-
-
-class _Canvas:
+class Canvas:
     """Exact pictures of what moves, over a room that is drawn once."""
 
     def __init__(self, rig: Rig, world: World) -> None:
         view = {key: getattr(rig.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
         view["rotation"] = (rig._heading @ rig.pose.rotation()).tolist()
         self.view = ffi.new("sim_view *", view | {"position": (*rig.position, rig.pose.height_m)})
+        self.actors = world.actors
         self._room = np.zeros((2, rig.camera.height, rig.camera.width), np.float32)
-        self._pictures = self._room.copy()
-        still: list[Actor] = world.shell + world.fixtures
-        self._room = self.draw(_joined([actor.solids(np.zeros(1)) for actor in still], 1)[0]).copy()
+        self._picture = self._room.copy()
+        self._room = next(self.paint(world.shell + world.fixtures, np.zeros(1), False)).copy()
 
-    def draw(self, solids: Solids) -> Picture:
-        """Nearness and marks, until the next call."""
-        np.copyto(self._pictures, self._room)
-        lib.sim_draw(self.view, _pointer(solids, "sim_solid"), len(solids), *map(_pointer, self._pictures))
-        return self._pictures
+    def pictures(self, times: Floats, names_actors: bool = False) -> Iterator[Picture]:
+        """Nearness and marks, each good until the next. A mark is the share of readings that are lost.
+
+        With `names_actors` it is the actor's number from 1, wherever a head or trunk gives a reading.
+        """
+        return self.paint(self.actors, times, names_actors)
+
+    def paint(self, actors: list[Actor], times: Floats, names_actors: bool) -> Iterator[Picture]:
+        posed = [np.zeros((len(times), 0, 4, 4), np.float32)]
+        for number, actor in enumerate(actors, 1):
+            if actor.figure.part_joints and actor.present(times).any():
+                posed.append(solids := actor.solids(times))
+                if names_actors:
+                    is_telling = np.isin(actor.figure.part_joints, (HEAD, TRUNK)) | actor.figure.under_cover
+                    solids[MARK] = (is_telling & (solids[MARK] < 0.5)) * number
+        for solids in np.concatenate(posed, axis=1):
+            np.copyto(self._picture, self._room)
+            lib.sim_draw(self.view, _pointer(solids, "sim_solid"), len(solids), *map(_pointer, self._picture))
+            yield self._picture

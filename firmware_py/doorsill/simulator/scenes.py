@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 
 from doorsill.shapes import Line
-from doorsill.simulator.awkward import CROWDS, FLIGHTS, LOADS, PLACES, STIRRING
-from doorsill.simulator.crowds import play_crowd
 from doorsill.simulator.mounts import ALL_MOUNTS
+from doorsill.simulator.people import Cast, person
 from doorsill.simulator.rig import Rig, textures
 from doorsill.simulator.scripts import SCRIPTS, Script, traffic
 from doorsill.simulator.stage import Stage, Unstageable
@@ -26,8 +24,6 @@ from doorsill.simulator.world import Position, Span, World
 from doorsill.vision.arrays import Depth, Floats
 from doorsill.vision.camera import Camera
 
-_SCRIPTS = SCRIPTS | PLACES | FLIGHTS | LOADS | CROWDS | STIRRING
-SCENES = tuple(_SCRIPTS)
 KNOCK_DEG = 4.0
 CHEST_M, CHEST_SHARE = 1.2, 0.75
 SEEN_M2 = 0.015  # about half a head
@@ -111,26 +107,24 @@ def _chest_on_line(stage: Stage, crossing: TrueCrossing) -> tuple[float, float, 
 
 
 def build_scene(name: str, mount: str, seed: int) -> Scene:
-    """One of SCENES from one of ALL_MOUNTS."""
-    return _stage(_SCRIPTS[name], name, mount, seed)
+    """One of SCRIPTS from one of ALL_MOUNTS."""
+    return shoot(set_stage(SCRIPTS[name], ALL_MOUNTS[mount], dice(name, mount, seed)))
 
 
-def crowd_scene(path: Path, mount: str, seed: int, length_s: float = 60) -> Scene:
-    """The start of a real crowd's paths, as `read_crowd` takes them, over a line along y = 0."""
-    return _stage(Script(partial(play_crowd, path=path, length_s=length_s), "wide"), path.name, mount, seed)
+def dice(name: str, mount: str, seed: int) -> Generator:
+    return np.random.default_rng([seed, zlib.crc32(f"{name} {mount}".encode())])
 
 
-def _stage(script: Script, name: str, mount: str, seed: int) -> Scene:
+def set_stage(script: Script, mount: Callable[[Generator], Rig], rng: Generator, cast: Cast = person) -> Stage:
     """Choices that collide are drawn again."""
-    rng = np.random.default_rng([seed, zlib.crc32(f"{name} {mount}".encode())])
     while True:
-        rig = ALL_MOUNTS[mount](rng)
+        rig = mount(rng)
         rig = replace(rig, camera=replace(rig.camera, fps=float(rng.choice(script.fps))))
         for _ in range(6):
             with suppress(Unstageable):
-                stage = Stage(rng, rig, script.door)
+                stage = Stage(rng, rig, script.door, cast)
                 script.play(stage)
-                return _shoot(stage)
+                return stage
 
 
 def endless_traffic(mount: str, seed: int) -> Iterator[Scene]:
@@ -145,12 +139,12 @@ def endless_traffic(mount: str, seed: int) -> Iterator[Scene]:
         stage.world = replace(room.world, actors=[])
         with suppress(Unstageable):
             traffic(stage, 6, (1.5, 4))
-            scene = _shoot(stage)
+            scene = shoot(stage)
             if not any(crossing.hidden for crossing in scene.crossings):
                 yield scene
 
 
-def _shoot(stage: Stage) -> Scene:
+def shoot(stage: Stage) -> Scene:
     """The scene that has been set on this stage."""
     excused = [*stage.blind, (stage.stop_s - 2, math.inf)]
     crossings = [

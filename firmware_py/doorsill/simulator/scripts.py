@@ -10,7 +10,7 @@ import numpy as np
 
 from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
-from doorsill.simulator.people import OUTFITS, any_outfit, person
+from doorsill.simulator.people import OUTFITS, any_outfit
 from doorsill.simulator.stage import WALL_M, Door, Stage, Unstageable
 from doorsill.simulator.world import FOREVER_S, STEP_S, Actor, Route, Trajectory
 
@@ -22,7 +22,7 @@ class Script(NamedTuple):
 
 
 def _anyone(stage: Stage) -> Figure:
-    return person(stage.rng, outfit=any_outfit(stage.rng))
+    return stage.person(outfit=any_outfit(stage.rng))
 
 
 def walkers(stage: Stage, count: int) -> None:
@@ -49,7 +49,7 @@ def _two_adults(stage: Stage, opposed: bool = False) -> list[Actor]:
 
 
 def family(stage: Stage, child_m: float) -> list[Actor]:
-    return _pair(stage, person(stage.rng), person(stage.rng, child_m))
+    return _pair(stage, stage.person(), stage.person(child_m))
 
 
 def with_cart(stage: Stage, make: Callable[[np.random.Generator], Figure], alone: bool = False) -> list[Actor]:
@@ -58,7 +58,7 @@ def with_cart(stage: Stage, make: Callable[[np.random.Generator], Figure], alone
     if alone:
         return [Actor(cart, path)]
     pulled = cart.kind == "suitcase" or (cart.kind == "roll cage" and stage.rng.random() < 0.25)
-    body = person(stage.rng, outfit=["pulling" if pulled else "pushing"])
+    body = stage.person(outfit=["pulling" if pulled else "pushing"])
     if pulled:
         beside = path.beside(-body.back_m - cart.front_m - 0.2, -0.2 if cart.kind == "suitcase" else 0)
     else:
@@ -77,7 +77,7 @@ def file(stage: Stage) -> None:
         path = stage.walk(stage.side(), stage.lane() * 0.7, speed)
         shifts_m = stage.rng.uniform(-0.07, 0.07, 5)
         paths = [replace(path, x=path.x + x).later(place * 0.6 / speed) for place, x in enumerate(shifts_m)]
-        return [Actor(person(stage.rng), path) for path in paths]
+        return [Actor(stage.person(), path) for path in paths]
 
     stage.send(make)
 
@@ -89,17 +89,17 @@ def child(stage: Stage) -> None:
 
 def runner(stage: Stage) -> None:
     for _ in range(3):
-        stage.send_one(person(stage.rng), speed_m_s=3.5)
+        stage.send_one(stage.person(), speed_m_s=3.5)
 
 
 def outfits(stage: Stage) -> None:
     for item in OUTFITS:
-        stage.send_one(person(stage.rng, outfit=[item]))
+        stage.send_one(stage.person(outfit=[item]))
 
 
 def dark_hair(stage: Stage) -> None:
     for more in ("", "long hair", "backpack", stage.rng.choice(["box", "bag", "raised hand"])):
-        stage.send_one(person(stage.rng, outfit=["dark hair", more]))
+        stage.send_one(stage.person(outfit=["dark hair", more]))
 
 
 def bodies_only(stage: Stage) -> None:
@@ -107,7 +107,7 @@ def bodies_only(stage: Stage) -> None:
 
     def make() -> list[Actor]:
         path = stage.walk(stage.side(), stage.side() * stage.lane_m * stage.rng.uniform(0.85, 1), stage.pace())
-        return [Actor(person(stage.rng, stage.rng.uniform(1.75, 2.0)), path)]
+        return [Actor(stage.person(stage.rng.uniform(1.75, 2.0)), path)]
 
     for _ in range(4):
         stage.send(make)
@@ -120,9 +120,9 @@ def carts(stage: Stage, alone: bool = False) -> None:
 
 def wheelchairs(stage: Stage) -> None:
     def make(pushed: bool) -> list[Actor]:
-        sitter = person(stage.rng, outfit=["wheelchair", stage.rng.choice(["", "", "hat", "long hair"])])
+        sitter = stage.person(outfit=["wheelchair", stage.rng.choice(["", "", "hat", "long hair"])])
         path = stage.walk(stage.side(), stage.lane() * 0.7, stage.rng.uniform(0.6, 1.3), margin_m=1.8)
-        helper = person(stage.rng, outfit=["pushing"])
+        helper = stage.person(outfit=["pushing"])
         behind = path.beside(-sitter.back_m - helper.front_m - stage.rng.uniform(0.1, 0.3))
         return [Actor(sitter, path), Actor(helper, behind)][: 1 + pushed]
 
@@ -153,7 +153,7 @@ def through_door(stage: Stage) -> None:
     opens, knots = int(stage.rng.choice([1, 1, -1])), [(0.0, 0.0)]
     for _ in range(3):
         path = stage.send_one(
-            person(stage.rng), gap_s=stage.rng.uniform(4.5, 5.5), speed_m_s=stage.rng.uniform(0.9, 1.4)
+            stage.person(), gap_s=stage.rng.uniform(4.5, 5.5), speed_m_s=stage.rng.uniform(0.9, 1.4)
         ).path
         near = path.t[abs(path.y - stage.wall_y - opens * stage.jamb_m) < stage.jamb_m + 0.3]
         angle = stage.rng.uniform(90, 100)
@@ -189,7 +189,7 @@ def lamp(stage: Stage) -> None:
 
 def _deliver(stage: Stage, thing: Figure, stay_s: float) -> None:
     """Someone brings a thing in at their side, leaves it near the line, and goes on."""
-    side, way, body = stage.side(), stage.side(), person(stage.rng)
+    side, way, body = stage.side(), stage.side(), stage.person()
     apart_m = body.half_width_m + thing.half_width_m + 0.05
     x, y = -side * apart_m / 2, stage.rng.uniform(-0.2, 0.3)
 
@@ -222,7 +222,7 @@ def furniture(stage: Stage) -> None:
 
 
 def _stand_on_line(stage: Stage, x: float, seconds: float) -> None:
-    body = person(stage.rng, sway=float(stage.rng.choice([0, 1])))
+    body = stage.person(sway=float(stage.rng.choice([0, 1])))
     spot = (x, stage.rng.uniform(-0.05, 0.05))
     stage.send(lambda: [Actor(body, stage.walk(1, x, stage.pace(), [spot, seconds]))])
 
@@ -241,7 +241,7 @@ def turn_back(stage: Stage, over_m: tuple[float, float] = (0.28, 0.3)) -> None:
     def make() -> list[Actor]:
         way, x = stage.side(), stage.lane() * 0.7
         middle: Route = [(x, way * stage.rng.uniform(*over_m)), stage.rng.uniform(1, 3)]
-        return [Actor(person(stage.rng), stage.walk(way, x, stage.pace(), middle, back=True))]
+        return [Actor(stage.person(), stage.walk(way, x, stage.pace(), middle, back=True))]
 
     for _ in range(2):
         stage.send(make, gap_s=6)
@@ -280,7 +280,7 @@ def blips(stage: Stage) -> None:
     """Something just like a person shows for one frame, on one side of the line and then the other."""
     frame_s, t = 1 / stage.rig.camera.fps, 2.0
     for _ in range(4):
-        phantom, x, apart_m = person(stage.rng), stage.lane(), stage.rng.uniform(0.2, 0.6)
+        phantom, x, apart_m = stage.person(), stage.lane(), stage.rng.uniform(0.2, 0.6)
         phantom.kind = "blob"
         starts = t + frame_s * (np.cumsum(stage.rng.integers(2, 7, 8)) - 0.5)
         for side, moments in ((-1, starts[::2]), (1, starts[1::2])):
@@ -308,7 +308,7 @@ def lost(stage: Stage) -> None:
         x, speed = stage.lane() * 0.7, stage.rng.uniform(0.6, 1.1)
         path = stage.walk(stage.side(), x, speed, [(x, 0.0), pause_s])
         lead_s = stage.rng.uniform(0.1, 0.25) / speed
-        return [Actor(person(stage.rng), path, unread=[(0.1 / speed - lead_s, 0.1 / speed + pause_s + lead_s)])]
+        return [Actor(stage.person(), path, unread=[(0.1 / speed - lead_s, 0.1 / speed + pause_s + lead_s)])]
 
     for pause_s in (0.0, 0.0, stage.rng.uniform(0.3, 1.0)):
         stage.send(partial(make, pause_s), gap_s=3)
@@ -350,7 +350,7 @@ def ghost(stage: Stage) -> None:
     side, x = stage.side(), stage.lane() * 0.7
     spot = (x, side * stage.rng.uniform(0.25, 0.55))
     route = [spot, stage.rng.uniform(3, 8), *stage.approach(side, x)[::-1]]
-    stage.place(Actor(person(stage.rng, sway=stage.rng.uniform(0, 0.5)), Trajectory.walk(route, stage.pace())))
+    stage.place(Actor(stage.person(sway=stage.rng.uniform(0, 0.5)), Trajectory.walk(route, stage.pace())))
     stage.clock_s = stage.last_move_s()
     for _ in range(3):
         stage.send(lambda: [Actor(_anyone(stage), stage.walk(stage.side(), x, stage.pace()))])

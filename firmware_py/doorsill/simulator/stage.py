@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.random import Generator
 from doorsill.shapes import Line, Point
 from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
-from doorsill.simulator.people import HEADROOM_M
+from doorsill.simulator.people import HEADROOM_M, Cast, person
 from doorsill.simulator.rig import Rig
 from doorsill.simulator.world import Actor, Route, Span, Trajectory, World
 from doorsill.vision.arrays import Floats
@@ -27,8 +27,11 @@ class Unstageable(Exception):
 
 
 class Stage:
-    def __init__(self, rng: Generator, rig: Rig, door: Door) -> None:
-        self.rng, self.rig, self.world = rng, rig, World()
+    def __init__(self, rng: Generator, rig: Rig, door: Door, cast: Cast = person) -> None:
+        self.rng = rng
+        self.rig = rig
+        self.world = World()
+        self.cast = cast
         self.view_m = self._seen_lane(1.3)  # a chest is in the picture this far to either side
         narrow = door == "leaf" or (door == "any" and rng.random() < 0.3)
         self.lane_m = rng.uniform(0.08, 0.14) if narrow else min(rng.uniform(0.33, 0.8), self.view_m - 0.1)
@@ -82,6 +85,9 @@ class Stage:
             in_the_way = piece.height_m > 1.1 and x * self.rig.position[0] > 0 and abs(self.rig.position[0]) > 0.5
             if world.has_room([actor]) and not in_the_way:
                 world.fixtures.append(actor)
+
+    def person(self, height_m: float | None = None, outfit: Collection[str] = (), sway: float | None = None) -> Figure:
+        return self.cast(self.rng, height_m, outfit, sway)
 
     def side(self) -> int:
         """-1 or 1. As a way to go, 1 is in."""

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from doorsill.simulator.figure import ROOT, Figure, Joint
+from doorsill.simulator.figure import Figure
 
 CAGE_M = 1.6
 
@@ -166,29 +166,4 @@ def blob(rng: Generator) -> Figure:
     thing = Figure("blob", rng.uniform(1.3, 1.9), 0, 0, 0)
     for x, y, z in rng.normal(0, 0.05, (rng.integers(1, 4), 3)):
         thing.ellipsoid((x, y, z + thing.height_m - 0.1), tuple(rng.uniform(0.05, 0.15, 3)), dark=rng.uniform(0, 0.3))
-    return thing
-
-
-def curtain(rng: Generator, width_m: float, top_m: float) -> Figure:
-    """Folds that hang from a rail along y, and swing in a wave."""
-    thing = Figure("curtain", top_m, 0.05, 0.05, width_m / 2)
-    swing, blown, waves_per_m = rng.uniform(0.08, 0.35), rng.uniform(-0.2, 0.2), rng.uniform(1, 5)
-    fold_m, half_m, phase = rng.uniform(0.02, 0.05), (top_m - 0.1) / 4, rng.uniform(0, 7)
-    for y in np.arange(-width_m / 2, width_m / 2, 1.5 * fold_m):
-        lag = phase + y * waves_per_m
-        upper = thing.joint(Joint(ROOT, (0, y, top_m), (0, blown, 0), fidget=(0.03, swing, 0), lag=lag))
-        lower = thing.joint(Joint(upper, (0, 0, -2 * half_m), fidget=(0.05, swing * 0.6, 0), lag=lag - 1))
-        for joint in (upper, lower):
-            thing.rod((0, 0, 0), (0, 0, -2 * half_m), fold_m, joint)
-    return thing
-
-
-def bush(rng: Generator) -> Figure:
-    top_m, radius_m = rng.uniform(0.9, 1.7), rng.uniform(0.12, 0.35)
-    thing = Figure("bush", top_m, radius_m, radius_m, radius_m)
-    for x, y, z in rng.uniform(
-        (-radius_m, -radius_m, 0.4), (radius_m, radius_m, top_m - 0.1), (rng.integers(6, 25), 3)
-    ):
-        branch = thing.joint(Joint(ROOT, (0, 0, 0), fidget=(0.07, 0.07, 0.3), lag=rng.uniform(0, 7)))
-        thing.ellipsoid((x, y, z), tuple(rng.uniform(0.05, 0.18, 3)), branch, rng.uniform(0, 0.35))
     return thing

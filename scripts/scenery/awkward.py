@@ -4,22 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-from numpy.random import Generator
 
-from doorsill.simulator import loads, things
-from doorsill.simulator.crowds import WORN
+from doorsill.shapes import Line
+from doorsill.simulator import things
+from doorsill.simulator.crowds import WORN, open_floor, read_crowd
 from doorsill.simulator.figure import Figure
-from doorsill.simulator.people import any_outfit, person
+from doorsill.simulator.people import any_outfit
 from doorsill.simulator.rig import textures
 from doorsill.simulator.scripts import Script, family, hang_leaf, keep_clear_of, walkers, with_cart
 from doorsill.simulator.stage import Stage
 from doorsill.simulator.world import Actor, Trajectory
 from doorsill.vision.arrays import Floats
+from scenery import loads
 
 PASSERS = 12
 TILE_M, TILES = 0.2, 50
+EMPTY_S = 2.0  # before a real crowd begins, for the floor to be found
+OPEN_LINE = Line("main", (-10, 0), (10, 0))
 
 
 def _tile_floor(stage: Stage, shiny_share: float, mirrors: bool) -> None:
@@ -77,27 +81,20 @@ def stairs(stage: Stage, rises: bool = False, starts_m: tuple[float, float] | No
     stage.world.actors = [replace(actor, ground_m=ground_m) for actor in stage.world.actors]
 
 
-def carriers(stage: Stage, make: Callable[[Generator], Figure]) -> None:
+def carriers(stage: Stage, make: Callable[[Stage], Figure]) -> None:
     for _ in range(4):
-        stage.send_one(make(stage.rng))
+        stage.send_one(make(stage))
 
 
-def _in_winter(rng: Generator) -> Figure:
+def _in_winter(stage: Stage) -> Figure:
     """Broad and hunched, or bowed over a phone."""
-    return person(rng, outfit=[*any_outfit(rng), *rng.choice(["coat", "stoop"], 2)])
-
-
-def umbrellas(stage: Stage) -> None:
-    headroom_m = min(loads.HIGHEST_M, stage.rig.pose.height_m - 0.3)
-    if headroom_m < 1.85:
-        headroom_m = loads.HIGHEST_M  # the camera is beneath them
-    carriers(stage, partial(loads.with_umbrella, headroom_m=headroom_m))
+    return stage.person(outfit=[*any_outfit(stage.rng), *stage.rng.choice(["coat", "stoop"], 2)])
 
 
 def toddlers(stage: Stage) -> None:
     for _ in range(2):
         stage.send(partial(family, stage, stage.rng.uniform(0.83, 0.95)))
-    stage.send_one(person(stage.rng, stage.rng.uniform(0.83, 0.95)), speed_m_s=stage.rng.uniform(0.5, 1))
+    stage.send_one(stage.person(stage.rng.uniform(0.83, 0.95)), speed_m_s=stage.rng.uniform(0.5, 1))
 
 
 def mop_trolleys(stage: Stage) -> None:
@@ -109,7 +106,7 @@ def arm_in_arm(stage: Stage) -> None:
     """Shoulder to shoulder, with their heads leaning together."""
 
     def make() -> list[Actor]:
-        pair = [person(stage.rng), person(stage.rng)]
+        pair = [stage.person(), stage.person()]
         for body in pair:
             body.half_width_m *= stage.rng.uniform(0.75, 1)
         path = stage.walk(stage.side(), stage.lane() * 0.3, stage.rng.uniform(0.6, 1.3))
@@ -126,15 +123,40 @@ def crowd(stage: Stage, speeds_m_s: tuple[float, float], gaps_m: tuple[float, fl
         path = stage.walk(way, lane * min(rng.uniform(0.32, 0.45), stage.lane_m), speed)
         path = path.later(stage.empty_s - path.t[0])
         for behind_m in np.cumsum(rng.uniform(*gaps_m, 5)):
-            body = person(rng, outfit=[str(rng.choice(WORN))])
+            body = stage.person(outfit=[str(rng.choice(WORN))])
             sway_m = 0.04 * np.sin(path.t * rng.uniform(1, 4) + rng.uniform(0, 7)) + rng.uniform(-0.05, 0.05)
             stage.world.actors.append(Actor(body, replace(path, x=path.x + sway_m).later(behind_m / speed)))
+
+
+def streams(stage: Stage) -> None:
+    """Files of people cross an open floor in any direction, so that many pass along the picture's edge."""
+    rng, actors = stage.rng, []
+    heading = np.exp(1j * rng.choice([np.pi / 2, rng.uniform(0, np.pi)]))
+    is_dense = rng.random() < 0.5
+    lanes_m = np.cumsum(rng.uniform(0.4, 0.65 if is_dense else 1.2, rng.integers(3, 6)))
+    way, speed_m_s = stage.side(), rng.uniform(0.5, 1.5)
+    for lane_m in lanes_m - lanes_m.mean() + rng.uniform(-1, 1):
+        if not is_dense:
+            way, speed_m_s = stage.side(), rng.uniform(0.7, 1.7)
+        for behind_m in np.cumsum(rng.uniform(0.35, 0.9 if is_dense else 2.0, 4 if is_dense else 2)):
+            ends = (heading * complex(way * along_m, lane_m + rng.normal(0, 0.05)) for along_m in (-2.5, 2.5))
+            path = Trajectory.walk([(end.real, end.imag) for end in ends], speed_m_s)
+            actors.append(Actor(stage.person(outfit=[str(rng.choice(WORN))]), path.later(0.5 + behind_m / speed_m_s)))
+    stage.world = open_floor(actors)
+    stage.end_s = 0.0
+
+
+def real_crowd(stage: Stage, path: Path, length_s: float) -> None:
+    """The start of a real crowd's paths, on an open floor. Whoever crosses outside the view is among the hidden."""
+    stage.world = open_floor(read_crowd(path, stage.rng, -EMPTY_S, length_s - EMPTY_S, stage.cast))
+    stage.line = OPEN_LINE
+    stage.stop_s = length_s
 
 
 def curtain(stage: Stage) -> None:
     """It hangs along or across the way, to one side, and blows about."""
     side, width_m = stage.side(), stage.rng.uniform(0.8, 2.2)
-    cloth = things.curtain(stage.rng, width_m, min(stage.rng.uniform(1.9, 2.4), max(stage.rig.pose.height_m - 0.2, 2)))
+    cloth = loads.curtain(stage.rng, width_m, min(stage.rng.uniform(1.9, 2.4), max(stage.rig.pose.height_m - 0.2, 2)))
     if stage.rng.random() < 0.5:
         spot = Trajectory.still(side * stage.rng.uniform(0.55, 1), stage.rng.uniform(-0.3, 0.3))
     else:
@@ -155,7 +177,7 @@ def bush(stage: Stage) -> None:
     spot = Trajectory.still(side * rng.uniform(0.4, 1.1), rng.uniform(-0.6, 0.8))
     starts_s = np.cumsum(rng.uniform(0.3, 2.5, 20))
     spans = [(start_s, start_s + rng.uniform(0.2, 2)) for start_s in starts_s]
-    stage.world.actors.append(Actor(things.bush(rng), spot, only=spans))
+    stage.world.actors.append(Actor(loads.bush(rng), spot, only=spans))
 
 
 def leaf_ajar(stage: Stage) -> None:
@@ -184,7 +206,7 @@ FLIGHTS = {  # for tilted cameras, which see much of a landing, or none
     "stairs-up": Script(partial(stairs, rises=True, starts_m=(-0.6, 1.2)), "wide", (10,)),
 }
 LOADS = {
-    "umbrellas": Script(umbrellas, "wide", (10, 15)),
+    "umbrellas": Script(partial(carriers, make=loads.with_umbrella), "wide", (10, 15)),
     "toddlers": Script(toddlers, "wide", (10, 15)),
     "rucksacks": Script(partial(carriers, make=loads.with_rucksack), "any", (10, 15)),
     "chairs": Script(partial(carriers, make=loads.with_chair), "any", (10, 15)),

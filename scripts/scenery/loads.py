@@ -1,18 +1,22 @@
-"""Loads that look like a head, or hide one. Each is added to the figure that carries it."""
+"""Loads that look like a head or hide one, and things that stir, all made of solids."""
 
 import numpy as np
 from numpy.random import Generator
 
 from doorsill.simulator import things
-from doorsill.simulator.figure import Figure
-from doorsill.simulator.people import person
+from doorsill.simulator.figure import ROOT, Figure, Joint
+from doorsill.simulator.stage import Stage
 
 HIGHEST_M = 2.25
 
 
-def with_umbrella(rng: Generator, headroom_m: float = HIGHEST_M) -> Figure:
+def with_umbrella(stage: Stage) -> Figure:
     """The canopy is a shallow dome, of eight or more panels."""
-    body = person(rng, min(rng.uniform(1.5, 1.9), headroom_m - 0.2))
+    rng = stage.rng
+    headroom_m = min(HIGHEST_M, stage.rig.pose.height_m - 0.3)
+    if headroom_m < 1.85:
+        headroom_m = HIGHEST_M  # the camera is beneath it
+    body = stage.person(min(rng.uniform(1.5, 1.9), headroom_m - 0.2))
     radius_m, rise_m = rng.uniform(0.38, 0.58), rng.uniform(0.06, 0.28)
     top_m = min(body.height_m + rng.uniform(0.15, 0.42), headroom_m)
     at = (rng.uniform(-0.05, 0.2), rng.uniform(-0.15, 0.15), top_m)
@@ -30,9 +34,10 @@ def with_umbrella(rng: Generator, headroom_m: float = HIGHEST_M) -> Figure:
     return body
 
 
-def with_rucksack(rng: Generator) -> Figure:
+def with_rucksack(stage: Stage) -> Figure:
     """A tall pack, topped by a roll or a lid at about the height of the head."""
-    body = person(rng)
+    rng = stage.rng
+    body = stage.person()
     thick_m, wide_m = rng.uniform(0.1, 0.16), rng.uniform(0.14, 0.2)
     x, top_m = -rng.uniform(0.12, 0.17) - thick_m, body.height_m + rng.uniform(-0.14, 0.08)
     radius_m = rng.uniform(0.07, 0.125)
@@ -44,9 +49,10 @@ def with_rucksack(rng: Generator) -> Figure:
     return body
 
 
-def with_chair(rng: Generator) -> Figure:
+def with_chair(stage: Stage) -> Figure:
     """Held before the chest, by its seat."""
-    body = person(rng, outfit=["pushing"])
+    rng = stage.rng
+    body = stage.person(outfit=["pushing"])
     x, seat_m, back_m = body.front_m + 0.3, rng.uniform(0.85, 1.15), rng.uniform(0.35, 0.5)
     body.box((x, 0, seat_m), (0.21, 0.21, 0.02))
     body.box((x + rng.choice([-0.2, 0.2]), 0, seat_m + back_m / 2), (0.02, 0.21, back_m / 2))
@@ -65,3 +71,28 @@ def mop_trolley(rng: Generator) -> Figure:
     cart.rod((x, y, 0.5), (x, y, top_m - 0.1), rng.uniform(0.012, 0.022))
     cart.ellipsoid((x, y, top_m - half[2]), tuple(half))
     return cart
+
+
+def curtain(rng: Generator, width_m: float, top_m: float) -> Figure:
+    """Folds that hang from a rail along y, and swing in a wave."""
+    thing = Figure("curtain", top_m, 0.05, 0.05, width_m / 2)
+    swing, blown, waves_per_m = rng.uniform(0.08, 0.35), rng.uniform(-0.2, 0.2), rng.uniform(1, 5)
+    fold_m, half_m, phase = rng.uniform(0.02, 0.05), (top_m - 0.1) / 4, rng.uniform(0, 7)
+    for y in np.arange(-width_m / 2, width_m / 2, 1.5 * fold_m):
+        lag = phase + y * waves_per_m
+        upper = thing.joint(Joint(ROOT, (0, y, top_m), (0, blown, 0), fidget=(0.03, swing, 0), lag=lag))
+        lower = thing.joint(Joint(upper, (0, 0, -2 * half_m), fidget=(0.05, swing * 0.6, 0), lag=lag - 1))
+        for joint in (upper, lower):
+            thing.rod((0, 0, 0), (0, 0, -2 * half_m), fold_m, joint)
+    return thing
+
+
+def bush(rng: Generator) -> Figure:
+    top_m, radius_m = rng.uniform(0.9, 1.7), rng.uniform(0.12, 0.35)
+    thing = Figure("bush", top_m, radius_m, radius_m, radius_m)
+    for x, y, z in rng.uniform(
+        (-radius_m, -radius_m, 0.4), (radius_m, radius_m, top_m - 0.1), (rng.integers(6, 25), 3)
+    ):
+        branch = thing.joint(Joint(ROOT, (0, 0, 0), fidget=(0.07, 0.07, 0.3), lag=rng.uniform(0, 7)))
+        thing.ellipsoid((x, y, z), tuple(rng.uniform(0.05, 0.18, 3)), branch, rng.uniform(0, 0.35))
+    return thing
