@@ -9,7 +9,8 @@ from doorsill.vision.camera import Camera, Pose
 
 HEAD_M = 1.8
 TILT_DEG = 35
-HEIGHTS_M = (2.3, 2.4, 2.5, 2.7, 3.0, 3.5)
+HALF_WIDTH_PX = 424  # of the usual picture, whose fineness decides how far a high camera sees
+HEIGHTS_M = (2.0, 2.3, 2.4, 2.7, 3.0, 3.5, 5.0, 7.0)
 DISTANCES_M = (1.5, 2.5)
 
 
@@ -20,8 +21,9 @@ class Sensor(NamedTuple):
     reach_m: float = math.inf  # to the floor
 
     def footprint(self, pose: Pose) -> list[tuple[float, float]]:
-        fx, fy = (50 / math.tan(math.radians(angle / 2)) for angle in (self.across_deg, self.along_deg))
-        return [(x, y) for x, y in Camera(100, 100, fx, fy, 50, 50).footprint(pose, HEAD_M)]
+        fx, fy = (HALF_WIDTH_PX / math.tan(math.radians(angle / 2)) for angle in (self.across_deg, self.along_deg))
+        camera = Camera(2 * HALF_WIDTH_PX, 2 * HALF_WIDTH_PX, fx, fy, HALF_WIDTH_PX, HALF_WIDTH_PX)
+        return [(x, y) for x, y in camera.footprint(pose, HEAD_M)]
 
 
 SENSORS = (
@@ -44,7 +46,8 @@ def facing(sensor: Sensor, height_m: float, distance_m: float) -> str:
     if math.hypot(height_m, distance_m) > sensor.reach_m:  # to the floor at the door
         return "out of range"
     ys, half_widths = zip(*sorted((y, abs(x)) for x, y in sensor.footprint(Pose(height_m, TILT_DEG))), strict=True)
-    return f"{2 * np.interp(distance_m, ys, half_widths, left=0, right=0):.1f}"
+    width_m = 2 * np.interp(distance_m, ys, half_widths, left=0, right=0)
+    return f"{width_m:.1f}" if width_m else "out of view"
 
 
 def print_row(*cells: str) -> None:

@@ -24,7 +24,7 @@ from doorsill.simulator import hall
 from doorsill.simulator.crowds import read_crowd
 from doorsill.simulator.truth import match
 from doorsill.simulator.world import Trajectory
-from doorsill.vision.camera import RANGE_M
+from doorsill.vision.camera import USUAL_RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
 
 BASELINE = Path(__file__).with_suffix(".json")
@@ -77,7 +77,7 @@ class Film:
         times, people = self.hall.times, [actor for actor in self.hall.world.actors if actor.is_person]
         at = np.array([np.interp(times, one.path.t, one.path.x + 1j * one.path.y, np.nan, np.nan) for one in people]).T
         heads = np.stack(np.broadcast_arrays(at.real, at.imag, [one.figure.height_m - 0.1 for one in people]), axis=-1)
-        rigs = [replace(rig, sensor=replace(rig.sensor, far_m=RANGE_M)) for rig in self.hall.rigs]
+        rigs = [replace(rig, sensor=replace(rig.sensor, far_m=USUAL_RANGE_M)) for rig in self.hall.rigs]
         framed = np.any([rig.frames_points(heads) for rig in rigs], axis=0)
         reported = np.zeros(at.shape, bool)
         for name, payloads in self.payloads.items():
@@ -255,7 +255,7 @@ def _report(title: str, films: Iterable[tuple[str, Film]]) -> dict[str, dict[str
     print(f"\n{title}: {scores['placed'].crossings} crossings")
     print(f"{'':24} false missed  wrong     F1  hidden found  ghosts | wrong in {', '.join(wrong['placed'])}")
     for name, s in scores.items():
-        people = f"{s.f1:6.3f} {s.hidden_found / s.hidden:13.1%} {s.ghosts / s.people:7.1%}"
+        people = f"{s.f1:6.3f} {s.hidden_found / max(s.hidden, 1):13.1%} {s.ghosts / s.people:7.1%}"
         each = ", ".join(str(sum(counts)) for counts in wrong[name].values())
         print(f"{name:24} {s.false:5} {s.missed:6} {s.wrong / s.crossings:6.2%} {people} | {each}")
     worst_m, worst_deg = np.max(errors, axis=0)

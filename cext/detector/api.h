@@ -18,7 +18,7 @@ typedef struct {
     float fx, fy, cx, cy, depth_unit_m;
 } DsCamera;
 
-/* The top of something: see Head in results.py. */
+/* The top of a person or a thing: see Head in results.py. */
 typedef struct {
     float u, v, x, y, z, score, body;
     bool cut;
@@ -54,24 +54,32 @@ typedef struct {
     float up_x, up_y, slope, origin_m, low_m, high_m, left_m, right_m;
 } DsStairs;
 
-/* All that is measured of a top: the inputs of the network in verdict.c. Areas are as the camera sees them. */
+/* What Luna et al.'s tests measure of a top, and what else the verdict is told. Areas are as the camera sees them. */
 typedef struct {
     /* head.c */
-    float cap_m2, ring_m2, trunk_m2, taller_m2;
-    float width_m, length_m, focus_m, vertex_m, crown_rms_m, trunk_spread_m, trunk_offset_m;
-    float head_score, top_m, cut, trunk_hidden, embedded, depth_m;
-    /* body.c */
-    float area_m2, slab_m2, skirt_m2;
-    float slab_long_m, slab_short_m, whole_long_m, whole_short_m, flat_share, drop_m, spill_share, bottom_m;
-    /* verdict.c */
-    float steepness, unread_share, edge_m;
-    float neighbour_near, neighbour_rise_m, neighbour_score, neighbour_m2, clutter;
-    float attached, clearance_m, nearest_top_m, sample_m;
-    /* body.c: the cells whose tops lie in each ring round it at each level, and the area seen in each ring */
-    float profile[12], ring_areas_m2[3];
-    /* body.c: all of the slab that hangs together with a top that is no head */
-    float spread_m2, spread_long_m, spread_short_m, spread_drop_m;
+    float cap_m2;    /* the surface within a head's radius of the top, and no lower than a head's ears */
+    float ring_m2;   /* the surface at that height just outside a head */
+    float trunk_m2;  /* the surface at the height of a chest beneath it */
+    float taller_m2; /* the surface close by that is higher */
+    float width_m, length_m;
+    float focus_m, vertex_m, crown_rms_m; /* of the crown's parabola */
+    float trunk_hidden, embedded;         /* shares: see sight.c */
+    float score, top_m, cut, depth_m;
+    /* shape.c */
+    float steepness;   /* the sine of the angle at which the camera looks down on it */
+    float nearness;    /* 1 / its distance in metres */
+    float sample_m;    /* between two samples, at that distance */
+    float clearance_m; /* see sight.c */
+    float dazzle;      /* from 0 to 1, as the nearest top of the picture comes up to the lens */
+    float rival_near, rival_ahead_m, rival_rise_m, rival_score; /* of the other top that is likeliest to be its owner */
 } DsMeasures;
+
+/* All that the verdict sees of a top: a small picture of its surroundings, which shape.c explains, and its measures. */
+enum { DS_SHAPE_SIDE = 24, DS_SHAPE_PIXELS = DS_SHAPE_SIDE * DS_SHAPE_SIDE, DS_SHAPE_LAYERS = 3 };
+typedef struct {
+    float picture[DS_SHAPE_PIXELS][DS_SHAPE_LAYERS];
+    DsMeasures measures;
+} DsShape;
 
 /* height = curvature * (x - vertex)^2, relative to the highest point. */
 typedef struct {
@@ -94,6 +102,9 @@ typedef struct DsDetector DsDetector;
 
 bool ds_kernels_available(DsKernelSet set);
 
+/* The depth up to which tops are found, by a camera of this focal length that hangs this high. */
+float ds_range_m(float focal_px, float height_m);
+
 /* NULL if memory is short or this processor lacks the kernels. */
 DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set);
 void ds_detector_free(DsDetector *detector);
@@ -111,8 +122,11 @@ void ds_sample(DsDetector *detector, const uint16_t *frame);
 /* Finds the tops in the frame taken in, and returns how many. Nothing is found before ds_set_pose. */
 int ds_find_tops(DsDetector *detector, DsTop tops[]);
 
-/* For training: the measures of each top last found, from which its `body` was worked out. */
-const DsMeasures *ds_measures(const DsDetector *detector);
+/* For training: finds the tops as they are before any verdict, and gives the shape of each. */
+int ds_find_shapes(DsDetector *detector, DsTop tops[], DsShape shapes[]);
+
+/* Where one of a shape's pixels lies: its row from the top, times DS_SHAPE_SIDE, plus its column. */
+int ds_shape_place(int pixel);
 
 /* Learns from the frame taken in, `elapsed_s` after the one before, but not beneath the people at `held_xyz`. */
 void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count);

@@ -12,9 +12,14 @@
 #define BLANK_S 10.0f  /* ...and a surface that gives no reading is forgotten */
 #define CHIN_M 0.2f /* below the top of the head */
 #define HELD_RADIUS_M 0.4f
+#define YOUNG_SHARE 0.5f     /* a young background may be someone who stood there, so it yields in this share of its age... */
+#define LEAST_NEARER_S 0.9f  /* ...but not to someone who only walks by */
+#define LEAST_DESCENT 1e-3f  /* of a ray, for each metre of depth; one that is level or rises never meets the floor */
+
+enum { LOOKS_TO_COME_NEARER = 3, LOOKS_TO_GO_FARTHER = 2 }; /* at least, however slowly frames come */
 
 static Tolerance margin(const DsDetector *detector) {
-    return (Tolerance){to_units(detector, MARGIN_M), (uint16_t)(MARGIN_SHARE * 65536)};
+    return (Tolerance){to_units(detector, MARGIN_M), (uint16_t)(MARGIN_SHARE * FIXED_ONE)};
 }
 
 /* A sample with no background counts as far away, so that people are seen in an open doorway. */
@@ -24,26 +29,29 @@ void forget_background(DsDetector *detector) {
         Vector ray = row_ray(detector, row);
         for (int column = 0, i = row * grid->stride; column < grid->camera.width; column++, i++) {
             float descent = -(ray + detector->column_rays[column])[2] / grid->camera.depth_unit_m;
-            float reach_m =
-                smaller((detector->height_m - LOWEST_M) / larger(descent, 1e-3f), RANGE_M + TRUNK_BEYOND_RANGE_M);
+            float reach_m = smaller((detector->height_m - LOWEST_M) / larger(descent, LEAST_DESCENT),
+                                    detector->range_m + TRUNK_BEYOND_RANGE_M);
             int horizon = to_units(detector, (reach_m + MARGIN_M) / (1 - MARGIN_SHARE));
             detector->horizon[i] = grid->background[i] = horizon;
             grid->limit[i] = larger(0, horizon - tolerance_at(margin(detector), horizon));
             detector->rival[i] = detector->evidence[i] = 0;
         }
     }
-    detector->age_s = -1, detector->held_count = 0;
+    detector->age_s = -1;
+    detector->held_count = 0;
 }
 
-static Box box_round(const DsDetector *detector, const float *person) {
+Box box_round(const DsDetector *detector, const float *person) {
     const DsCamera *camera = &detector->grid.camera;
     float left = camera->width, right = 0, top = camera->height, bottom = 0, depth_m = 0, front_m = INFINITY;
     float ground_m = ground_at(detector, person[0], person[1]);
     for (int end = 0; end < 2; end++) {
         Vector at = project(detector, person[0], person[1], ground_m + (end ? LOWEST_M : person[2] - CHIN_M));
         float radius = HELD_RADIUS_M * camera->fx / at[2];
-        left = smaller(left, at[0] - radius), right = larger(right, at[0] + radius);
-        top = smaller(top, at[1] - radius), bottom = larger(bottom, at[1] + radius);
+        left = smaller(left, at[0] - radius);
+        right = larger(right, at[0] + radius);
+        top = smaller(top, at[1] - radius);
+        bottom = larger(bottom, at[1] + radius);
         depth_m = larger(depth_m, at[2]);
         front_m = smaller(front_m, at[2]);
     }
@@ -63,16 +71,19 @@ static void hold(uint16_t *row, Box box) {
 void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count) {
     const DsGrid *grid = &detector->grid;
     int rows = grid->camera.height;
+    detector->interval_s = elapsed_s;
     Learning learning = {margin(detector), CONVINCED, CONVINCED, CONVINCED};
     if (detector->age_s < 0) { /* the first frame is believed at once */
-        detector->age_s = 0, detector->rows_due = rows;
+        detector->age_s = 0;
+        detector->rows_due = rows;
     } else {
         float interval_s = larger(elapsed_s, SWEEP_S);
-        detector->age_s = smaller(detector->age_s + elapsed_s, 2 * BLANK_S); /* a young background yields sooner */
+        detector->age_s = smaller(detector->age_s + elapsed_s, BLANK_S / YOUNG_SHARE);
+        float young_s = YOUNG_SHARE * detector->age_s;
         detector->rows_due = smaller(detector->rows_due + rows * elapsed_s / SWEEP_S, rows);
-        learning.nearer = weight(interval_s, clamp(detector->age_s / 2, 0.9f, NEARER_S), 3);
-        learning.farther = weight(interval_s, FARTHER_S, 2);
-        learning.blank = weight(interval_s, clamp(detector->age_s / 2, FARTHER_S, BLANK_S), 2);
+        learning.nearer = weight(interval_s, clamp(young_s, LEAST_NEARER_S, NEARER_S), LOOKS_TO_COME_NEARER);
+        learning.farther = weight(interval_s, FARTHER_S, LOOKS_TO_GO_FARTHER);
+        learning.blank = weight(interval_s, clamp(young_s, FARTHER_S, BLANK_S), LOOKS_TO_GO_FARTHER);
     }
 
     Box *boxes = detector->held;

@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Samples are at least this many to the radian, or over four across a head at full range. More cost time and add
- * nothing. */
-#define SAMPLED_FOCAL_LENGTH 110.0f
+/* Samples are at least this many to the radian, which is four across a head at the usual range. More only cost time. */
+#define SAMPLED_FOCAL_PX 110.0f
+#define USUAL_RANGE_M 4.5f     /* beyond it, a camera at the height of a door mostly sees people who will not come in */
+#define RANGE_PER_HEIGHT 1.5f  /* a higher camera looks farther... */
+#define COARSEST_SAMPLE_M 0.055f /* ...for as long as it has three samples across a head */
+#define LONGEST_RANGE_M 7.5f
 
 /* A fresh frame is in no cache. Reading several rows side by side keeps twice as much of it in flight. */
 enum { ROWS_AT_ONCE = 9 };
@@ -22,18 +25,28 @@ static const Kernels *kernels_for(DsKernelSet set) {
 
 bool ds_kernels_available(DsKernelSet set) { return kernels_for(set); }
 
+static int step_for(float focal_px) { return (int)clamp(focal_px / SAMPLED_FOCAL_PX, 1, DS_MAX_STEP); }
+
+float ds_range_m(float focal_px, float height_m) {
+    float resolved_m = COARSEST_SAMPLE_M * focal_px / step_for(focal_px);
+    return clamp(smaller(RANGE_PER_HEIGHT * height_m, resolved_m), USUAL_RANGE_M, LONGEST_RANGE_M);
+}
+
 DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
-    int step = (int)clamp(smaller(camera->fx, camera->fy) / SAMPLED_FOCAL_LENGTH, 1, DS_MAX_STEP);
-    int columns = camera->width / step, rows = camera->height / step;
+    enum { LAYERS = 8 }; /* arrays that have a value for each sample */
+    int step = step_for(smaller(camera->fx, camera->fy));
+    int columns = camera->width / step;
+    int rows = camera->height / step;
     int stride = (columns / BLOCK + 1) * BLOCK; /* at least one blank sample parts the rows */
     size_t layer = (size_t)(rows + 3) * stride; /* and blank rows part the layers */
     DsDetector *detector =
-        calloc(1, sizeof *detector + columns * sizeof(Vector) + (8 * layer + 2 * BLOCK) * sizeof(uint16_t));
+        calloc(1, sizeof *detector + columns * sizeof(Vector) + (LAYERS * layer + 2 * BLOCK) * sizeof(uint16_t));
     if (!detector || !(detector->kernels = kernels_for(set))) {
         free(detector);
         return NULL;
     }
-    detector->frame_width = camera->width, detector->step = step;
+    detector->frame_width = camera->width;
+    detector->step = step;
     detector->column_rays = (Vector *)(detector + 1);
     uint16_t *layers = (uint16_t *)(detector->column_rays + columns) + 2 * stride;
     layers += -(uintptr_t)layers / sizeof *layers % BLOCK;
@@ -46,8 +59,11 @@ DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
         .background = layers + 2 * layer,
     };
     detector->horizon = layers + 3 * layer;
-    detector->rival = layers + 4 * layer, detector->evidence = layers + 5 * layer;
-    detector->held_row = layers + 6 * layer, detector->foreground_bits = layers + 7 * layer;
+    detector->rival = layers + 4 * layer;
+    detector->evidence = layers + 5 * layer;
+    detector->held_row = layers + 6 * layer;
+    detector->foreground_bits = layers + 7 * layer;
+    lay_out_shapes(detector);
     return detector;
 }
 
@@ -60,6 +76,8 @@ void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m, 
     memcpy(detector->rotation, rotation, sizeof detector->rotation);
     detector->stairs = stairs ? *stairs : (DsStairs){0};
     detector->height_m = height_m - detector->stairs.low_m;
+    detector->range_m = ds_range_m(smaller(camera->fx, camera->fy), height_m);
+    detector->known_count = 0;
     for (int column = 0; column < camera->width; column++)
         detector->column_rays[column] = (Vector){rotation[0], rotation[3], rotation[6]} *
                                         ((column - camera->cx) / camera->fx * camera->depth_unit_m);

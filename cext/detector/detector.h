@@ -1,18 +1,21 @@
-/* What the stages share. tops.c drives them: points.c, objects.c, head.c, body.c, verdict.c. */
+/* What the stages share. tops.c drives them: points.c, objects.c, head.c, shape.c, verdict.c. */
 #pragma once
 #include <math.h>
 
 #include "kernels.h"
 
-#define RANGE_M 4.5f    /* of a top, along the optical axis */
-#define LOWEST_M 0.5f   /* nothing lower tells a person from a thing */
-#define HIGHEST_M 2.35f /* a tall person in a hat */
-#define CELL_M 0.04f    /* of the plan view */
-#define CAP_M 0.13f     /* how far a head's cap reaches below its top */
-#define HEAD_SCORE (DS_HEAD_PERCENT / 100.0f)
-#define TALLER_M 0.04f  /* a cell that rises this far above a top belongs to something else */
-#define TALLEST_M 7  /* over the lowest step of a flight */
+#define LOWEST_M 0.5f     /* nothing lower tells a person from a thing */
+#define HIGHEST_M 2.35f   /* a tall person in a hat */
+#define CELL_M 0.04f      /* of the plan view */
+#define CAP_M 0.13f       /* how far a head's cap reaches below its top */
+#define TALLER_M 0.04f    /* a cell that rises this far above a top belongs to something else */
+#define TALLEST_M 7       /* over the lowest step of a flight */
 #define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
+#define AT_THE_LENS_M 0.01f /* the least depth that is divided by */
+#define HEAD_SCORE (DS_HEAD_PERCENT / 100.0f)
+#define SURE_SCORE 0.85f /* a top that passes the tests this well is a head whatever is round it */
+#define TINY 1e-6f       /* keeps a divisor from being 0 */
+#define FIXED_ONE 65536  /* a share of 1, in the kernels' fixed point */
 
 enum {
     PLAN_SIDE = 416, /* cells, centred beneath the camera */
@@ -37,11 +40,9 @@ typedef struct {
     float bottom_m, area_m2;
     int place;           /* row * PLAN_SIDE + column */
     uint16_t last_point; /* starts the list of its points near the top; 0 ends a list */
-    uint8_t state;
+    bool is_taken;       /* by a top */
     int highest, lowest; /* while it is being filled: see fill_plan */
 } Cell;
-
-enum { FREE, FLOODED, TAKEN };
 
 /* The occupied cells round a place that no top has taken. */
 typedef struct {
@@ -54,7 +55,24 @@ typedef struct {
     DsTop top;
     int cell;
     DsMeasures measures;
+    bool is_twin; /* it passed for a head beside another, in a crowd */
 } Peak;
+
+/* What the network makes of a top. */
+typedef struct {
+    float body;         /* from -1 to 1: whether it is the top that stands for a person */
+    float x_m, y_m, z_m; /* from the top to that person's head */
+    float doubt_m;      /* how far out that place is likely to be */
+} Verdict;
+
+/* A top of the frame before, whose verdict may serve again. */
+typedef struct {
+    DsTop top;
+    Verdict verdict;
+    float step_x_m, step_y_m; /* since the frame before that */
+    bool has_stepped, is_continued;
+    float age_s, good_for_s; /* of the verdict */
+} Known;
 
 /* Four probes of the floor: their rays at a depth of 1 m, and their depths. */
 typedef struct {
@@ -82,7 +100,9 @@ struct DsDetector {
     Vector *column_rays; /* with a row's share, the floor-frame direction of a sample, per depth unit */
 
     float rotation[9], height_m; /* within the detector, heights are over the lowest ground */
+    float range_m;               /* of a top, along the optical axis */
     DsStairs stairs;
+    float interval_s; /* between the last two frames */
     float age_s; /* of the background; negative before its first frame */
     float rows_due;
     int next_row, held_count;
@@ -98,27 +118,30 @@ struct DsDetector {
     uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
     uint16_t queue[MAX_POINTS + 1];
     Peak peaks[MAX_PEAKS];
-    DsMeasures measures[DS_MAX_TOPS]; /* of the tops last found */
+    Peak found[DS_MAX_TOPS];
+    int found_count, known_count;
+    Known known[DS_MAX_TOPS];
+    float shape_across_m[DS_SHAPE_PIXELS], shape_up_m[DS_SHAPE_PIXELS]; /* where each pixel of a shape looks */
     Probes probes[PROBES / 4];
     float last_probed_m[PROBES];
     bool is_steady[PROBES]; /* between the last two looks */
     Spots spots;
 };
 
+Box box_round(const DsDetector *detector, const float *person); /* x, y and stature */
 void forget_background(DsDetector *detector);
 void collect_points(DsDetector *detector);
 void find_peaks(DsDetector *detector);
-void judge_head(DsDetector *detector, Peak *peak, const Peak *twin, Region *region);
-void measure_body(DsDetector *detector, Peak *peak, Region *region);
-void give_verdicts(DsDetector *detector, DsTop *tops, int count);
 void gather_region(DsDetector *detector, const DsTop *round, Region *region);
-void take_region(DsDetector *detector, const DsTop *round, const Region *region);
+float take_region(DsDetector *detector, const DsTop *round, const Region *region);
+void judge_head(DsDetector *detector, Peak *peak, const Peak *twin, Region *region);
+void find_candidates(DsDetector *detector);
+void lay_out_shapes(DsDetector *detector);
+void take_shape(const DsDetector *detector, const Peak *peak, DsShape *shape);
+Verdict weigh_shape(const DsDetector *detector, const Peak *peak);
 bool is_cut_off(const DsDetector *detector, Vector point);
 float hidden_share(const DsDetector *detector, const DsTop *top);
-float unread_share(const DsDetector *detector, const DsTop *top);
-float edge_distance_m(const DsDetector *detector, Vector point);
 float embedded_share(const DsDetector *detector, const DsTop *top);
-float attached_share(const DsDetector *detector, const DsTop *top);
 float clearance_m(const DsDetector *detector, const DsTop *top);
 
 /* libm's fminf and fmaxf are calls, for the sake of NaNs that cannot arise here. */
@@ -129,6 +152,16 @@ static inline float square(float value) { return value * value; }
 
 /* 0 up to `from`, 1 from `to` on, whichever of them is the greater. */
 static inline float ramp(float value, float from, float to) { return clamp((value - from) / (to - from), 0, 1); }
+
+static inline bool is_within(const DsTop *one, const DsTop *other, float distance_m) {
+    return square(one->x - other->x) + square(one->y - other->y) < square(distance_m);
+}
+
+/* The level unit vector from beneath the camera towards a top. */
+static inline Vector ahead_of(const DsTop *top) {
+    Vector way = {top->x, top->y + TINY};
+    return way / sqrtf(square(way[0]) + square(way[1]) + square(TINY));
+}
 
 static inline uint16_t to_units(const DsDetector *detector, float metres) {
     return (uint16_t)clamp(metres / detector->grid.camera.depth_unit_m + 0.5f, 0, UINT16_MAX);
@@ -162,6 +195,12 @@ static inline float stature_of(const DsDetector *detector, const DsTop *top) {
     return top->z - ground_at(detector, top->x, top->y);
 }
 
+/* The highest point of a peak, as a top that has yet to be judged. */
+static inline DsTop summit_of(const DsDetector *detector, const Peak *peak) {
+    Vector summit = detector->cells[peak->cell].top;
+    return (DsTop){.x = summit[0], .y = summit[1], .z = summit[2]};
+}
+
 static inline int probe_row(const DsDetector *detector, int index) {
     return (2 * index + 1) * detector->grid.camera.height / (2 * PROBE_ROWS);
 }
@@ -170,14 +209,19 @@ static inline int probe_column(const DsDetector *detector, int index) {
     return (2 * index + 1) * detector->grid.camera.width / (2 * PROBE_COLUMNS);
 }
 
+/* A floor-frame direction in camera axes. */
+static inline Vector to_camera(const DsDetector *detector, Vector way) {
+    const float *r = detector->rotation;
+    return (Vector){r[0], r[1], r[2]} * way[0] + (Vector){r[3], r[4], r[5]} * way[1] +
+           (Vector){r[6], r[7], r[8]} * way[2];
+}
+
 /* (column, row, depth in metres) of a floor-frame point. One behind the camera lands far outside the picture. */
 static inline Vector project(const DsDetector *detector, float x, float y, float z) {
-    const float *r = detector->rotation;
     const DsCamera *camera = &detector->grid.camera;
-    z -= detector->height_m;
-    float depth_m = larger(r[2] * x + r[5] * y + r[8] * z, 0.01f);
-    return (Vector){(r[0] * x + r[3] * y + r[6] * z) / depth_m * camera->fx + camera->cx,
-                    (r[1] * x + r[4] * y + r[7] * z) / depth_m * camera->fy + camera->cy, depth_m};
+    Vector point = to_camera(detector, (Vector){x, y, z - detector->height_m});
+    float depth_m = larger(point[2], AT_THE_LENS_M);
+    return (Vector){point[0] / depth_m * camera->fx + camera->cx, point[1] / depth_m * camera->fy + camera->cy, depth_m};
 }
 
 /* The index of the sample at a projected point, or -1 outside the picture. */

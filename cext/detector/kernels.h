@@ -6,6 +6,7 @@ enum {
     BLOCK = 16,       /* rows are padded to whole blocks */
     MIN_SUPPORT = 4,  /* foreground neighbours of 8; a sample with fewer is a flying pixel or a speck */
     CONVINCED = 4096, /* the weight of evidence at which a rival becomes the background */
+    BLANK_FADES = 8,  /* no reading takes from that evidence, this many times more slowly than a nearer one adds */
 };
 
 /* base + depth * slope / 65536, in depth units */
@@ -37,6 +38,16 @@ typedef struct {
     int rows, columns;
 } Band;
 
+/* A layer of the network. The same weights turn each group of inputs into a group of outputs. */
+enum { OUTPUTS_AT_ONCE = 16 };
+typedef struct {
+    int groups, inputs, outputs; /* `outputs` is a multiple of OUTPUTS_AT_ONCE */
+    float least;                 /* of an output */
+    float scale;                 /* of the weights and biases, which are whole numbers so as to be short in print */
+    const float *weights;        /* by input, then by output */
+    const float *biases;         /* by group, then by output */
+} Layer;
+
 typedef struct {
     /* Copies every `step`th pixel of each row, and reads none from `columns * step` on. */
     void (*sample)(Band band, int step);
@@ -45,6 +56,7 @@ typedef struct {
     int (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
                       Tolerance surface, int blocks, uint16_t *bits);
     void (*learn)(BackgroundRow row, Learning learning, int count);
+    void (*weigh)(const Layer *layer, const float *inputs, float *outputs);
 } Kernels;
 
 extern const Kernels scalar_kernels, avx2_kernels, neon_kernels;

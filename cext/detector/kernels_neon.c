@@ -29,5 +29,5 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
 
 #include "kernels_vector.h"
 
-const Kernels neon_kernels = {sample, foreground, learn};
+const Kernels neon_kernels = {sample, foreground, learn, weigh};
 #endif

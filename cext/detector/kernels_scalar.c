@@ -40,18 +40,32 @@ static void learn(BackgroundRow row, Learning learning, int count) {
 
         if (abs(depth - background) <= margin) {
             if (weight && !blank) background = (background + (background + depth + 1) / 2 + 1) / 2;
-            evidence = reduce(evidence, blank ? learning.nearer / 8 : learning.farther);
+            evidence = reduce(evidence, blank ? learning.nearer / BLANK_FADES : learning.farther);
         } else if (abs(depth - row.rival[i]) <= margin) {
             evidence += weight;
         } else if (blank && evidence) {
-            evidence = reduce(evidence, learning.nearer / 8);
+            evidence = reduce(evidence, learning.nearer / BLANK_FADES);
         } else {
-            row.rival[i] = depth, evidence = weight;
+            row.rival[i] = depth;
+            evidence = weight;
         }
-        if (evidence >= CONVINCED) background = depth, evidence = 0;
-        row.background[i] = background, row.evidence[i] = evidence;
+        if (evidence >= CONVINCED) {
+            background = depth;
+            evidence = 0;
+        }
+        row.background[i] = background;
+        row.evidence[i] = evidence;
         row.limit[i] = reduce(background, tolerance_at(learning.margin, background));
     }
 }
 
-const Kernels scalar_kernels = {sample, foreground, learn};
+static void weigh(const Layer *layer, const float *inputs, float *outputs) {
+    for (int group = 0; group < layer->groups; group++, inputs += layer->inputs)
+        for (int output = 0; output < layer->outputs; output++) {
+            float sum = layer->biases[group * layer->outputs + output];
+            for (int i = 0; i < layer->inputs; i++) sum += inputs[i] * layer->weights[i * layer->outputs + output];
+            *outputs++ = sum * layer->scale > layer->least ? sum * layer->scale : layer->least;
+        }
+}
+
+const Kernels scalar_kernels = {sample, foreground, learn, weigh};

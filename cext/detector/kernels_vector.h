@@ -77,7 +77,7 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         Lanes agrees = at_most(distance(depth, background), margin);
         Lanes backs_rival = ~agrees & at_most(distance(depth, rival), margin);
         Lanes fades = agrees | (~backs_rival & blank & ~is_zero(evidence));
-        Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / 8), all(learning.farther)));
+        Lanes faded = reduce(evidence, choose(blank, all(learning.nearer / BLANK_FADES), all(learning.farther)));
         evidence = choose(fades, faded, (evidence & backs_rival) + weight);
         Lanes convinced = at_most(all(CONVINCED), evidence);
         background =
@@ -89,4 +89,39 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         store(row.background + i, background);
         store(row.limit + i, reduce(background, tolerances_at(learning.margin, background)));
     }
+}
+
+typedef float Floats __attribute__((vector_size(sizeof(Lanes)), aligned(sizeof(float))));
+enum { FLOATS = sizeof(Floats) / sizeof(float), MOST_SUMS = 64 / FLOATS };
+
+/* Works on `width` outputs of each of `groups` groups at once, so that all the sums stay in registers. */
+static inline __attribute__((always_inline)) void weigh_by(const Layer *layer, const float *inputs, float *outputs,
+                                                           int groups, int width) {
+    int vectors = width / FLOATS;
+    for (int group = 0; group < layer->groups; group += groups)
+        for (int output = 0; output < layer->outputs; output += width) {
+            Floats sums[MOST_SUMS];
+            int first = group * layer->outputs + output;
+            for (int k = 0; k < groups * vectors; k++)
+                sums[k] = ((const Floats *)(layer->biases + first + k / vectors * layer->outputs))[k % vectors];
+            for (int i = 0; i < layer->inputs; i++) {
+                const Floats *weights = (const Floats *)(layer->weights + i * layer->outputs + output);
+                for (int k = 0; k < groups * vectors; k++)
+                    sums[k] += inputs[(group + k / vectors) * layer->inputs + i] * weights[k % vectors];
+            }
+            for (int k = 0; k < groups * vectors; k++)
+                ((Floats *)(outputs + first + k / vectors * layer->outputs))[k % vectors] = sums[k];
+        }
+}
+
+static void weigh(const Layer *layer, const float *inputs, float *outputs) {
+    if (layer->groups % 4 == 0)
+        weigh_by(layer, inputs, outputs, 4, OUTPUTS_AT_ONCE);
+    else if (layer->outputs % (4 * OUTPUTS_AT_ONCE) == 0)
+        weigh_by(layer, inputs, outputs, 1, 4 * OUTPUTS_AT_ONCE);
+    else
+        weigh_by(layer, inputs, outputs, 1, OUTPUTS_AT_ONCE);
+    float scale = layer->scale, least = layer->least;
+    for (int i = 0; i < layer->groups * layer->outputs; i++)
+        outputs[i] = outputs[i] * scale > least ? outputs[i] * scale : least;
 }

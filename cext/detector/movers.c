@@ -11,6 +11,7 @@
 #define HOLE_HEIGHT_M 1.2f /* a hole has no depth, so it is taken for a chest */
 #define FARTHEST_M 8.0f
 #define LEAST_AREA_M2 0.07f
+#define PLAIN_BODY 0.5f /* the least verdict on a head that is plainly seen */
 
 /* Each spot keeps the reading that it has had most of the time, by a majority vote. These are in looks. */
 enum { MOST_VOTES = 30, TRUSTED_VOTES = 5, FEWEST_SPOTS = 4 };
@@ -47,14 +48,16 @@ static void vote(DsDetector *detector) {
     }
 }
 
-/* The people whom the counter follows need no second look, and would take most of the time. */
+/* People whose heads are plainly seen need no second look, and would take most of the time. */
 static void unmark_people(DsDetector *detector) {
     const DsCamera *camera = &detector->grid.camera;
     Spots *spots = &detector->spots;
-    for (const Box *box = detector->held; box < detector->held + detector->held_count; box++) {
-        int left = box->left * SPOT_COLUMNS / camera->width, right = box->right * SPOT_COLUMNS / camera->width;
-        int top = box->top * SPOT_ROWS / camera->height, bottom = box->bottom * SPOT_ROWS / camera->height;
-        uint16_t front = box->front;
+    for (const Known *it = detector->known; it < detector->known + detector->known_count; it++) {
+        if (it->top.score < HEAD_SCORE || it->verdict.body < PLAIN_BODY) continue;
+        Box box = box_round(detector, (float[]){it->top.x, it->top.y, stature_of(detector, &it->top)});
+        int left = box.left * SPOT_COLUMNS / camera->width, right = box.right * SPOT_COLUMNS / camera->width;
+        int top = box.top * SPOT_ROWS / camera->height, bottom = box.bottom * SPOT_ROWS / camera->height;
+        uint16_t front = box.front;
         for (int row = top; row < bottom; row++)
             for (int i = row * SPOT_COLUMNS + left; i < row * SPOT_COLUMNS + right; i++)
                 spots->marks[i] = spots->now[i] && spots->now[i] < front ? spots->marks[i] : TAKEN_UP;

@@ -8,6 +8,8 @@
 #define HEAD_RADIUS_M 0.19f  /* ...but above the chest only these, since in a crush the next head is as near */
 #define CHEST_M 0.4f         /* below the top of a head */
 
+enum { FEWEST_NEIGHBOURS = 2 /* occupied cells round a peak; with fewer it is a speck */, EFFORT_PER_REGION = 60 };
+
 static bool is_peak(const DsDetector *detector, int index) {
     static const int8_t around[][2] = {{1, 0}, {0, 1}, {1, 1},  {1, -1}, {2, 0},
                                        {0, 2}, {2, 1}, {2, -1}, {1, 2},  {-1, 2}};
@@ -20,7 +22,7 @@ static bool is_peak(const DsDetector *detector, int index) {
             return false;
         neighbours += !!after + !!before;
     }
-    return neighbours >= 2;
+    return neighbours >= FEWEST_NEIGHBOURS;
 }
 
 void find_peaks(DsDetector *detector) {
@@ -71,18 +73,22 @@ void gather_region(DsDetector *detector, const DsTop *round, Region *region) {
     int count = 0;
     for (int i = 0; i < occupied; i++) {
         int index = region->cells[count] = region->cells[i];
-        count += detector->cells[index].state != TAKEN;
+        count += !detector->cells[index].is_taken;
     }
     region->count = count;
-    detector->effort += 60 + occupied;
+    detector->effort += EFFORT_PER_REGION + occupied;
 }
 
-void take_region(DsDetector *detector, const DsTop *round, const Region *region) {
+/* Returns the area that it took. */
+float take_region(DsDetector *detector, const DsTop *round, const Region *region) {
     float chest_m = round->score >= HEAD_SCORE ? round->z - CHEST_M : TALLEST_M;
+    float area_m2 = 0;
     for (int i = 0; i < region->count; i++) {
         Cell *cell = detector->cells + region->cells[i];
         float radius_m = cell->top[2] > chest_m ? HEAD_RADIUS_M : TRUNK_RADIUS_M;
         bool is_near = square(cell->top[0] - round->x) + square(cell->top[1] - round->y) < square(radius_m);
-        cell->state = is_near ? TAKEN : cell->state;
+        cell->is_taken |= is_near;
+        area_m2 += is_near * cell->area_m2;
     }
+    return area_m2;
 }

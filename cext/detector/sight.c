@@ -1,91 +1,73 @@
 /* What the picture round a top says of it, which the foreground alone cannot. */
 #include "detector.h"
 
-static const float RING[8][2] = {{1, 0},  {.7f, .7f},   {0, 1},  {-.7f, .7f},
-                                 {-1, 0}, {-.7f, -.7f}, {0, -1}, {.7f, -.7f}};
+#define EDGE_SAMPLES 1.5f   /* the outermost samples lack neighbours, so they are never foreground */
+#define EDGE_M 0.035f       /* a top this near the picture's edge may go on beyond it */
+#define JUST_ABOVE_M 0.07f  /* a lintel that shows this far above a top... */
+#define LINTEL_NEARER_M 0.1f /* ...and this much nearer may hide the rest of it */
+
+/* A chest is looked for at two heights, each in the middle and to either side. */
+static const float CHEST_BELOW_M[] = {0.35f, 0.55f};
+#define CHEST_ASIDE_M 0.14f
+#define HIDES_FROM_M 0.26f /* anything that is less far in front of a head's middle is its own body */
+
+#define BROW_M 0.06f          /* below the top */
+#define ROUND_THE_HEAD_M 0.13f /* from its middle */
+#define SAME_DEPTH_M 0.2f
+#define MOST_CLEARANCE_M 1.0f
+#define AT_THE_HORIZON 0.97f /* a background so near its greatest depth stands for none */
+
+enum { RING_POINTS = 8, CHEST_POINTS = 6 };
+static const float RING[RING_POINTS][2] = {{1, 0},  {.7f, .7f},   {0, 1},  {-.7f, .7f},
+                                           {-1, 0}, {-.7f, -.7f}, {0, -1}, {.7f, -.7f}};
 
 static bool is_background(const DsDetector *detector, int sample) {
     return detector->grid.samples[sample] >= detector->grid.limit[sample];
 }
 
-/* How far a point is inside the picture, at its own depth. */
-float edge_distance_m(const DsDetector *detector, Vector point) {
-    const DsCamera *camera = &detector->grid.camera;
-    Vector at = project(detector, point[0], point[1], point[2]);
-    float samples = smaller(smaller(at[0], camera->width - 1 - at[0]), smaller(at[1], camera->height - 1 - at[1]));
-    return (samples - 1.5f) * at[2] / camera->fx;
-}
-
 /* Whether the picture's edge or a lintel could hide something higher. */
 bool is_cut_off(const DsDetector *detector, Vector point) {
-    if (edge_distance_m(detector, point) < 0.035f) return true;
+    const DsCamera *camera = &detector->grid.camera;
     Vector at = project(detector, point[0], point[1], point[2]);
-    int above = sample_at(detector, project(detector, point[0], point[1], point[2] + 0.07f));
-    return above < 0 || (is_background(detector, above) && depth_of(detector, above) < at[2] - 0.1f);
+    float inside = smaller(smaller(at[0], camera->width - 1 - at[0]), smaller(at[1], camera->height - 1 - at[1]));
+    if ((inside - EDGE_SAMPLES) * at[2] / camera->fx < EDGE_M) return true;
+    int above = sample_at(detector, project(detector, point[0], point[1], point[2] + JUST_ABOVE_M));
+    return above < 0 || (is_background(detector, above) && depth_of(detector, above) < at[2] - LINTEL_NEARER_M);
 }
 
 /* The share of a chest beneath this top that the picture's edge or something nearer would hide. */
 float hidden_share(const DsDetector *detector, const DsTop *top) {
-    float scale = 0.14f / (sqrtf(square(top->x) + square(top->y)) + 1e-3f);
+    Vector aside = ahead_of(top) * CHEST_ASIDE_M;
     int hidden = 0;
     for (int side = -1; side <= 1; side++)
         for (int level = 0; level < 2; level++) {
-            Vector at = project(detector, top->x + side * scale * top->y, top->y - side * scale * top->x,
-                                top->z - 0.35f - 0.2f * level);
+            Vector at =
+                project(detector, top->x + side * aside[1], top->y - side * aside[0], top->z - CHEST_BELOW_M[level]);
             int sample = sample_at(detector, at);
-            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - 0.26f);
+            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - HIDES_FROM_M);
         }
-    return hidden / 6.0f;
+    return (float)hidden / CHEST_POINTS;
 }
 
 /* The share of a ring round this top that shows background at its own depth. A patch of wall which is foreground by
  * mistake can have any shape, but it has no real outline. */
 float embedded_share(const DsDetector *detector, const DsTop *top) {
-    Vector centre = project(detector, top->x, top->y, top->z - 0.06f);
-    float radius = 0.13f * detector->grid.camera.fx / centre[2];
+    Vector centre = project(detector, top->x, top->y, top->z - BROW_M);
+    float radius = ROUND_THE_HEAD_M * detector->grid.camera.fx / centre[2];
     int embedded = 0;
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < RING_POINTS; i++) {
         int sample = sample_at(detector, centre + (Vector){RING[i][0], RING[i][1]} * radius);
-        embedded +=
-            sample >= 0 && is_background(detector, sample) && fabsf(depth_of(detector, sample) - centre[2]) < 0.2f;
+        embedded += sample >= 0 && is_background(detector, sample) &&
+                    fabsf(depth_of(detector, sample) - centre[2]) < SAME_DEPTH_M;
     }
-    return embedded / 8.0f;
+    return (float)embedded / RING_POINTS;
 }
 
-/* The share of the place of a head, on or over this top, that gives no reading, as dark hair does. */
-float unread_share(const DsDetector *detector, const DsTop *top) {
-    int unread = 0;
-    for (int level = 0; level < 2; level++) {
-        Vector centre = project(detector, top->x, top->y, top->z + 0.15f * level - 0.03f);
-        float step = 0.05f * detector->grid.camera.fx / centre[2];
-        for (int row = -1; row <= 1; row++)
-            for (int column = -1; column <= 1; column++) {
-                int sample = sample_at(detector, centre + (Vector){column, row} * step);
-                unread += sample >= 0 && !detector->grid.samples[sample];
-            }
-    }
-    return unread / 18.0f;
-}
-
-/* The share of a wider ring that shows something close by and no lower, as on a curtain, a leaf or a bush. */
-float attached_share(const DsDetector *detector, const DsTop *top) {
-    Vector centre = project(detector, top->x, top->y, top->z);
-    float radius = 0.2f * detector->grid.camera.fx / centre[2];
-    int attached = 0;
-    for (int i = 0; i < 8; i++) {
-        Vector at = centre + (Vector){RING[i][0], RING[i][1]} * radius;
-        if (sample_at(detector, at) < 0) continue;
-        Vector point = point_at(detector, (int)(at[1] + 0.5f), (int)(at[0] + 0.5f));
-        bool is_close = square(point[0] - top->x) + square(point[1] - top->y) < square(0.4f);
-        attached += is_close && point[2] > top->z - 0.08f && point[2] != detector->height_m;
-    }
-    return attached / 8.0f;
-}
-
-/* How far the background lies behind this top, up to a metre. What only sways is never far from its own. */
+/* How far the background lies behind this top. What only sways, as a curtain does, is never far from its own. */
 float clearance_m(const DsDetector *detector, const DsTop *top) {
-    Vector at = project(detector, top->x, top->y, top->z - 0.05f);
+    const DsGrid *grid = &detector->grid;
+    Vector at = project(detector, top->x, top->y, top->z - BROW_M);
     int sample = sample_at(detector, at);
-    if (sample < 0 || detector->grid.background[sample] > 0.97f * detector->horizon[sample]) return 1;
-    return clamp(detector->grid.background[sample] * detector->grid.camera.depth_unit_m - at[2], 0, 1);
+    if (sample < 0 || grid->background[sample] > AT_THE_HORIZON * detector->horizon[sample]) return MOST_CLEARANCE_M;
+    return clamp(grid->background[sample] * grid->camera.depth_unit_m - at[2], 0, MOST_CLEARANCE_M);
 }

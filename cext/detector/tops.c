@@ -1,172 +1,160 @@
-/* From peaks to one top for each person or thing. Sure heads take their cells first, then twins, doubtful heads and
- * the rest, so that a raised hand, a shoulder or a bag is judged without the body that it belongs to. */
+/* From candidates to one top for each person or thing. A verdict is costly, so a candidate that carries on from the
+ * frame before keeps its verdict for a while, and for longer each time that the verdict is confirmed. */
+#include <string.h>
+
 #include "detector.h"
 
-#define SURE_SCORE 0.85f
-#define APART_M 0.28f           /* two tops that are nearer are one thing's... */
-#define HEADS_APART_M 0.2f      /* ...unless the second is a head */
-#define FACE_TO_CENTRE_M 0.065f /* only the near side is seen */
-#define SHOULDERS_M 0.4f        /* from one to the other */
-#define ARM_M 0.8f              /* a doubtful head this near another may be its hand */
-#define LEAST_AREA_M2 0.012f    /* anything less is noise */
+/* A candidate carries on from one that is this near where it was heading, and about as high. */
+#define STRAYS_M 0.08f
+#define STRAYS_M_S 0.4f   /* more, for each second between the frames */
+#define WALKS_M_S 1.6f    /* or this much more, while its heading is not known */
+#define RISES_M 0.08f
 
-/* Two heads that are side by side and of like height spoil each other's outline, so they are tried again as twins. That
- * is done only beside a sure head: on their own, two such lumps are more often one head and its rucksack. */
-#define CROWD_M 0.9f
-#define BODY_M 0.35f /* two lumps so near a higher head are its own shoulder and back */
-#define LOWEST_TWIN_M 1.3f
-#define NEAREST_TWIN_M 0.15f
-#define FARTHEST_TWIN_M 0.36f
-#define TWINS_DIFFER_M 0.2f  /* in height */
-#define SECOND_TWIN_SCORE 0.3f /* the first must be a head */
+/* How long a verdict serves. Longer is cheaper, but a wrong one then lasts longer too. */
+#define FIRST_GOOD_FOR_S 0.06f
+#define LONGER_BY 3.0f        /* each time that it is confirmed */
+#define HEAD_GOOD_FOR_S 3.0f  /* at most, for a person's head */
+#define OTHER_GOOD_FOR_S 0.25f /* and for anything else, whose shape changes as it moves */
+#define SURE_BODY 0.85f       /* a verdict this far from 0 confirms one like it */
+#define SHORTEST_FRAME_S 0.01f
 
-/* A frame that is all clutter must cost little more than any other, so each pass stops at a limit of effort, which is
- * more than carts and doors need. Every head earns more, so that a crowd is never cut short. */
-enum { EFFORT_PER_PASS = 7000, EFFORT_PER_HEAD = 1500, MOST_THINGS = 12 };
+#define TWIN_BODY 0.6f /* at least: the network takes one of two heads that nearly touch for the other's load */
+#define MAY_BE_SOMEONE (-0.5f) /* a top with a better verdict is moved to where its owner's head would be */
+#define OWN_HEAD_M 0.22f       /* a top that is farther from there is not that head, whatever its shape */
+
+/* Two tops are one person's if they are this near. */
+#define HEADS_APART_M 0.16f
+#define BODIES_APART_M 0.2f
+#define APART_PER_DOUBT 1.0f /* and more, for each metre of doubt about the worse one's place */
+#define THINGS_APART_M 0.3f
+
+/* A head's score is lowered if its verdict is worse than the second of these, and to 0 at the first. */
+#define NO_TRUST_BODY (-0.2f)
+#define FULL_TRUST_BODY 0.4f
+/* A far or noisy head half fails the tests, so a better verdict still raises its score, by up to this much again. */
+#define RAISED_FROM_BODY 0.5f
+#define RAISED_FULLY_BODY 0.9f
+#define MOST_RAISED 1.5f
+#define LOWEST_CUT_HEAD_M 1.4f /* a lower top that the picture cuts off is a hip, or the corner of a door */
+#define LOWEST_UNLEARNT_M 1.4f /* until there is a background, furniture is foreground too, so only adults' heads count */
+#define EYES_BELOW_M 0.1f      /* the top */
+
+/* Clutter must cost little more than any other frame. Heads are not limited. */
+enum { MOST_VERDICTS = 16, MOST_THINGS = 12 };
 
 _Static_assert(sizeof(DsTop) == 32 && offsetof(DsTop, cut) == 7 * sizeof(float), "native.py reads it as 7f?3x");
 
-typedef struct {
-    DsTop *tops;
-    int count;
-} Found;
+static bool is_head(const DsTop *top) { return top->score >= HEAD_SCORE; }
 
-static bool any_within(const Found *found, const DsTop *top, float distance_m) {
-    for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
-        if (square(other->x - top->x) + square(other->y - top->y) < square(distance_m)) return true;
-    return false;
-}
-
-/* Unseen hair parts two shoulders, and either may be a peak. */
-static bool is_other_shoulder(const Found *found, const DsTop *top) {
-    for (const DsTop *other = found->tops; other < found->tops + found->count; other++)
-        if (fabsf(other->z - top->z) < 0.1f &&
-            square(other->x - top->x) + square(other->y - top->y) < square(SHOULDERS_M))
-            return true;
-    return false;
-}
-
-static bool is_free(const DsDetector *detector, const Peak *peak) { return detector->cells[peak->cell].state == FREE; }
-
-static void accept(DsDetector *detector, Peak *peak, Region *region, Found *found) {
-    DsTop *top = &peak->top;
-    measure_body(detector, peak, region);
-    detector->cells[peak->cell].state = TAKEN;
-    if (peak->measures.area_m2 < LEAST_AREA_M2) return;
-    take_region(detector, top, region);
-    Vector at = project(detector, top->x, top->y, top->z - 0.1f);
-    top->u = at[0] * detector->step, top->v = at[1] * detector->step;
-    float stretch =
-        1 + FACE_TO_CENTRE_M / sqrtf(square(top->x) + square(top->y) + square(detector->height_m - top->z) + 0.01f);
-    top->x *= stretch, top->y *= stretch;
-    if (at[2] > RANGE_M || found->count == DS_MAX_TOPS) return;
-    if (any_within(found, top, top->score >= HEAD_SCORE ? HEADS_APART_M : APART_M)) return;
-    if (top->score < HEAD_SCORE && is_other_shoulder(found, top)) return;
-    detector->measures[found->count] = peak->measures;
-    found->tops[found->count++] = *top;
-}
-
-/* The flat top of a cabinet has dozens of peaks, and one look at it will do. */
-static bool is_on_known_surface(const DsDetector *detector, const Peak *peak) {
-    Vector summit = detector->cells[peak->cell].top;
-    for (const Peak *other = detector->peaks; other < peak; other++)
-        if (other->measures.ring_m2 > 0.6f * other->measures.cap_m2 && other->top.z - summit[2] < 0.08f &&
-            square(other->top.x - summit[0]) + square(other->top.y - summit[1]) < square(APART_M))
-            return true;
-    return false;
-}
-
-/* The nearest free peak that could be a head beside this one's. */
-static Peak *twin_of(DsDetector *detector, const Peak *peak) {
-    Peak *twin = NULL;
-    float least = square(FARTHEST_TWIN_M);
-    for (Peak *other = detector->peaks; other < detector->peaks + detector->peak_count; other++) {
-        Vector offset = detector->cells[other->cell].top - detector->cells[peak->cell].top;
-        float squared = square(offset[0]) + square(offset[1]);
-        bool fits = fabsf(offset[2]) < TWINS_DIFFER_M && squared > square(NEAREST_TWIN_M) && squared < least;
-        if (fits && is_free(detector, other)) twin = other, least = squared;
+static Known *find_earlier(DsDetector *detector, const DsTop *top) {
+    for (Known *it = detector->known; it < detector->known + detector->known_count; it++) {
+        DsTop expected = {.x = it->top.x + it->step_x_m, .y = it->top.y + it->step_y_m};
+        float reach_m = STRAYS_M + (it->has_stepped ? STRAYS_M_S : WALKS_M_S) * detector->interval_s;
+        if (!it->is_continued && fabsf(it->top.z - top->z) < RISES_M && is_within(&expected, top, reach_m)) {
+            it->is_continued = true;
+            return it;
+        }
     }
-    return twin;
+    return NULL;
 }
 
-static bool is_on_shoulders(const DsDetector *detector, const Peak *peak, const Found *found) {
-    Vector summit = detector->cells[peak->cell].top;
-    for (const DsTop *head = found->tops; head < found->tops + found->count; head++)
-        if (summit[2] < head->z - CAP_M && square(head->x - summit[0]) + square(head->y - summit[1]) < square(BODY_M))
-            return true;
-    return false;
+static bool is_still_good(const Known *now, const Known *earlier) {
+    bool looks_alike = is_head(&now->top) == is_head(&earlier->top) && now->top.cut == earlier->top.cut;
+    return looks_alike && now->age_s < now->good_for_s;
 }
 
-static void accept_if_twins(DsDetector *detector, Peak *peak, Found *found) {
-    Vector summit = detector->cells[peak->cell].top;
-    DsTop place = {.x = summit[0], .y = summit[1], .z = summit[2]};
-    if (stature_of(detector, &place) < LOWEST_TWIN_M || !any_within(found, &place, CROWD_M)) return;
-    Peak *twin = twin_of(detector, peak);
-    if (!twin || (is_on_shoulders(detector, peak, found) && is_on_shoulders(detector, twin, found))) return;
-    Peak first = *peak, second = *twin;
-    Region first_side, second_side;
-    judge_head(detector, &first, twin, &first_side);
-    if (first.top.score < HEAD_SCORE) return;
-    judge_head(detector, &second, peak, &second_side);
-    if (second.top.score < SECOND_TWIN_SCORE) return;
-    *peak = first, *twin = second;
-    accept(detector, peak, &first_side, found);
-    accept(detector, twin, &second_side, found);
+static void judge(const DsDetector *detector, const Peak *peak, Known *known) {
+    float body_before = known->verdict.body;
+    known->verdict = weigh_shape(detector, peak);
+    if (peak->is_twin && known->verdict.body < TWIN_BODY) known->verdict = (Verdict){.body = TWIN_BODY};
+    known->age_s = 0;
+    float body = known->verdict.body;
+    bool is_confirmed = smaller(body, body_before) > SURE_BODY || larger(body, body_before) < -SURE_BODY;
+    float longest_s = body > 0 && is_head(&peak->top) ? HEAD_GOOD_FOR_S : OTHER_GOOD_FOR_S;
+    float longer_s = LONGER_BY * larger(known->good_for_s, detector->interval_s);
+    known->good_for_s = is_confirmed ? smaller(longer_s, longest_s) : FIRST_GOOD_FOR_S;
 }
 
-static Peak *best_free_head(DsDetector *detector) {
-    Peak *best = NULL;
-    for (Peak *peak = detector->peaks; peak < detector->peaks + detector->peak_count; peak++)
-        if (peak->top.score >= HEAD_SCORE && is_free(detector, peak) && (!best || peak->top.score > best->top.score))
-            best = peak;
-    return best;
-}
-
-/* Each top costs the tracker time. And with no background yet, furniture is foreground too, so only sure heads stay. */
-static int keep_useful(DsDetector *detector, DsTop *tops, int count) {
-    int kept = 0, things = 0;
-    for (int i = 0; i < count; i++) {
-        tops[i].z = stature_of(detector, tops + i);
-        bool is_sure = tops[i].score >= SURE_SCORE && tops[i].z > 1.4f && !tops[i].cut && tops[i].body > 0.75f;
-        if (detector->age_s < 0 ? is_sure : tops[i].body > -0.5f || things++ < MOST_THINGS)
-            detector->measures[kept] = detector->measures[i], tops[kept++] = tops[i];
+/* Leaves the candidates, with their verdicts, in `known`. */
+static void give_verdicts(DsDetector *detector) {
+    Known all[DS_MAX_TOPS];
+    int count = 0, verdicts_left = MOST_VERDICTS;
+    for (const Peak *peak = detector->found; peak < detector->found + detector->found_count; peak++) {
+        const Known *earlier = find_earlier(detector, &peak->top);
+        Known now = {.top = peak->top};
+        if (earlier)
+            now = (Known){
+                .top = peak->top,
+                .verdict = earlier->verdict,
+                .step_x_m = peak->top.x - earlier->top.x,
+                .step_y_m = peak->top.y - earlier->top.y,
+                .has_stepped = true,
+                .age_s = earlier->age_s + larger(detector->interval_s, SHORTEST_FRAME_S),
+                .good_for_s = earlier->good_for_s,
+            };
+        bool is_due = !earlier || !is_still_good(&now, earlier);
+        if (is_due && (is_head(&now.top) || verdicts_left-- > 0))
+            judge(detector, peak, &now);
+        else if (!earlier)
+            continue;
+        all[count++] = now;
     }
-    return kept;
+    memcpy(detector->known, all, count * sizeof *all);
+    detector->known_count = count;
+}
+
+static DsTop finished(const DsDetector *detector, const Known *known) {
+    DsTop top = known->top;
+    Verdict verdict = known->verdict;
+    Vector at = project(detector, top.x, top.y, top.z - EYES_BELOW_M);
+    top.u = at[0] * detector->step;
+    top.v = at[1] * detector->step;
+    top.body = verdict.body;
+    float trust = ramp(top.body, NO_TRUST_BODY, FULL_TRUST_BODY) +
+                  MOST_RAISED * ramp(top.body, RAISED_FROM_BODY, RAISED_FULLY_BODY);
+    bool is_elsewhere = square(verdict.x_m) + square(verdict.y_m) + square(verdict.z_m) > square(OWN_HEAD_M);
+    bool is_low_and_cut = top.cut && stature_of(detector, &top) < LOWEST_CUT_HEAD_M;
+    top.score = is_elsewhere || is_low_and_cut ? 0 : smaller(top.score * trust, 1);
+    if (top.body > MAY_BE_SOMEONE) {
+        top.x += verdict.x_m;
+        top.y += verdict.y_m;
+        top.z += is_head(&top) && !top.cut ? 0 : verdict.z_m;
+    }
+    top.z = stature_of(detector, &top);
+    return top;
+}
+
+/* Of two tops that are one person's, the one with the higher rank stays. */
+static float rank(const DsTop *top) { return top->body + top->score; }
+
+static bool repeats(const DsTop *kept, int count, const DsTop *top, float doubt_m) {
+    float apart_m = is_head(top) ? HEADS_APART_M : BODIES_APART_M + APART_PER_DOUBT * doubt_m;
+    if (top->body <= MAY_BE_SOMEONE) apart_m = THINGS_APART_M;
+    for (const DsTop *other = kept; other < kept + count; other++)
+        if (is_within(other, top, apart_m)) return true;
+    return false;
 }
 
 int ds_find_tops(DsDetector *detector, DsTop tops[]) {
-    collect_points(detector);
-    find_peaks(detector);
-    Peak *peaks = detector->peaks, *end = peaks + detector->peak_count;
-    Found found = {tops, 0};
-    Region region;
-    detector->effort = 0;
-    for (Peak *peak = peaks; peak < end && detector->effort < EFFORT_PER_PASS + EFFORT_PER_HEAD * found.count; peak++) {
-        if (!is_free(detector, peak) || is_on_known_surface(detector, peak)) continue;
-        judge_head(detector, peak, NULL, &region);
-        if (peak->top.score >= SURE_SCORE) accept(detector, peak, &region, &found);
+    find_candidates(detector);
+    give_verdicts(detector);
+    struct {
+        DsTop top;
+        float doubt_m;
+    } ranked[DS_MAX_TOPS];
+    for (int i = 0; i < detector->known_count; i++) {
+        DsTop top = finished(detector, detector->known + i);
+        int at = i;
+        for (; at && rank(&ranked[at - 1].top) < rank(&top); at--) ranked[at] = ranked[at - 1];
+        ranked[at].top = top;
+        ranked[at].doubt_m = detector->known[i].verdict.doubt_m;
     }
-    int enough = detector->effort + EFFORT_PER_HEAD * found.count;
-    for (Peak *peak = peaks; peak < end && detector->effort < enough; peak++)
-        if (is_free(detector, peak)) accept_if_twins(detector, peak, &found);
-    enough = detector->effort + EFFORT_PER_PASS + EFFORT_PER_HEAD * found.count / 2;
-    for (Peak *peak; detector->effort < enough && (peak = best_free_head(detector));) {
-        if (any_within(&found, &peak->top, ARM_M)) {
-            judge_head(detector, peak, NULL, &region);
-            peak->top.score = square(peak->top.score);
-        } else {
-            gather_region(detector, &peak->top, &region);
-        }
-        if (peak->top.score >= HEAD_SCORE) accept(detector, peak, &region, &found);
+    int count = 0, things = 0;
+    for (int i = 0; i < detector->known_count; i++) {
+        const DsTop *top = &ranked[i].top;
+        bool is_adults_head = top->score >= SURE_SCORE && top->z > LOWEST_UNLEARNT_M && !top->cut;
+        if ((detector->age_s < 0 && !is_adults_head) || repeats(tops, count, top, ranked[i].doubt_m)) continue;
+        if (top->body > MAY_BE_SOMEONE || things++ < MOST_THINGS) tops[count++] = *top;
     }
-    for (Peak *peak = peaks; peak < end && detector->effort < enough; peak++) {
-        if (!is_free(detector, peak)) continue;
-        if (peak->top.z)
-            gather_region(detector, &peak->top, &region);
-        else /* it was passed over */
-            judge_head(detector, peak, NULL, &region);
-        accept(detector, peak, &region, &found);
-    }
-    give_verdicts(detector, tops, found.count);
-    return keep_useful(detector, tops, found.count);
+    return count;
 }

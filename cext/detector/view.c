@@ -26,11 +26,15 @@ DsView ds_look_over(DsDetector *detector) {
             int column = probe_column(detector, j), sample = row * grid->stride + column;
             float depth_m = depth_of(detector, sample), change_m = fabsf(depth_m - detector->last_probed_m[probe]);
             bool is_read = grid->samples[sample], is_steady = is_read & (change_m < STEADY_M);
-            detector->last_probed_m[probe] = depth_m, detector->is_steady[probe] = is_steady;
-            readable += depth_m > ON_LENS_M, close += is_read & (depth_m < CLOSE_M);
+            detector->last_probed_m[probe] = depth_m;
+            detector->is_steady[probe] = is_steady;
+            readable += depth_m > ON_LENS_M;
+            close += is_read & (depth_m < CLOSE_M);
             stirred_here |= (uint32_t)(change_m > STIRRED_M) << j;
-            if (is_steady & (depth_m < BLOCKS_WITHIN_M) && grid->samples[sample] < detector->horizon[sample])
-                covered++, blocked += !is_held(detector, row, column, grid->samples[sample]);
+            if (is_steady & (depth_m < BLOCKS_WITHIN_M) && grid->samples[sample] < detector->horizon[sample]) {
+                covered++;
+                blocked += !is_held(detector, row, column, grid->samples[sample]);
+            }
         }
         uint32_t upright_pairs = stirred_here & stirred_above;
         stirred += __builtin_popcount(upright_pairs & upright_pairs >> 1);

@@ -9,6 +9,7 @@ typedef struct {
     double height_m;
     bool looks_human;
 
+    bool is_proved; /* to be a person, so that bad verdicts are forgiven for longer */
     double seen_t;
     DsTop top;
     int streak;        /* of frames in which it was seen; the caller ends it */
@@ -25,9 +26,6 @@ void ds_start_estimate(DsEstimate *estimate, const DsTop *top, double t, double 
 
 /* Takes in the top that it was paired with, `interval_s` after the frame before. */
 void ds_update_estimate(DsEstimate *estimate, const DsTop *top, double t, double interval_s);
-
-/* It has slid from a person onto a thing, so only the latest verdicts hold. */
-void ds_doubt_estimate(DsEstimate *estimate);
 
 /* Lists up to `most` pairings that are likelier than a new track, and returns how many. */
 int ds_list_pairings(DsEstimate *const *estimates, int count, const DsTop *tops, int top_count, double t,

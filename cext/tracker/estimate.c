@@ -16,6 +16,12 @@
 #define LEAST_STREAK 3
 #define SLOW_FRAMES_S 0.15
 
+/* Someone who has once shown a whole head and been believed in so strongly stays a person under a load, until
+ * their belief is this low. */
+#define PROVED_BELIEF 0.7
+#define DISPROVED_BELIEF (-0.6)
+#define TELLING_S 0.25 /* a belief says little before so long */
+
 #define NO_HEAD_SCORE 0.1 /* a top that scores less is a pair of shoulders */
 #define HEAD_ABOVE_SHOULDERS_M 0.25
 #define HEADLESS_WEIGHT 0.05 /* of its height, where a head's is its score */
@@ -32,8 +38,10 @@ static double weigh_verdict(DsEstimate *it, double interval_s) {
     it->evidence_s = it->evidence_s * kept + look_s * it->top.body;
     it->observed_s = it->observed_s * kept + look_s;
     it->belief = it->evidence_s / it->observed_s;
+    if (it->observed_s > TELLING_S && is_head(&it->top) && !it->top.cut && it->belief > PROVED_BELIEF)
+        it->is_proved = true;
     if (it->looks_human)
-        it->looks_human = it->belief > 0;
+        it->looks_human = it->belief > (it->is_proved ? DISPROVED_BELIEF : 0);
     else if (it->streak >= LEAST_STREAK - (interval_s > SLOW_FRAMES_S))
         it->looks_human = it->evidence_s > LEAST_EVIDENCE_S + LEAST_BELIEF * it->observed_s;
     return kept;
@@ -53,7 +61,9 @@ static void weigh_height(DsEstimate *it, double kept) {
 
 void ds_start_estimate(DsEstimate *it, const DsTop *top, double t, double interval_s) {
     *it = (DsEstimate){.x = top->x, .y = top->y, .lately = top->body, .height_m = top->z, .seen_t = t, .top = *top};
-    it->streak = 1, it->pp = variance_of(top), it->vv = FIRST_SPEED_SD_M_S * FIRST_SPEED_SD_M_S;
+    it->streak = 1;
+    it->pp = variance_of(top);
+    it->vv = FIRST_SPEED_SD_M_S * FIRST_SPEED_SD_M_S;
     weigh_height(it, weigh_verdict(it, interval_s));
 }
 
@@ -70,5 +80,3 @@ void ds_update_estimate(DsEstimate *it, const DsTop *top, double t, double inter
     it->top = *top, it->seen_t = t;
     weigh_height(it, weigh_verdict(it, interval_s));
 }
-
-void ds_doubt_estimate(DsEstimate *it) { it->looks_human = false, it->evidence_s = it->lately * it->observed_s; }

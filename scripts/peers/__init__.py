@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorsill.vision.arrays import Depth
-from doorsill.vision.camera import RANGE_M
+from doorsill.vision.camera import USUAL_RANGE_M
 from workloads import Workload
 
 HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build/peers"
 MOST_HEADS = 64
-NEAREST_MM, FURTHEST_MM, LOWEST_MM, HIGHEST_MM = 400, RANGE_M * 1000, 1000, 2200
+NEAREST_MM, FURTHEST_MM, LOWEST_MM, HIGHEST_MM = 400, USUAL_RANGE_M * 1000, 1000, 2200
 
 
 def _library(source: str, compiler: str, *flags: str) -> ctypes.CDLL:

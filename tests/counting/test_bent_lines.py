@@ -9,6 +9,11 @@ from test_counter import directions, walk
 from doorsill import Camera, DoorsillError, Line, PeopleCounter, Pose
 from doorsill.counting.steps import Steps
 from doorsill.results import Person
+from doorsill.simulator.crowds import open_floor
+from doorsill.simulator.mounts import stereo_camera
+from doorsill.simulator.people import person
+from doorsill.simulator.rig import Rig, Sensor
+from doorsill.simulator.world import Actor, Trajectory
 from doorsill.vision.sight import Sight
 
 
@@ -36,6 +41,31 @@ CORNER = line_through((0.5, 1.1), (0.5, -0.2), (-1.3, -0.2))  # the door is at a
 )
 def test_a_line_round_a_corner_door(corners, expected, fps):
     assert directions(walk(*corners), lines=[CORNER], fps=fps) == expected
+
+
+def count_from_above(line, routes, gap_s, seconds, seed):
+    rng, world, times = np.random.default_rng(seed), open_floor(), np.arange(0, seconds, 0.1)
+    for number, route in enumerate(routes):
+        world.actors.append(Actor(person(rng), Trajectory.walk(route, 1.2).later(1 + gap_s * number)))
+    camera = stereo_camera(rng, 212, 120, 10)
+    counter, frames = (
+        PeopleCounter(camera, [line]),
+        Rig(camera, Pose(3, 90), Sensor.stereo(rng, camera)).film(world, times),
+    )
+    return [it.direction for depth, t in zip(frames, times, strict=True) for it in counter.update(depth, t).crossings]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_camera_counts_those_who_use_a_corner_door_and_not_those_who_cut_past_it(seed):
+    routes = [[(2.5, 2.2), (-2.2, -2)], [(-3, 0.5), (3, 0.5)], [(-2.2, -2), (2.5, 2.2)], [(-0.6, -3), (-0.6, 3)]]
+    assert count_from_above(CORNER, routes, 5, 21, seed) == ["in", "out"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_camera_counts_six_who_stand_in_a_lift(seed):
+    places = [(x, y) for y in (0.95, 0.3) for x in (-0.6, 0.6, 0)]
+    routes = [[(x, -3), (x, y), 33.0 - 3 * number, (x, -3)] for number, (x, y) in enumerate(places)]
+    assert count_from_above(Line("sill", (-1, 0), (1, 0)), routes, 1.5, 42, seed) == ["in"] * 6 + ["out"] * 6
 
 
 def test_a_line_may_close_into_a_ring():

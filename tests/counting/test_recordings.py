@@ -17,15 +17,22 @@ EMPTY = ["low-tof/door-leaf", "low-tof/glitches", "awkward/curtain"]
 @pytest.mark.parametrize("name", [*PLACES, *LOADS, *LOW_TOF, *EMPTY, "level-kinect", "patio-start", "lab-queue"])
 def test_the_count_the_pose_and_the_people_are_right(recordings, name):
     truth = json.loads((recordings / name / "truth.json").read_text())
-    for clip in Clip.read(recordings / name).ways():
+    ways = Clip.read(recordings / name).ways()
+    for clip in ways:
         played = play(clip)
         assert played.counts == clip.counts
-        assert "moved" not in played.conditions and played.conditions[-1] == "ok"
+        may_be_unsettled = sum(clip.counts) == 1 and clip is not ways[0]  # one person does not always prove a floor
+        assert "moved" not in played.conditions and (played.conditions[-1] == "ok" or may_be_unsettled)
         assert played.pose.height_m == pytest.approx(truth["height_m"], abs=0.12)
         assert played.pose.tilt_deg == pytest.approx(truth.get("tilt_deg", played.pose.tilt_deg), abs=3)
         most_people = 0 if name in EMPTY else truth.get("most_people", sum(clip.counts))
         assert max(len(result.people) for result in played.results) <= most_people
         assert most_people or not any(result.heads for result in played.results)
+
+
+def test_a_carried_chair_is_not_counted_and_its_bearer_is(recordings):
+    for clip in Clip.read(recordings / "low-tof/chair").ways():
+        assert play(clip).counts == (1, 1)
 
 
 def test_a_bush_is_nobody_once_the_walker_has_left(recordings):

@@ -9,8 +9,8 @@ from doorsill import Camera, Detector, Line, PeopleCounter, Pose, Zone
 from doorsill.simulator import things
 from doorsill.simulator.people import person
 from doorsill.simulator.rig import Rig, Sensor
-from doorsill.simulator.scenes import build_scene
 from doorsill.simulator.world import Actor, Trajectory, World
+from scenery.scenes import build
 
 CAMERA = Camera(212, 120, 112, 112, 106, 60, fps=10)
 LINE = Line("main", (-1, 0), (1, 0))
@@ -43,8 +43,19 @@ def test_people_show_a_floor_that_gives_no_reading_at_all(pose, y_m):
     show(counter, rig, room(dark_floor=1), 0, 1)
     assert counter.detector.condition == "no floor"
     assert show(counter, rig, walked_through(room(dark_floor=1), (0.2, y_m + 3), (0.2, y_m - 2)), 1, 6) == ["out"]
-    assert counter.detector.pose.height_m == pytest.approx(pose.height_m, abs=0.2)
+    assert counter.detector.pose.height_m == pytest.approx(pose.height_m, abs=0.4)  # a guess from one body is rough
     assert counter.detector.pose.down() @ pose.down() > np.cos(np.radians(7))
+
+
+@pytest.mark.parametrize("height_m", [6, 7])
+def test_a_high_mount_finds_its_floor_and_counts(height_m):
+    camera = Camera(848, 480, 424, 424, 424, 240, fps=10)
+    sensor = replace(Sensor.stereo(np.random.default_rng(1), camera), far_m=10)
+    counter, rig = PeopleCounter(camera, [LINE]), Rig(camera, Pose(height_m, 88), sensor)
+    show(counter, rig, room(), 0, 1)
+    assert show(counter, rig, walked_through(room(), (0, -4), (0, 3)), 1, 6) == ["in"]
+    assert (counter.detector.condition, counter.unwatched().lines) == ("ok", {})
+    assert counter.detector.pose.height_m == pytest.approx(height_m, abs=0.15)
 
 
 def dark_mat(y_m):
@@ -96,7 +107,7 @@ def test_people_overrule_a_typed_pose_that_is_wrong():
 
 @pytest.mark.parametrize(("name", "seed"), [("wheelchairs", 1), ("chairs", 1)])
 def test_bodies_that_lean_make_no_stairs_of_a_noisy_level_floor(name, seed):
-    scene = build_scene(name, "oblique", seed)
+    scene = build(name, "oblique", seed)
     counter = PeopleCounter(scene.camera)
     for depth, t in scene.frames():
         counter.update(depth, t)

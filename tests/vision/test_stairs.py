@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from doorsill import PeopleCounter
-from doorsill.simulator.scenes import build_scene
 from doorsill.simulator.truth import match
+from scenery.scenes import build
 
 
 def count(scene, camera):
@@ -43,21 +43,21 @@ def count(scene, camera):
     ],
 )
 def test_treads_give_the_pose_and_each_has_their_height_over_their_own_step(name, mount, seed):
-    scene = build_scene(name, mount, seed)
+    scene = build(name, mount, seed)
     condition, error_m = count(scene, scene.camera)
     assert condition == "ok" and error_m < 0.07
 
 
 @pytest.mark.parametrize(("name", "mount"), [("stairs", "overhead"), ("stairs-up", "facing")])
 def test_a_flight_is_measured_under_a_typed_pose(name, mount):
-    scene = build_scene(name, mount, 0)
+    scene = build(name, mount, 0)
     condition, error_m = count(scene, replace(scene.camera, pose=scene.rig.pose))
     assert condition == "ok" and error_m < 0.07
 
 
 @pytest.mark.parametrize("seed", [6002, 9009])
 def test_treads_too_blurred_to_settle_the_pose_leave_it_uncertain_and_people_counted(seed):
-    scene = build_scene("stairs", "facing", seed)
+    scene = build("stairs", "facing", seed)
     condition, error_m = count(scene, scene.camera)
     assert condition == "uncertain" and error_m < 0.1
 
@@ -65,7 +65,7 @@ def test_treads_too_blurred_to_settle_the_pose_leave_it_uncertain_and_people_cou
 @pytest.mark.parametrize(("mount", "seed"), [("facing", 606), ("oblique", 607)])
 @pytest.mark.parametrize("is_typed", [False, True])
 def test_beside_blurred_stairs_only_a_typed_pose_is_trusted_and_no_landing_or_guess(mount, seed, is_typed):
-    scene = build_scene("stairs", mount, seed)
+    scene = build("stairs", mount, seed)
     counter, conditions = PeopleCounter(replace(scene.camera, pose=scene.rig.pose if is_typed else None)), set()
     for depth, t in scene.frames():
         counter.update(depth, t)
@@ -74,5 +74,5 @@ def test_beside_blurred_stairs_only_a_typed_pose_is_trusted_and_no_landing_or_gu
 
 
 def test_people_prove_no_plane_that_cuts_through_a_landing_and_its_flight():
-    scene = build_scene("stairs", "facing", 9006)
+    scene = build("stairs", "facing", 9006)
     assert count(scene, scene.camera)[0] == "ok"

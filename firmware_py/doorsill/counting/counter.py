@@ -21,7 +21,7 @@ IN_STRIDE_M_S = 0.5
 BREAK_S = 3.0  # after a longer gap between frames, nobody can be recognised
 JUMP_S = 3600.0  # and a longer one still is a clock that was set
 FIRST_INTERVAL_S, LONGEST_INTERVAL_S = 0.05, 0.3  # what one frame counts for, until the rate is known and at most
-CLEARLY_A_THING, STILL_A_PERSON = -0.4, 0.25  # beliefs
+CLEARLY_A_THING, HARDLY_A_PERSON, STILL_A_PERSON = -0.4, 0.1, 0.25  # beliefs
 WALKER_HEIGHT_M, WALKED_M = 1.2, 0.6
 # How long the background is kept from swallowing what has just appeared, what has never walked, and a person.
 NEWBORN_S, NEVER_WALKED_S, STANDS_STILL_S = 0.5, 12.0, 3600.0
@@ -140,13 +140,14 @@ class Counter:
         """Where the background must not be learnt."""
         return [track.top for track in self._tracker.tracks if _may_be_someone(track, self._t)]
 
-    def walkers(self) -> list[int]:
-        """The ids of those who surely are people, and have been followed for some way."""
-        return [track.id for track in self._tracker.tracks if track.id and _has_surely_walked(track)]
+    def walkers(self) -> list[Track]:
+        """Those who surely are people, and have been followed for some way."""
+        return [track for track in self._tracker.tracks if track.id and _has_surely_walked(track)]
 
     def _settle(self, last_seen: list[Track]) -> list[Crossing]:
         for track in last_seen:
-            track.passage.lose()
+            if track.estimate.is_proved or track.belief > HARDLY_A_PERSON:
+                track.passage.lose()
         return [crossing for track in last_seen for crossing in self._take_crossings(track)]
 
     def _take_crossings(self, track: Track) -> list[Crossing]:

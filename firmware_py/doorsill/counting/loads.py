@@ -1,4 +1,7 @@
-"""What moves rigidly with a person, where no second person could be, is their load."""
+"""What moves rigidly with a person, where no second person could be, is their load.
+
+The verdict knows most loads. Without these rules, some rucksacks at head height and some mop trolleys would count.
+"""
 
 import math
 

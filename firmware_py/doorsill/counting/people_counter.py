@@ -41,7 +41,8 @@ class PeopleCounter:
         self.detector.learn(self._counter.standing())
         self._second_opinion.update(self.detector, result, t)
         if result.people and self.detector.condition in ("uncertain", "degraded"):
-            self.detector.note_walkers(self._counter.walkers())
+            walkers = self._counter.walkers()
+            self.detector.note_walkers((it.id for it in walkers), any(it.estimate.is_proved for it in walkers))
         things = self._counter.things
         result.heads = [head for head in heads if head not in things] if things else heads
         return result

@@ -30,7 +30,9 @@ TALLEST_M, PLAIN_FOREGROUND, SHARP_OUTLINE = 2.4, 0.55, 0.24  # of a thing that 
 LATEST, TOO_MANY, FEW = 8, 3, 1
 # Nobody mounts a camera this low to count toddlers alone, but that is how adults look in half their unit of depth.
 LOW_MOUNT_M, TODDLER_M, TODDLERS_RUNNING = 2.0, 1.0, 6
+DOWN_DEG, HEADROOM_M = 60.0, 1.9  # no adult could pass under a lower camera that looks down, so one toddler is enough
 
+BARELY_COUNTED = "counted, but seen as badly as those who are not"  # two of these stand for one fault
 UNCOUNTED = "things of a person's size keep passing it uncounted"
 UNREAD = (
     f"{UNCOUNTED}, and give no depth or a false one; look for reflective clothes, or a room beyond the camera's range"
@@ -62,14 +64,15 @@ class _Record:
         self._faults: deque[str] = deque(maxlen=LATEST)  # "" for each that was accounted for
         self._toddlers = 0
 
-    def add_person(self, is_too_short: bool) -> None:
-        self._toddlers = self._toddlers + 1 if is_too_short else 0
+    def add_person(self, toddlers: int) -> None:
+        """As so many toddlers beneath a low camera, or with 0 as anyone else."""
+        self._toddlers = self._toddlers + toddlers if toddlers else 0
         self.add("")
 
     def add(self, fault: str) -> None:
         self._faults.append(fault)
-        faults = [it for it in self._faults if it]
-        if len(faults) >= TOO_MANY:
+        faults = [it for it in self._faults if it not in ("", BARELY_COUNTED)]
+        if len(faults) + (self._faults.count(BARELY_COUNTED) >= 2) >= TOO_MANY:
             self.cause = mode(faults)
         elif self._toddlers >= TODDLERS_RUNNING:
             self.cause = DWARFS
@@ -108,15 +111,25 @@ class SecondOpinion:
         while self._waiting and t - self._waiting[0][0].t > COUNTED_WITHIN_S:
             passed, looks = self._waiting.popleft()
             is_large = median(look.mover.area_m2 for look in looks) >= LEAST_AREA_M2
-            if is_large and passed.line in self._records and not self._was_counted(passed):
-                self._records[passed.line].add(_fault_of(looks))
+            if not (is_large and passed.line in self._records):
+                continue
+            if median(look.mover.top_m for look in looks) > TALLEST_M:  # some part of a giant may pass for a person
+                self._records[passed.line].add(GIANTS)
+            elif not self._was_counted(passed):
+                self._records[passed.line].add(_fault_of(looks, passed.line))
+            elif _fault_of(looks, passed.line):
+                self._records[passed.line].add(BARELY_COUNTED)
 
     def _add_crossing(self, crossing: Crossing, detector: Detector) -> None:
         self._crossings.append(crossing)
-        is_low = detector.pose is not None and detector.pose.height_m < LOW_MOUNT_M
+        pose = detector.pose
+        if pose is None or pose.height_m >= LOW_MOUNT_M or crossing.height_m >= TODDLER_M:
+            toddlers = 0
+        else:
+            toddlers = TODDLERS_RUNNING if pose.tilt_deg > DOWN_DEG and pose.height_m < HEADROOM_M else 1
         for line, record in self._records.items():
             if line.name == crossing.line:
-                record.add_person(is_low and crossing.height_m < TODDLER_M < line.max_height_m)
+                record.add_person(toddlers if line.max_height_m > TODDLER_M else 0)
 
     def _follow(self, movers: list[Mover], people: list[Person], tops: list[Head], t: float) -> None:
         unseen, self._walks = self._walks, []
@@ -157,15 +170,16 @@ class SecondOpinion:
         return any(math.dist(point, passed.place) < SAME_PLACE_M for path in paths for point in reversed(path))
 
 
-def _fault_of(looks: list[_Look]) -> str:
+def _fault_of(looks: list[_Look], line: Line) -> str:
     """What was seen of a passage that nobody was counted for; "" if that was as it should be."""
     movers = [look.mover for look in looks]
-    if mean(_is_near(look.mover, look.people) for look in looks) >= MOST_LOOKS:
+    is_plain = median(it.foreground for it in movers) >= PLAIN_FOREGROUND
+    is_followed = mean(_is_near(look.mover, look.people) for look in looks) >= MOST_LOOKS
+    leaves_some_out = line.min_height_m > 0 or line.max_height_m < math.inf
+    if is_followed and (is_plain or leaves_some_out):
         return ""
-    if median(it.top_m for it in movers) > TALLEST_M:
-        return GIANTS
     has_top = mean(_is_near(look.mover, look.tops) for look in looks) >= 1 - MOST_LOOKS
-    if not has_top or median(it.foreground for it in movers) < PLAIN_FOREGROUND:
+    if not (has_top and is_plain):
         return UNREAD
     return BLURRED if median(it.outline for it in movers) < SHARP_OUTLINE else ""
 

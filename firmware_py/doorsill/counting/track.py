@@ -100,6 +100,7 @@ class Track:
     def carry_on_from(self, earlier: Track) -> None:
         self.id, self.passage, self.owner = earlier.id, earlier.passage, None
         self.neighbours = []
+        self.estimate.is_proved |= earlier.estimate.is_proved
         earlier.id, earlier.looks_human = 0, False
         self.trail = deque([*earlier.trail, *self.trail], TRAIL_POINTS)
         if math.dist(self._rest, earlier._rest) < MOVED_M:
@@ -107,12 +108,6 @@ class Track:
             self.has_moved, self.has_walked = earlier.has_moved, earlier.has_walked
         else:
             self.rested_t, self.has_moved, self.has_walked = self.seen_t, True, True
-
-    def disown(self) -> None:
-        """It was following a person, and has slid onto their hand or bag."""
-        lib.ds_doubt_estimate(self.estimate)
-        self._copy_estimate()
-        self.id = 0
 
     def _copy_estimate(self) -> None:
         values = _ESTIMATE.unpack(self._bytes)

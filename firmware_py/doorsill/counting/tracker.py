@@ -13,18 +13,16 @@ from doorsill._native import ffi
 from doorsill.counting.loads import LOAD_AFTER_S, PUSHED_M, find_owner
 from doorsill.counting.nearby import Nearby
 from doorsill.counting.pairing import Pairer
-from doorsill.counting.track import SURE_BELIEF, NativeTop, Track
+from doorsill.counting.track import NativeTop, Track
 from doorsill.results import Head
-from doorsill.vision.native import HEAD_SCORE
 
 COAST_S, COAST_FRAMES = 0.35, 1.5  # a track unseen for longer is lost: it takes no more tops, or it would take anyone's
 HIDDEN_FOR_S = 2.5  # how long a lost person may be found again, as a new track that fits
 FOUND_WITHIN_M = 6.0  # and how far off, at least
 STILL_M_S = 0.32  # the noise in the speed of someone who stands
 REACH_M = 0.55  # from a head to its owner's hand or bag
-ON_A_THING = -0.3  # a person's track with this verdict lately has slid off them
-SURER_BY = 0.25  # in belief; no load looks so much more like a person than its owner does
-STEADY_FRAMES = 3
+HUG_M = 0.6  # someone who vanishes this near to another may be hidden by them...
+LONGEST_HUG_S = 15.0  # ...for this long
 PROBATION_S = 2.0  # a person this new may yet turn out to be a load
 # How a new track may differ from the lost one that it carries on.
 OVERLAP_S = 0.35
@@ -66,8 +64,6 @@ class Tracker:
                     if track.looks_human and (track.id or track.is_standing):
                         self.lost.append(track)
                     continue
-            elif track.lately < ON_A_THING and track.id and any(_is_beside(it, track) for it in nearby.to(track)):
-                track.disown()
             elif track.looks_human and (
                 not (track.id and track.has_walked) or track.owner or t - track.born_t < PROBATION_S
             ):
@@ -75,10 +71,11 @@ class Tracker:
             self.tracks.append(track)
         if candidates:
             self._review(candidates, nearby, t, interval_s)
-        given_up = []
-        while self.lost and t - self.lost[0].seen_t > HIDDEN_FOR_S:
-            given_up.append(self.lost.pop(0))
-        return [track for track in given_up if track.id] if given_up else given_up
+        if not self.lost or t - self.lost[0].seen_t <= HIDDEN_FOR_S:
+            return []
+        given_up = [it for it in self.lost if t - it.seen_t > HIDDEN_FOR_S and not _is_in_a_hug(it, nearby, t)]
+        self.lost = [track for track in self.lost if track not in given_up]
+        return [track for track in given_up if track.id]
 
     def give_up_all(self) -> list[Track]:
         people = [track for track in self.lost + self.tracks if track.id and track.looks_human]
@@ -97,13 +94,9 @@ class Tracker:
             if not track.id and self._find_again(track, missing.to(track)):
                 continue
             find_owner(track, nearby.to(track), interval_s)
-            if (owner := track.owner) and owner.id and not track.id and _is_head_of(track, owner):
-                self.tracks.remove(owner)
-                track.carry_on_from(owner)
-                track.carried_s = 0.0
-            elif track.id and track.carried_s >= LOAD_AFTER_S:
+            if track.id and track.carried_s >= LOAD_AFTER_S:
                 track.id = 0
-            elif not (track.id or track.owner) and (_walks_for_sure(track) or not self._must_walk):
+            elif not (track.id or track.owner) and (track.is_walking or not self._must_walk):
                 track.id = next(self._ids)
 
     def _find_again(self, track: Track, were_missing: list[Track]) -> bool:
@@ -111,27 +104,17 @@ class Tracker:
         earlier = min(missing, key=lambda other: _misfit(other, track), default=None)
         if not earlier or _misfit(earlier, track) >= 1:
             return False
-        if not track.is_walking and track.speed_m_s < STILL_M_S < earlier.speed_m_s:
-            return False  # it may be a bush that they have just passed
         (self.lost if earlier in self.lost else self.tracks).remove(earlier)
         track.carry_on_from(earlier)
         return True
 
 
-def _walks_for_sure(track: Track) -> bool:
-    """A doubtful top that flickers from one twig of a bush to the next gets as far, but is not seen on the way."""
-    return track.is_walking and (track.belief > SURE_BELIEF or track.estimate.streak >= STEADY_FRAMES)
-
-
-def _is_beside(person: Track, other: Track) -> bool:
-    is_younger = person.born_t > other.born_t
-    return is_younger and bool(person.id) and person.lately > SURE_BELIEF and person.distance_m(other) < REACH_M
-
-
-def _is_head_of(load: Track, owner: Track) -> bool:
-    """The owner's track has slid onto their back or shoulder."""
-    is_surer = load.belief > owner.belief + SURER_BY and load.top.score >= HEAD_SCORE > owner.top.score
-    return is_surer and owner.seen_t == load.seen_t and load.top.z > owner.top.z
+def _is_in_a_hug(lost: Track, nearby: Nearby, t: float) -> bool:
+    """One other person is right where they vanished. In a crowd there is always someone, so that says nothing."""
+    if not lost.id or t - lost.seen_t > LONGEST_HUG_S:
+        return False
+    distances_m = [it.distance_m(lost) for it in nearby.to(lost) if it.id and it.distance_m(lost) < PUSHED_M]
+    return len(distances_m) == 1 and distances_m[0] < HUG_M
 
 
 def _misfit(earlier: Track, later: Track) -> float:

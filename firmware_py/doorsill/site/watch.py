@@ -7,12 +7,12 @@ import numpy as np
 from doorsill.fusion.placement import Points, as_points, covers
 from doorsill.fusion.places import Places
 from doorsill.shapes import Line, Zone
-from doorsill.vision.camera import RANGE_M
+from doorsill.vision.camera import LONGEST_RANGE_M
 from doorsill.vision.sight import is_ignored
 
 LINE_SPOTS = 32  # along each straight part of a line
 ZONE_SPOTS = 16  # along each side of a zone's bounds
-REACH_M = 2 * RANGE_M  # of any footprint from its camera
+REACH_M = 2 * LONGEST_RANGE_M  # of any footprint from its camera
 # The share that must be in view. A line is drawn from wall to wall or beyond, so any part will do.
 LEAST_OF_LINE = 0.0
 LEAST_OF_ZONE = 0.7

@@ -9,11 +9,11 @@ from doorsill.counting.people_counter import PeopleCounter
 from doorsill.errors import DoorsillError
 from doorsill.sources.source import Source
 from doorsill.vision.arrays import Depth
-from doorsill.vision.camera import RANGE_M
+from doorsill.vision.camera import LONGEST_RANGE_M
 from doorsill.vision.detector import Detector
 from doorsill.vision.floor.planes import HIGH_CEILING_M
 
-NEAREST_VIEW_M, FARTHEST_VIEW_M = 0.3, RANGE_M + 2  # a head in range has the floor at most 2 m behind it
+NEAREST_VIEW_M, FARTHEST_VIEW_M = 0.3, LONGEST_RANGE_M + 1  # the floor is seen somewhat beyond the heads
 BULK_PERCENT = (2, 98)
 COMMON_UNITS_M = (0.0001, 0.0002, 0.00025, 0.001, 0.01)
 LEAST_MISTAKE = 3.0  # a unit any nearer to the declared one could turn a pet into a person

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from doorsill.vision.arrays import Floats
 
-RANGE_M = 4.5  # heads further from the camera than this are too coarse to judge
+USUAL_RANGE_M, LONGEST_RANGE_M = 4.5, 7.5  # the bounds of `Camera.range_m`
 POSE_KEYS = ("height_m", "tilt_deg", "roll_deg")
 MAX_FILE_BYTES = 1_000_000
 
@@ -135,11 +135,17 @@ class Camera:
         ahead = np.maximum(z, 1e-6)
         return np.stack([x / ahead * self.fx + self.cx, y / ahead * self.fy + self.cy, z], axis=-1)
 
+    def range_m(self, pose: Pose) -> float:
+        """The depth to which people are seen. A high camera looks farther, if its pixels are fine enough."""
+        from doorsill._native import lib
+
+        return float(lib.ds_range_m(min(self.fx, self.fy), pose.height_m))
+
     def footprint(self, pose: Pose, z_m: float) -> list[tuple[float, float]]:
         """The convex polygon over which something at height `z_m` is seen; empty if it is seen nowhere."""
         import numpy as np
 
-        corners = self.rays([0, self.width, self.width, 0], [0, 0, self.height, self.height]) * RANGE_M
+        corners = self.rays([0, self.width, self.width, 0], [0, 0, self.height, self.height]) * self.range_m(pose)
         far = corners @ pose.rotation().T
         edges = [(np.zeros(3), corner) for corner in far] + list(zip(far, np.roll(far, 1, axis=0), strict=True))
         level = z_m - pose.height_m

@@ -100,9 +100,9 @@ class Detector:
         """What differs from the usual picture in the last frame. Nothing does unless the counts seem to be trusted."""
         return self._native.find_movers() if self._floor.condition in ("ok", "moved") else []
 
-    def note_walkers(self, ids: Iterable[int]) -> None:
+    def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
         """Who has been followed for some way. That may end the condition `uncertain` or `degraded`."""
-        self._floor.note_walkers(ids)
+        self._floor.note_walkers(ids, is_one_plain)
 
     def learn(self, people: Iterable[Head | Person]) -> None:
         """The second half: update the background from that frame, but not where these people stand."""

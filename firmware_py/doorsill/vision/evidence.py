@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from doorsill._native import ffi, lib
 from doorsill.vision import grid
-from doorsill.vision.camera import RANGE_M, Pose
+from doorsill.vision.camera import Pose
 from doorsill.vision.detector import Detector
 
 STATURES_M = (1.1, 1.4, 1.65, 1.85)
@@ -86,7 +86,7 @@ class GridEncoder:
         rotation = pose.rotation().ravel().tolist()
         stride = self._detector.samples.strides[0] // 2
         optics = {key: getattr(camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy", "depth_unit_m")}
-        mount = {"height_m": pose.height_m, "range_m": RANGE_M, "rotation": rotation}
+        mount = {"height_m": pose.height_m, "range_m": camera.range_m(pose), "rotation": rotation}
         self._camera = ffi.new("fusion_camera *", {"stride": stride, **optics, **mount})
         self._footprint = grid.pack_footprint(camera.footprint(pose, FOOTPRINT_HEIGHT_M))
         seen = np.array([corner for z_m in BODY_HEIGHTS_M for corner in camera.footprint(pose, z_m)] or [(0, 0)])

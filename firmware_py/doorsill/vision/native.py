@@ -117,8 +117,7 @@ class NativeDetector:
         lib.ds_sample(self._handle, ffi.from_buffer("uint16_t[]", depth))
 
     def find_tops(self) -> list[Head]:
-        count = lib.ds_find_tops(self._handle, self.tops)
-        return list(starmap(Head, _TOP.iter_unpack(self._top_bytes[: count * _TOP.size])))
+        return self._heads(lib.ds_find_tops(self._handle, self.tops))
 
     def find_movers(self) -> list[Mover]:
         count = lib.ds_find_movers(self._handle, self._movers)
@@ -148,7 +147,11 @@ class NativeDetector:
         match = lib.ds_match_landmarks(self._handle, xyz, count, turn_deg, slack_m)
         return match.fit, match.gone
 
-    def measures(self, top_count: int) -> NDArray[np.float32]:
-        """What was measured of each top last found, a row each."""
-        memory = ffi.buffer(lib.ds_measures(self._handle), top_count * ffi.sizeof("DsMeasures"))
-        return np.frombuffer(memory, np.float32).reshape(top_count, -1).copy()
+    def find_shapes(self) -> tuple[list[Head], NDArray[np.float32]]:
+        """For training: the tops before any verdict, and a row for each that holds its `DsShape`."""
+        shapes = np.empty((lib.DS_MAX_TOPS, ffi.sizeof("DsShape") // 4), np.float32)
+        count = lib.ds_find_shapes(self._handle, self.tops, ffi.from_buffer("DsShape[]", shapes))
+        return self._heads(count), shapes[:count]
+
+    def _heads(self, count: int) -> list[Head]:
+        return list(starmap(Head, _TOP.iter_unpack(self._top_bytes[: count * _TOP.size])))

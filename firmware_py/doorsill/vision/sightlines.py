@@ -8,7 +8,6 @@ from doorsill.errors import BLIND, NO_FLOOR, UNCERTAIN
 from doorsill.results import BlindSpots
 from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Floats
-from doorsill.vision.camera import RANGE_M
 from doorsill.vision.detector import Detector
 from doorsill.vision.sight import BODY_HEIGHTS_M, IGNORED, STEP_M, approaches, is_ignored, is_watched
 
@@ -31,7 +30,7 @@ class _ToShape:
         points = np.stack([np.dstack([places, ground_m + z_m]) for z_m in BODY_HEIGHTS_M])
         u, v, depth_m = np.moveaxis(camera.project(detector.pose, points), -1, 0)
         self._framed = (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)
-        self._framed &= (depth_m > 0) & (depth_m < RANGE_M)
+        self._framed &= (depth_m > 0) & (depth_m < camera.range_m(detector.pose))
         self._samples = (v * self._framed).astype(int), (u * self._framed).astype(int)
         self._depths = depth_m / camera.depth_unit_m
         self._is_framed = is_watched(self._framed).sum() >= fewest

@@ -9,7 +9,7 @@ from msgspec import Struct
 from doorsill.appliance.messages import Preview
 from doorsill.shapes import Point
 from doorsill.vision.arrays import Depth
-from doorsill.vision.camera import RANGE_M, Camera, Pose
+from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.pictures import colourise
 from doorsill.vision.sight import HEAD_HEIGHT_M
 from doorsill.web.messages import Response, json_response
@@ -68,7 +68,7 @@ def obstacles(preview: Preview | None, pose: Pose | None) -> Response:
     if not (preview and pose):
         return json_response(None)
     depth_m = _depth(preview.background, preview.camera) * preview.camera.depth_unit_m
-    v, u = np.nonzero((depth_m > 0) & (depth_m < RANGE_M))
+    v, u = np.nonzero((depth_m > 0) & (depth_m < preview.camera.range_m(pose)))
     x, y, z = pose.rotation() @ (preview.camera.rays(u, v).T * depth_m[v, u])
     standing = (z + pose.height_m > LOWEST_M) & (z + pose.height_m < HIGHEST_M)
     cells, points = np.unique(np.round((x + 1j * y)[standing] / CELL_M), return_counts=True)

@@ -20,6 +20,7 @@ SWINGS_DEG = range(20, 341, 2)
 PLATEAU_DEG = 45
 SAME_TURN_DEG = 5  # two checks running must agree
 LEAST_FIT, LEAST_UNPROMPTED_FIT = 0.4, 0.6  # after a knock that the floor shows, and without one
+LEAST_UNPROMPTED_SWING_FIT = 0.7  # less, and a cabinet that is slid past the camera turns the lines
 CLEARLY_BETTER, AS_WELL = 1.25, 0.8  # ratios of two fits
 RESTORED_SHARE = 0.4  # of those that are gone, for a swing to be believed
 
@@ -46,7 +47,10 @@ class Landmarks:
         elif self._suspected_deg or now_s - self._tried_s >= TRIED_EVERY_S or gone > self._tried_gone + SOME_GONE:
             self._tried_s, self._tried_gone = now_s, gone
             before_deg = self._suspected_deg
-            self._suspected_deg = self._swing_deg() if looks_down else self._nudge_deg(LEAST_UNPROMPTED_FIT)
+            if looks_down:
+                self._suspected_deg = self._swing_deg(LEAST_UNPROMPTED_SWING_FIT)
+            else:
+                self._suspected_deg = self._nudge_deg(LEAST_UNPROMPTED_FIT)
             if abs(before_deg) > LEAST_NUDGE_DEG and abs(before_deg - self._suspected_deg) < SAME_TURN_DEG:
                 return self._suspected_deg
         return 0.0
@@ -55,7 +59,7 @@ class Landmarks:
         """The yaw that puts them back under a new tilt and roll, or 0 if none is clearly better."""
         if len(self.points) < FEWEST * LANDMARK_BYTES:
             return 0.0
-        return self._swing_deg() or self._nudge_deg(LEAST_FIT)
+        return self._swing_deg(LEAST_FIT) or self._nudge_deg(LEAST_FIT)
 
     def _renew(self, now_s: float) -> None:
         self.points, self._renewed_s, self._matched_s = self._native.find_landmarks(), now_s, now_s
@@ -67,12 +71,12 @@ class Landmarks:
         fit, turn_deg = max((self._match(turn, FINE_M)[0], turn) for turn in NUDGES_DEG)
         return turn_deg if fit > max(least_fit, CLEARLY_BETTER * self._match(0, FINE_M)[0]) else 0.0
 
-    def _swing_deg(self) -> float:
+    def _swing_deg(self, least_fit: float) -> float:
         fits = {turn: self._match(turn, COARSE_M)[0] for turn in SWINGS_DEG}
         best_deg, fit = max(fits, key=fits.__getitem__), max(fits.values())
         # A flat top fits about as well over a range of turns.
         about = [turn for turn in fits if abs(turn - best_deg) < PLATEAU_DEG and fits[turn] >= AS_WELL * fit]
         unturned, gone = self._match(0, COARSE_M)
         nudged = max(self._match(turn, COARSE_M)[0] for turn in NUDGES_DEG[::4])
-        is_clear = gone > SOME_GONE and fit > max(LEAST_FIT, unturned + RESTORED_SHARE * gone, nudged)
+        is_clear = gone > SOME_GONE and fit > max(least_fit, unturned + RESTORED_SHARE * gone, nudged)
         return sum(about) / len(about) if is_clear else 0.0

@@ -11,7 +11,7 @@ from doorsill.vision.camera import Pose
 from doorsill.vision.floor.stairs import Flight, find_flight, find_slope
 from doorsill.vision.native import NativeDetector, Plane, Stairs
 
-LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 0.92, 6.0
+LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 0.92, 7.3
 HIGH_CEILING_M = 4.5  # few cameras hang higher, but many face a wall that is farther
 OVER_HEADS_M = 1.6  # a camera that is lower must be about level, or it would see no head
 ANY_ROLL_DEG = 76.0  # any steeper, and the roll says nothing of which way up the camera is
@@ -24,7 +24,8 @@ LEVEL, ON_ITS_SIDE, LOOKS_UP, LOOKS_DOWN = 0.9, 0.7, -0.1, 0.2
 # A floor is likelier the more upright and the steeper it makes the camera, up to a point.
 UPRIGHT_WEIGHT, STEEP_WEIGHT, ENOUGH, UNUSUAL_HEIGHT = 3, 2, 0.5, 0.3
 REACHES_M = (0.07, 0.1)  # of the fits that refine a plane: tight first, so that a wall's foot does not tip it
-DEPTHS_M = (0.25, 6.0)  # other readings are too rough to fit
+DEPTHS_M = (0.25, 6.0)  # other readings are too rough to fit...
+HALL_M, HALL_SHARE = 8.0, 0.25  # ...unless this share of the picture is between there and here, as beneath a high mount
 LATTICE_POINTS, TRIALS, MOST_PLANES = 2500, 300, 7
 NEIGHBOURS = 5  # lattice steps: three points so near each other are likely to share a surface, even a small one
 ON_M, ON_SHARE = 0.03, 0.01  # a point is on a plane within this, and this share of its depth
@@ -149,7 +150,9 @@ def _lattice(native: NativeDetector, every: int) -> tuple[Floats, np.ndarray]:
     camera = native.camera
     rows, columns = np.ogrid[: camera.height : every, : camera.width : every]
     lattice = camera.rays(columns, rows) * (native.samples[::every, ::every, None] * camera.depth_unit_m)
-    return lattice, (lattice[..., 2] > DEPTHS_M[0]) & (lattice[..., 2] < DEPTHS_M[1])
+    depth_m = lattice[..., 2]
+    is_hall = np.mean((depth_m > DEPTHS_M[1]) & (depth_m < HALL_M)) > HALL_SHARE
+    return lattice, (depth_m > DEPTHS_M[0]) & (depth_m < (HALL_M if is_hall else DEPTHS_M[1]))
 
 
 def _find_planes(native: NativeDetector, lattice: Floats, readable: np.ndarray) -> tuple[list[Plane], list[Plane]]:

@@ -31,7 +31,8 @@ TRIALS_PER_SEARCH = 8  # some ten seconds of walking
 COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
 ADULT_M = (1.4, 2.1)
-SURE = 0.7  # the score and the verdict of a head that may vote
+SURE_SCORE, SURE_BODY = 0.6, 0.3  # the score and the verdict of a head that may vote
+PLAIN_BODY = 0.8  # with so good a verdict, it may vote though its hair gives no reading
 FEWEST_VOTES, FEWEST_VOTES_TO_OVERTURN = 5, 8  # the second, where the floor in use is believable
 HEADLESS_VOTE = 0.3  # where a sure head has 1
 # A walk is so long, has so many sightings, is no faster than a run, and keeps its height this well.
@@ -214,8 +215,8 @@ def _votes(sightings: Sightings, is_favoured: bool) -> float:
     walks: list[list[tuple[float, Head]]] = []
     for t, tops in sightings:
         for top in tops:
-            is_adult = top.score > SURE and ADULT_M[0] < top.z < ADULT_M[1]
-            if top.body > SURE and (is_adult or is_favoured):
+            is_adult = (top.score > SURE_SCORE or top.body > PLAIN_BODY) and ADULT_M[0] < top.z < ADULT_M[1]
+            if top.body > SURE_BODY and (is_adult or is_favoured):
                 walk = next((walk for walk in reversed(walks) if _continues(walk, t, top)), None)
                 if walk:
                     walk.append((t, top))
@@ -225,7 +226,7 @@ def _votes(sightings: Sightings, is_favoured: bool) -> float:
     for walk in walks:
         (_, first), (_, last) = walk[0], walk[-1]
         if len(walk) >= FEWEST_STEPS and math.hypot(last.x - first.x, last.y - first.y) > WALK_M:
-            votes += sum(top.body * max(top.score, HEADLESS_VOTE) for _, top in walk)
+            votes += sum(max(top.score, HEADLESS_VOTE) for _, top in walk)
     return votes
 
 

@@ -85,10 +85,14 @@ class FloorWatch:
             self._walkers.clear()
         return wait_s
 
-    def note_walkers(self, ids: Iterable[int]) -> None:
-        """People who are followed across the view settle a doubt about the floor, or about its having gone dark."""
+    def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
+        """People who are followed across the view settle a doubt about the floor, or about its having gone dark.
+
+        For the first, one is enough if their head was plainly seen.
+        """
         self._walkers.update(ids)
-        if len(self._walkers) < WALKERS or not (self.floor and self._knocks):
+        are_enough = len(self._walkers) >= WALKERS or (is_one_plain and self.condition == "uncertain")
+        if not (are_enough and self.floor and self._knocks):
             return
         if self.condition == "uncertain" and not (self.floor.stairs or self.floor.is_unsettled):
             self._state = after(self._state, Event.WALKED_ON)
