@@ -32,7 +32,7 @@ COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
 ADULT_M = (1.4, 2.1)
 SURE_SCORE, SURE_BODY = 0.6, 0.3  # the score and the verdict of a head that may vote
-PLAIN_BODY = 0.8  # with so good a verdict, it may vote though its hair gives no reading
+PLAIN_BODY = 0.5  # with so good a verdict, it may vote though its hair gives no reading
 FEWEST_VOTES, FEWEST_VOTES_TO_OVERTURN = 5, 8  # the second, where the floor in use is believable
 HEADLESS_VOTE = 0.3  # where a sure head has 1
 # A walk is so long, has so many sightings, is no faster than a run, and keeps its height this well.
