@@ -26,6 +26,7 @@ from doorsill.simulator.truth import match
 from doorsill.simulator.world import Trajectory
 from doorsill.vision.camera import USUAL_RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
+from doorsill.vision.native import native_tops
 
 BASELINE = Path(__file__).with_suffix(".json")
 PEOPLE = Path(__file__).resolve().parents[2] / "shared" / "people"
@@ -163,7 +164,7 @@ def clustered(film: Film, names: Iterable[str] = ()) -> Results:
         for head, cluster in zip(heads, clusters, strict=True):
             centre = sum(cluster.values()) / len(cluster)
             head.x, head.y = centre.real, centre.imag
-        yield tick.t, counter.update(heads, tick.t)
+        yield tick.t, counter.update(native_tops(heads), tick.t)
     yield math.inf, counter.finish()
 
 

@@ -4,6 +4,8 @@ Run it, then `make build`, after any change to what the verdict sees. It needs `
 package sweethome3d-furniture, and the bodies in ../shared/people.
 """
 
+import ctypes
+import math
 import os
 import textwrap
 from concurrent.futures import ProcessPoolExecutor
@@ -17,21 +19,25 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from scenery.drawing import BUILD
-from verdict_examples import STEPS_PER_UNIT, Examples, examples
+from verdict_examples import Examples, examples
 
 WEIGHTS = Path(__file__).parents[1] / "cext/detector/verdict_weights.h"
 MEASURES = [name for name, _ in ffi.typeof("DsMeasures").fields]
 SCENES_PER_FILE = 250
-OPEN_FLOOR_EVERY = 10  # files. At a door, few people pass along the picture's edge.
 # The groups and the outputs of each layer. Each group of a picture layer joins four groups of the layer before.
-PICTURE_LAYERS = ((64, 16), (16, 32), (4, 32))
-LAST_LAYERS = ((1, 64), (1, 32), (1, 16))
+PICTURE_LAYERS = ((64, 32), (16, 48), (4, 64))
+LAST_LAYERS = ((1, 96), (1, 48), (1, 16))
 BATCH = 1024
-LEARNING_RATE = 0.006
-WEIGHT_DECAY = 0.05
+LEARNING_RATE = 0.005
+WARM_UP_STEPS = 200
+STEPS_PER_DRAW = 200
+EASY_CHANCE = 0.12  # of being drawn, for a top that is judged rightly; one that is judged wrongly has 1 more
+WEIGHT_DECAY = 0.03
 JITTER = 0.2  # of each measure's spread, so that no verdict hangs on a quirk of the simulator
 PLACE_WEIGHT = 2.0  # of a metre's error in the place, against a nat of the verdict
-WHOLE_WEIGHT = 999  # the largest weight of a layer, as it is written
+MALLOC_OPTIONS = {-1: 1 << 30, -3: 1 << 25}  # glibc's trim and mmap thresholds, or page faults take most of a step
+# The C code works in whole numbers. These limits keep its sums within 32 bits.
+MOST_WEIGHT, MOST_VALUE = 999, 4095
 
 
 class Layer(nn.Module):
@@ -62,16 +68,19 @@ class Network(nn.Module):
             values = groups * outputs
 
     def forward(self, pictures: Tensor, measures: Tensor) -> Tensor:
+        return self.values(pictures, measures)[-1].float()
+
+    def values(self, pictures: Tensor, measures: Tensor) -> list[Tensor]:
+        """The outputs of each layer. Those of the last picture layer are joined by the measures."""
         measures = (measures.clamp(self.least, self.most) - self.mean) / self.spread
         measures += JITTER * self.training * torch.randn_like(measures)
-        values = pictures
+        values = [pictures / lib.DS_SHAPE_STEPS]
         for index, layer in enumerate(self.layers):
-            if index == len(PICTURE_LAYERS):
-                values = torch.cat([values, measures.to(values.dtype)], dim=1)
-            values = layer(values.relu() if 0 < index != len(PICTURE_LAYERS) else values)
-            if index == len(PICTURE_LAYERS) - 1:
-                values = values.relu()
-        return values.float()
+            sums = layer(values[-1])
+            outputs = sums if layer is self.layers[-1] else sums.relu()
+            is_joined = index == len(PICTURE_LAYERS) - 1
+            values.append(torch.cat([outputs, measures.to(outputs.dtype)], dim=1) if is_joined else outputs)
+        return values[1:]
 
 
 def _file_of_examples(number: int) -> Path:
@@ -79,7 +88,7 @@ def _file_of_examples(number: int) -> Path:
     path = BUILD / f"examples-{number}.npz"
     if not path.exists():
         seeds = range(number * SCENES_PER_FILE, (number + 1) * SCENES_PER_FILE)
-        scenes = (examples(seed, is_open_floor=number % OPEN_FLOOR_EVERY == 0) for seed in seeds)
+        scenes = map(examples, seeds)
         np.savez(path.with_suffix(".part.npz"), *map(np.concatenate, zip(*scenes, strict=True)))
         path.with_suffix(".part.npz").replace(path)
     return path
@@ -101,72 +110,95 @@ def _mirror_order() -> Tensor:
     return torch.from_numpy((pixels[:, None] * lib.DS_SHAPE_LAYERS + np.arange(lib.DS_SHAPE_LAYERS)).ravel())
 
 
-def loss_of(outputs: Tensor, truths: Tensor) -> Tensor:
+def losses_of(outputs: Tensor, truths: Tensor) -> Tensor:
     labels = truths[:, 0]
     nats = nn.functional.binary_cross_entropy_with_logits(outputs[:, 0], labels.nan_to_num(), reduction="none")
     misses_m = (outputs[:, 1:4] - truths[:, 1:]).clamp(-2, 2)
     place_m = (misses_m.square().sum(dim=1) + 1e-4).sqrt()
     doubt_m = (outputs[:, 4] - misses_m[:, :2].detach().norm(dim=1)).abs()
-    return (nats * labels.isfinite() + (labels != 0) * (PLACE_WEIGHT * place_m + doubt_m)).mean()
+    return nats * labels.isfinite() + (labels != 0) * (PLACE_WEIGHT * place_m + doubt_m)
 
 
-def train(found: Examples, epochs: int) -> Network:
+def train(found: Examples, steps: int) -> Network:
+    """Most tops are easy, so hard ones are drawn more often. Each then weighs less, so that no bias comes of it."""
+    for option, size in MALLOC_OPTIONS.items():
+        ctypes.CDLL(None).mallopt(option, size)
     torch.manual_seed(0)
     pictures, measures, truths = map(torch.from_numpy, found)
     network = Network(measures)
-    steps = epochs * len(truths) // BATCH
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.1)
+    matrices = [layer.weights for layer in network.layers[:-1]]
+    others = [it for it in network.parameters() if all(it is not matrix for matrix in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, LEARNING_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True),
+    ]
     mirror_order = _mirror_order()
+    chances = torch.full((len(truths),), 0.5)
     for step in tqdm(range(steps), disable=None):
-        picks = torch.randint(len(truths), (BATCH,))
+        if step % STEPS_PER_DRAW == 0:
+            draws = torch.multinomial(chances, STEPS_PER_DRAW * BATCH, replacement=True).reshape(-1, BATCH)
+            weights = chances.mean() / chances[draws]
+        picks = draws[step % STEPS_PER_DRAW]
         batch, wanted = pictures.index_select(0, picks), truths[picks]
         if step % 2:
             batch = batch.gather(1, mirror_order.expand(BATCH, -1))
             wanted[:, 1] *= -1
         with torch.autocast("cpu", torch.bfloat16):
-            outputs = network(batch.to(torch.bfloat16) / STEPS_PER_UNIT, measures[picks])
-        optimiser.zero_grad()
-        loss_of(outputs, wanted).backward()
-        optimiser.step()
-        schedule.step()
+            outputs = network(batch.to(torch.bfloat16), measures[picks])
+        network.zero_grad()
+        (losses_of(outputs, wanted) * weights[step % STEPS_PER_DRAW]).mean().backward()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
+            optimiser.step()
+        chances[picks] = EASY_CHANCE + (outputs[:, 0].detach().sigmoid() - wanted[:, 0]).abs().nan_to_num().sqrt()
     network.eval()
     return network
 
 
-def _table(name: str, values: Tensor, form: str) -> str:
+def _table(kind: str, name: str, values: Tensor, form: str) -> str:
     numbers = textwrap.fill(" ".join(f"{value:{form}}," for value in values.flatten().tolist()), 116)
-    return f"static const float {name}[] = {{\n{textwrap.indent(numbers, '    ')}\n}};"
+    return f"static const {kind} {name}[] = {{\n{textwrap.indent(numbers, '    ')}\n}};"
 
 
-def write_weights(network: Network) -> None:
+@torch.no_grad()
+def write_weights(network: Network, found: Examples) -> None:
+    """Each layer's outputs are counted in steps so small that the greatest in `found` is MOST_VALUE of them."""
     lines = ["/* Written by scripts/train_verdict.py. docs/figures.md credits the models that it was trained on. */"]
     lines += [f"TRAINED_ON({name}, {place});" for place, name in enumerate(MEASURES)]
-    lines += [_table(name.upper(), getattr(network, name), ".4g") for name in ("least", "most", "mean", "spread")]
+    lines += [_table("float", it.upper(), getattr(network, it), ".4g") for it in ("least", "most", "mean", "spread")]
+    every = len(found.truths) // 20_000 + 1
+    values = network.values(torch.from_numpy(found.pictures[::every]), torch.from_numpy(found.measures[::every]))
+    steps = [lib.DS_SHAPE_STEPS, *(MOST_VALUE / float(it.abs().max()) for it in values)]
     rows = []
     for index, layer in enumerate(network.layers):
-        scale = float(layer.weights.detach().abs().max()) / WHOLE_WEIGHT
-        lines.append(_table(f"WEIGHTS_{index}", (layer.weights / scale).round().int(), "d"))
-        lines.append(_table(f"BIASES_{index}", (layer.biases / scale).round().int(), "d"))
-        least = "0" if index < len(network.layers) - 1 else "-INFINITY"
+        gain = steps[index + 1] / steps[index]
+        shift = math.floor(math.log2(MOST_WEIGHT / gain / float(layer.weights.abs().max())))
+        weights = nn.functional.pad(layer.weights * gain * 2**shift, (0, 0, 0, len(layer.weights) % 2))
+        in_pairs = weights.reshape(len(weights) // 2, 2, -1).transpose(1, 2)
+        lines.append(_table("int16_t", f"WEIGHTS_{index}", in_pairs.round().int(), "d"))
+        biases = (layer.biases * steps[index + 1] + 0.5) * 2**shift  # the half makes the shift round
+        lines.append(_table("int32_t", f"BIASES_{index}", biases.round().int(), "d"))
+        least = "-MOST_VALUE" if layer is network.layers[-1] else "0"
         sizes = f"{len(layer.biases)}, {layer.weights.shape[0]}, {layer.weights.shape[1]}"
-        rows.append(f"    {{{sizes}, {least}, {scale:.6g}f, WEIGHTS_{index}, BIASES_{index}}},")
-    most_values = max(layer.biases.numel() for layer in network.layers)
+        rows.append(f"    {{{sizes}, {shift}, {least}, WEIGHTS_{index}, BIASES_{index}}},")
     lines += ["static const Layer LAYERS[] = {", *rows, "};"]
     lines.append(f"enum {{ LAYER_COUNT = {len(rows)}, LAST_PICTURE_LAYER = {len(PICTURE_LAYERS) - 1} }};")
-    lines.append(f"enum {{ MOST_VALUES = {most_values} }};\n")
+    lines.append(f"enum {{ WIDEST_LAYER = {max(it.shape[1] for it in values)} }};")
+    lines.append(
+        f"static const float MEASURE_STEPS = {steps[len(PICTURE_LAYERS)]:.6g}, OUTPUT_STEPS = {steps[-1]:.6g};\n"
+    )
     WEIGHTS.write_text("\n".join(lines), "utf-8")
 
 
 @click.command(help=__doc__)
-@click.option("--scenes", default=14_000, help="How many to learn from. Delete build/scenery/examples-* to renew them.")
-@click.option("--epochs", default=40)
+@click.option("--scenes", default=20_000, help="How many to learn from. Delete build/scenery/examples-* to renew them.")
+@click.option("--steps", default=60_000, help="Of learning, each from a thousand tops.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Processes, and then threads.")
-def main(scenes: int, epochs: int, jobs: int) -> None:
+def main(scenes: int, steps: int, jobs: int) -> None:
     found = gather(scenes, jobs)
     print(f"{len(found.truths)} tops, {np.mean(found.truths[:, 0] == 1):.0%} of them people's")
     torch.set_num_threads(jobs)
-    write_weights(train(found, epochs))
+    write_weights(train(found, steps), found)
 
 
 if __name__ == "__main__":

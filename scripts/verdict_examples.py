@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from doorsill._native import ffi, lib
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from doorsill import Camera, Pose
+from doorsill.results import Head
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.mounts import downward, stereo_camera
 from doorsill.simulator.people import person
@@ -19,8 +19,8 @@ from doorsill.simulator.scenes import set_stage
 from doorsill.simulator.scripts import Script
 from doorsill.simulator.stage import Stage
 from doorsill.vision.arrays import Floats
-from doorsill.vision.native import NativeDetector
-from scenery.awkward import LOADS, STIRRING, streams
+from doorsill.vision.native import SHAPE, NativeDetector, native_tops
+from scenery.awkward import LOADS, STIRRING, press, streams
 from scenery.bodies import Body
 from scenery.cast import Modelled
 from scenery.faults import FaultyRig
@@ -31,16 +31,18 @@ from scenery.scenes import ALL_SCRIPTS, MOUNTS
 PLAIN_SCRIPTS = {"traffic": 4, "child": 4, "dark-hair": 5, "throng": 2, "crush": 3, "toddlers": 4, "coats": 5}
 PLAIN_SCRIPTS |= dict.fromkeys(["abreast", "passing", "file", "runner", "bodies-only", "jamb", "through-door"], 1)
 PLAIN_SCRIPTS |= dict.fromkeys(["outfits", "carts", "carts-alone", "wheelchairs", "lamp-later", "flicker"], 2)
-PLAIN_SCRIPTS = dict.fromkeys([*LOADS, *STIRRING], 2) | {"ghost": 1, "furniture": 1} | PLAIN_SCRIPTS
-SCRIPT_WEIGHTS = PLAIN_SCRIPTS | dict.fromkeys(WITH_THINGS, 7) | dict.fromkeys(POSTURES, 4) | dict.fromkeys(ALONE, 18)
-MOUNT_WEIGHTS = {"facing": 4, "oblique": 3, "overhead": 4, "low": 3, "tof": 3, "close": 3, "high": 2}
-MOUNT_WEIGHTS |= {"level": 1, "lowest": 1, "steep": 2, "narrow": 1}
+PLAIN_SCRIPTS = dict.fromkeys([*LOADS, *STIRRING], 2) | {"ghost": 1, "furniture": 1, "chairs": 4} | PLAIN_SCRIPTS
+OPEN_FLOORS = {"streams": Script(streams, "wide"), "press": Script(press, "wide")}  # many pass along the picture's edge
+PLAIN_SCRIPTS |= {"streams": 14, "press": 12}
+SCRIPT_WEIGHTS = PLAIN_SCRIPTS | dict.fromkeys(WITH_THINGS, 7) | dict.fromkeys(POSTURES, 5) | dict.fromkeys(ALONE, 36)
+SCRIPT_WEIGHTS |= {"hugging": 10, "wheeled": 10, "pushed": 10}
+MOUNT_WEIGHTS = {"facing": 4, "oblique": 3, "overhead": 4, "low": 3, "tof": 4, "close": 3, "high": 2}
+MOUNT_WEIGHTS |= {"level": 2, "lowest": 1, "steep": 2, "narrow": 1}
 CAPSULE_SHARE = 0.3  # of the people in plain scripts, so that the verdict cannot lean on one model of a body
 EVERY_S, LONGEST_S = 0.25, 24
 OWN_WITHIN_M = 0.6  # the top that is nearest to a person is theirs, if it is this near
 EITHER_WITHIN_M = 0.25  # another top this near to them may be judged either way, since the two are then joined
-KEPT_PLAIN, KEPT_FAR = 0.4, 0.5  # of sure heads, and of things that are far from anyone
-STEPS_PER_UNIT = 60  # pictures are kept in bytes
+KEPT_PLAIN = 0.4  # of sure heads
 
 
 class Examples(NamedTuple):
@@ -126,12 +128,12 @@ def _truths(tops: Floats, people: Floats) -> Floats:
     return np.column_stack([labels, -way.imag, way.real, people[nearest, 2] - tops[:, 2]])
 
 
-def examples(seed: int, is_open_floor: bool) -> Examples:
+def examples(seed: int) -> Examples:
     """Those of one random scene. The true people hold the background, so earlier weights play no part."""
     rng = np.random.default_rng([seed, 21])
     name = _choose(rng, SCRIPT_WEIGHTS)
-    script = Script(streams, "wide") if is_open_floor else ALL_SCRIPTS[name]
-    is_plain_script = is_open_floor or name in PLAIN_SCRIPTS
+    script = (ALL_SCRIPTS | OPEN_FLOORS)[name]
+    is_plain_script = name in PLAIN_SCRIPTS
     stage = set_stage(script, any_rig, rng, _mixed_cast if is_plain_script else Modelled("training"))
     if not is_plain_script:
         furnish(stage)
@@ -146,7 +148,7 @@ def examples(seed: int, is_open_floor: bool) -> Examples:
         believed.height_m,
     )
     detector = NativeDetector(rig.camera)
-    rows = [np.zeros((0, ffi.sizeof("DsShape") // 4 + 4), np.float32)]
+    kept_shapes, kept_truths = [np.zeros(0, SHAPE)], [np.zeros((0, 4))]
     detector.set_pose(believed)
     for index, depth in enumerate(rig.film(stage.world, times, seed)):
         detector.sample(depth)
@@ -154,10 +156,12 @@ def examples(seed: int, is_open_floor: bool) -> Examples:
         if tops:
             truths = _truths(np.array([(top.x, top.y, top.z) for top in tops]), people[index])
             is_plain = (truths[:, 0] == 1) & (np.array([top.score for top in tops]) > 0.9)
-            chance = np.where(is_plain, KEPT_PLAIN, np.where(np.hypot(*truths.T[1:3]) > 1, KEPT_FAR, 1))
-            rows.append(np.hstack([shapes, truths], dtype=np.float32)[rng.random(len(tops)) < chance])
-        detector.learn_background(EVERY_S, people[index][abs(people[index, :, :2]).max(axis=1) < 8].ravel().tolist())
-    pictures, measures, truths = np.split(np.concatenate(rows), [lib.DS_SHAPE_PIXELS * lib.DS_SHAPE_LAYERS, -4], axis=1)
+            is_kept = rng.random(len(tops)) < np.where(is_plain, KEPT_PLAIN, 1)
+            kept_shapes.append(shapes[is_kept])
+            kept_truths.append(truths[is_kept])
+        held = [Head(0, 0, x, y, z, 1) for x, y, z in people[index].tolist() if max(abs(x), abs(y)) < 8]
+        detector.learn_background(EVERY_S, native_tops(held))
+    shapes = np.concatenate(kept_shapes)
     return Examples(
-        np.round(pictures * STEPS_PER_UNIT).astype(np.int8), measures.astype(np.float32), truths.astype(np.float32)
+        shapes["picture"].astype(np.int8), shapes["measures"], np.concatenate(kept_truths, dtype=np.float32)
     )

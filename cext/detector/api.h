@@ -76,8 +76,9 @@ typedef struct {
 
 /* All that the verdict sees of a top: a small picture of its surroundings, which shape.c explains, and its measures. */
 enum { DS_SHAPE_SIDE = 24, DS_SHAPE_PIXELS = DS_SHAPE_SIDE * DS_SHAPE_SIDE, DS_SHAPE_LAYERS = 3 };
+enum { DS_SHAPE_STEPS = 60 /* to each unit of a picture's values, so that they fit into a byte for training */ };
 typedef struct {
-    float picture[DS_SHAPE_PIXELS][DS_SHAPE_LAYERS];
+    int16_t picture[DS_SHAPE_PIXELS][DS_SHAPE_LAYERS];
     DsMeasures measures;
 } DsShape;
 
@@ -128,8 +129,8 @@ int ds_find_shapes(DsDetector *detector, DsTop tops[], DsShape shapes[]);
 /* Where one of a shape's pixels lies: its row from the top, times DS_SHAPE_SIDE, plus its column. */
 int ds_shape_place(int pixel);
 
-/* Learns from the frame taken in, `elapsed_s` after the one before, but not beneath the people at `held_xyz`. */
-void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count);
+/* Learns from the frame taken in, `elapsed_s` after the one before, but not beneath the `held` tops. */
+void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop *held, int held_count);
 
 /* Moves the plane onto the surface within `reach_m` of it in the frame taken in. With 0 it only tallies. */
 void ds_fit_plane(DsDetector *detector, DsPlane *plane, float reach_m);
@@ -148,3 +149,8 @@ DsMatch ds_match_landmarks(const DsDetector *detector, const float *xyz, int cou
 
 /* Least squares through `count` points of an outline, whose heights are 0 at the highest. */
 DsParabola ds_fit_parabola(const float *x, const float *height, int count);
+
+/* Adds to `levelness`, for each way down, a weight for each pair of the outline's points that it makes level. The ways
+ * are in order, and lie in the outline's plane. */
+void ds_weigh_treads(const float *outline_xy, int count, const float *downs_x, const float *downs_y, int ways,
+                     float *levelness);

@@ -41,12 +41,12 @@ void forget_background(DsDetector *detector) {
     detector->held_count = 0;
 }
 
-Box box_round(const DsDetector *detector, const float *person) {
+Box box_round(const DsDetector *detector, const DsTop *person) {
     const DsCamera *camera = &detector->grid.camera;
     float left = camera->width, right = 0, top = camera->height, bottom = 0, depth_m = 0, front_m = INFINITY;
-    float ground_m = ground_at(detector, person[0], person[1]);
+    float ground_m = ground_at(detector, person->x, person->y);
     for (int end = 0; end < 2; end++) {
-        Vector at = project(detector, person[0], person[1], ground_m + (end ? LOWEST_M : person[2] - CHIN_M));
+        Vector at = project(detector, person->x, person->y, ground_m + (end ? LOWEST_M : person->z - CHIN_M));
         float radius = HELD_RADIUS_M * camera->fx / at[2];
         left = smaller(left, at[0] - radius);
         right = larger(right, at[0] + radius);
@@ -68,7 +68,7 @@ static void hold(uint16_t *row, Box box) {
         row[column] = row[column] > box.depth ? row[column] : box.depth;
 }
 
-void ds_learn_background(DsDetector *detector, float elapsed_s, const float *held_xyz, int held_count) {
+void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop *held_tops, int held_count) {
     const DsGrid *grid = &detector->grid;
     int rows = grid->camera.height;
     detector->interval_s = elapsed_s;
@@ -89,7 +89,7 @@ void ds_learn_background(DsDetector *detector, float elapsed_s, const float *hel
     Box *boxes = detector->held;
     if (held_count > DS_MAX_TOPS) held_count = DS_MAX_TOPS;
     detector->held_count = held_count;
-    for (int i = 0; i < held_count; i++) boxes[i] = box_round(detector, held_xyz + 3 * i);
+    for (int i = 0; i < held_count; i++) boxes[i] = box_round(detector, held_tops + i);
 
     uint16_t *held = detector->held_row;
     for (; detector->rows_due >= 1; detector->rows_due--) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "kernels.h"
+#include "top.h"
 
 #define LOWEST_M 0.5f     /* nothing lower tells a person from a thing */
 #define HIGHEST_M 2.35f   /* a tall person in a hat */
@@ -12,7 +13,6 @@
 #define TALLEST_M 7       /* over the lowest step of a flight */
 #define TOO_CLOSE_M 0.12f /* a nearer reading is dirt or a cover on the lens */
 #define AT_THE_LENS_M 0.01f /* the least depth that is divided by */
-#define HEAD_SCORE (DS_HEAD_PERCENT / 100.0f)
 #define SURE_SCORE 0.85f /* a top that passes the tests this well is a head whatever is round it */
 #define TINY 1e-6f       /* keeps a divisor from being 0 */
 #define FIXED_ONE 65536  /* a share of 1, in the kernels' fixed point */
@@ -128,7 +128,7 @@ struct DsDetector {
     Spots spots;
 };
 
-Box box_round(const DsDetector *detector, const float *person); /* x, y and stature */
+Box box_round(const DsDetector *detector, const DsTop *person); /* whose z is their stature */
 void forget_background(DsDetector *detector);
 void collect_points(DsDetector *detector);
 void find_peaks(DsDetector *detector);

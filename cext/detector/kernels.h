@@ -38,14 +38,14 @@ typedef struct {
     int rows, columns;
 } Band;
 
-/* A layer of the network. The same weights turn each group of inputs into a group of outputs. */
-enum { OUTPUTS_AT_ONCE = 16 };
+/* A layer of the network, in whole numbers. The same weights turn each group of inputs into a group of outputs. */
+enum { MOST_VALUE = 4095 /* of an output, so that the next layer's sums fit into 32 bits */ };
 typedef struct {
-    int groups, inputs, outputs; /* `outputs` is a multiple of OUTPUTS_AT_ONCE */
-    float least;                 /* of an output */
-    float scale;                 /* of the weights and biases, which are whole numbers so as to be short in print */
-    const float *weights;        /* by input, then by output */
-    const float *biases;         /* by group, then by output */
+    int groups, inputs, outputs; /* `outputs` is a multiple of BLOCK; after an odd number of inputs, one more is read */
+    int shift;                   /* from a sum to an output */
+    int least;                   /* of an output */
+    const int16_t *weights;      /* by pair of inputs, then by output, then for each of the pair */
+    const int32_t *biases;       /* by group, then by output */
 } Layer;
 
 typedef struct {
@@ -56,7 +56,7 @@ typedef struct {
     int (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
                       Tolerance surface, int blocks, uint16_t *bits);
     void (*learn)(BackgroundRow row, Learning learning, int count);
-    void (*weigh)(const Layer *layer, const float *inputs, float *outputs);
+    void (*weigh)(const Layer *layer, const int16_t *inputs, int16_t *outputs);
 } Kernels;
 
 extern const Kernels scalar_kernels, avx2_kernels, neon_kernels;

@@ -32,6 +32,19 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     return picked;
 }
 
+typedef __m256i Sums;
+
+static inline Sums add_products(Sums sums, Lanes a, Lanes b) {
+    return _mm256_add_epi32(sums, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+
+static inline Lanes pair_totals(Sums sums) { return (Lanes)sums; }
+
+static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
+    __m256i both = _mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)low, (__m256i)high), _MM_SHUFFLE(3, 1, 2, 0));
+    return (Lanes)_mm256_min_epi16(_mm256_max_epi16(both, _mm256_set1_epi16(least)), _mm256_set1_epi16(most));
+}
+
 #include "kernels_vector.h"
 
 const Kernels avx2_kernels = {sample, foreground, learn, weigh};

@@ -27,6 +27,22 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     return picked;
 }
 
+typedef struct {
+    int32x4_t low, high;
+} Sums;
+
+static inline Sums add_products(Sums sums, Lanes a, Lanes b) {
+    return (Sums){vmlal_s16(sums.low, vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
+                  vmlal_high_s16(sums.high, (int16x8_t)a, (int16x8_t)b)};
+}
+
+static inline Lanes pair_totals(Sums sums) { return (Lanes)vpaddq_s32(sums.low, sums.high); }
+
+static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
+    int16x8_t both = vqmovn_high_s32(vqmovn_s32((int32x4_t)low), (int32x4_t)high);
+    return (Lanes)vminq_s16(vmaxq_s16(both, vdupq_n_s16(least)), vdupq_n_s16(most));
+}
+
 #include "kernels_vector.h"
 
 const Kernels neon_kernels = {sample, foreground, learn, weigh};

@@ -59,12 +59,14 @@ static void learn(BackgroundRow row, Learning learning, int count) {
     }
 }
 
-static void weigh(const Layer *layer, const float *inputs, float *outputs) {
+static void weigh(const Layer *layer, const int16_t *inputs, int16_t *outputs) {
     for (int group = 0; group < layer->groups; group++, inputs += layer->inputs)
         for (int output = 0; output < layer->outputs; output++) {
-            float sum = layer->biases[group * layer->outputs + output];
-            for (int i = 0; i < layer->inputs; i++) sum += inputs[i] * layer->weights[i * layer->outputs + output];
-            *outputs++ = sum * layer->scale > layer->least ? sum * layer->scale : layer->least;
+            int sum = layer->biases[group * layer->outputs + output];
+            for (int i = 0; i < layer->inputs; i++)
+                sum += inputs[i] * layer->weights[(i / 2 * layer->outputs + output) * 2 + i % 2];
+            sum >>= layer->shift;
+            *outputs++ = (int16_t)(sum < layer->least ? layer->least : sum < MOST_VALUE ? sum : MOST_VALUE);
         }
 }
 

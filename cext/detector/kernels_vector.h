@@ -1,5 +1,7 @@
 /* The vector twins of kernels_scalar.c, written once for AVX2 and NEON. The including file supplies LANES, the type
- * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, lane_bits and gather. */
+ * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, lane_bits and gather.
+ * For the network it supplies the type Sums, add_products of signed lanes, pair_totals, which gives 32 bits for each two
+ * neighbouring lanes, and narrowed, which takes those back to 16 bits within limits. */
 #include <string.h>
 
 static inline Lanes load(const uint16_t *from) {
@@ -91,37 +93,36 @@ static void learn(BackgroundRow row, Learning learning, int count) {
     }
 }
 
-typedef float Floats __attribute__((vector_size(sizeof(Lanes)), aligned(sizeof(float))));
-enum { FLOATS = sizeof(Floats) / sizeof(float), MOST_SUMS = 64 / FLOATS };
+typedef int32_t Totals __attribute__((vector_size(sizeof(Lanes)), aligned(sizeof(int32_t))));
+enum { GROUPS_AT_ONCE = 4 };
 
-/* Works on `width` outputs of each of `groups` groups at once, so that all the sums stay in registers. */
-static inline __attribute__((always_inline)) void weigh_by(const Layer *layer, const float *inputs, float *outputs,
-                                                           int groups, int width) {
-    int vectors = width / FLOATS;
-    for (int group = 0; group < layer->groups; group += groups)
-        for (int output = 0; output < layer->outputs; output += width) {
-            Floats sums[MOST_SUMS];
-            int first = group * layer->outputs + output;
-            for (int k = 0; k < groups * vectors; k++)
-                sums[k] = ((const Floats *)(layer->biases + first + k / vectors * layer->outputs))[k % vectors];
-            for (int i = 0; i < layer->inputs; i++) {
-                const Floats *weights = (const Floats *)(layer->weights + i * layer->outputs + output);
-                for (int k = 0; k < groups * vectors; k++)
-                    sums[k] += inputs[(group + k / vectors) * layer->inputs + i] * weights[k % vectors];
+/* Works on LANES outputs of each of `groups` groups at once, so that all the sums stay in registers. */
+static inline __attribute__((always_inline)) void weigh_by(Layer layer, const int16_t *inputs, int16_t *outputs,
+                                                           int groups) {
+    for (int group = 0; group < layer.groups; group += groups, inputs += groups * layer.inputs)
+        for (int output = 0; output < layer.outputs; output += LANES) {
+            Sums sums[GROUPS_AT_ONCE][2] = {0};
+            const uint16_t *weights = (const uint16_t *)layer.weights + 2 * output;
+            for (int i = 0; i < layer.inputs; i += 2, weights += 2 * layer.outputs)
+                for (int k = 0; k < groups; k++) {
+                    int32_t pair;
+                    memcpy(&pair, inputs + k * layer.inputs + i, sizeof pair);
+                    for (int half = 0; half < 2; half++)
+                        sums[k][half] = add_products(sums[k][half], (Lanes)((Totals){0} + pair), load(weights + half * LANES));
+                }
+            for (int k = 0; k < groups; k++) {
+                int first = (group + k) * layer.outputs + output;
+                const Totals *biases = (const Totals *)(layer.biases + first);
+                Totals low = ((Totals)pair_totals(sums[k][0]) + biases[0]) >> layer.shift;
+                Totals high = ((Totals)pair_totals(sums[k][1]) + biases[1]) >> layer.shift;
+                store((uint16_t *)outputs + first, narrowed((Lanes)low, (Lanes)high, layer.least, MOST_VALUE));
             }
-            for (int k = 0; k < groups * vectors; k++)
-                ((Floats *)(outputs + first + k / vectors * layer->outputs))[k % vectors] = sums[k];
         }
 }
 
-static void weigh(const Layer *layer, const float *inputs, float *outputs) {
-    if (layer->groups % 4 == 0)
-        weigh_by(layer, inputs, outputs, 4, OUTPUTS_AT_ONCE);
-    else if (layer->outputs % (4 * OUTPUTS_AT_ONCE) == 0)
-        weigh_by(layer, inputs, outputs, 1, 4 * OUTPUTS_AT_ONCE);
+static void weigh(const Layer *layer, const int16_t *inputs, int16_t *outputs) {
+    if (layer->groups % GROUPS_AT_ONCE == 0)
+        weigh_by(*layer, inputs, outputs, GROUPS_AT_ONCE);
     else
-        weigh_by(layer, inputs, outputs, 1, OUTPUTS_AT_ONCE);
-    float scale = layer->scale, least = layer->least;
-    for (int i = 0; i < layer->groups * layer->outputs; i++)
-        outputs[i] = outputs[i] * scale > least ? outputs[i] * scale : least;
+        weigh_by(*layer, inputs, outputs, 1);
 }

@@ -54,7 +54,7 @@ static void unmark_people(DsDetector *detector) {
     Spots *spots = &detector->spots;
     for (const Known *it = detector->known; it < detector->known + detector->known_count; it++) {
         if (it->top.score < HEAD_SCORE || it->verdict.body < PLAIN_BODY) continue;
-        Box box = box_round(detector, (float[]){it->top.x, it->top.y, stature_of(detector, &it->top)});
+        Box box = box_round(detector, &(DsTop){.x = it->top.x, .y = it->top.y, .z = stature_of(detector, &it->top)});
         int left = box.left * SPOT_COLUMNS / camera->width, right = box.right * SPOT_COLUMNS / camera->width;
         int top = box.top * SPOT_ROWS / camera->height, bottom = box.bottom * SPOT_ROWS / camera->height;
         uint16_t front = box.front;

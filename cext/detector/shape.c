@@ -46,6 +46,9 @@ void lay_out_shapes(DsDetector *detector) {
 
 static float squashed(float length_m) { return 1 + length_m / (fabsf(length_m) + HALF_WAY_M); }
 
+/* Counting from the lowest value makes the cast round to the nearest. */
+static int16_t in_steps(float value) { return (int16_t)((int)((value - OUTSIDE) * DS_SHAPE_STEPS + 0.5f) + (int)OUTSIDE * DS_SHAPE_STEPS); }
+
 /* `sight` runs from the lens to the square's centre. The loops are apart so that the first and last are vectorised. */
 static void take_picture(const DsDetector *detector, Vector sight, Vector right, Vector up, DsShape *restrict shape) {
     const DsCamera camera = detector->grid.camera;
@@ -81,7 +84,7 @@ static void take_picture(const DsDetector *detector, Vector sight, Vector right,
         layers[2][i] = (is_shown - is_foreground) * squashed(nearer_m) + blank;
     }
     for (int i = 0; i < DS_SHAPE_PIXELS; i++)
-        for (int layer = 0; layer < DS_SHAPE_LAYERS; layer++) shape->picture[i][layer] = layers[layer][i];
+        for (int layer = 0; layer < DS_SHAPE_LAYERS; layer++) shape->picture[i][layer] = in_steps(layers[layer][i]);
 }
 
 static void measure_others(const DsDetector *detector, const Peak *peak, DsMeasures *measures) {

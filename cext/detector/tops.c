@@ -44,8 +44,6 @@ enum { MOST_VERDICTS = 16, MOST_THINGS = 12 };
 
 _Static_assert(sizeof(DsTop) == 32 && offsetof(DsTop, cut) == 7 * sizeof(float), "native.py reads it as 7f?3x");
 
-static bool is_head(const DsTop *top) { return top->score >= HEAD_SCORE; }
-
 static Known *find_earlier(DsDetector *detector, const DsTop *top) {
     for (Known *it = detector->known; it < detector->known + detector->known_count; it++) {
         DsTop expected = {.x = it->top.x + it->step_x_m, .y = it->top.y + it->step_y_m};

@@ -11,29 +11,31 @@
 #include "verdict_weights.h"
 
 enum { MEASURES = sizeof(DsMeasures) / sizeof(float) };
-enum { ODDS, RIGHT_M, AHEAD_M, UP_M, DOUBT_M }; /* the outputs */
+enum { ODDS, RIGHT_M, AHEAD_M, UP_M, DOUBT_M, OUTPUTS };
 
 Verdict weigh_shape(const DsDetector *detector, const Peak *peak) {
     DsShape shape;
     take_shape(detector, peak, &shape);
-    float measures[MEASURES], values[2][MOST_VALUES];
+    float measures[MEASURES], said[OUTPUTS];
+    int16_t values[2][WIDEST_LAYER];
     memcpy(measures, &shape.measures, sizeof measures);
-    const float *inputs = shape.picture[0];
+    const int16_t *inputs = shape.picture[0];
     for (int i = 0; i < LAYER_COUNT; i++) {
-        float *outputs = values[i % 2];
+        int16_t *outputs = values[i % 2];
         detector->kernels->weigh(LAYERS + i, inputs, outputs);
         if (i == LAST_PICTURE_LAYER) /* the measures join here, and none is guessed beyond what training saw */
             for (int k = 0; k < MEASURES; k++)
                 outputs[LAYERS[i].groups * LAYERS[i].outputs + k] =
-                    (clamp(measures[k], LEAST[k], MOST[k]) - MEAN[k]) / SPREAD[k];
+                    (int16_t)((clamp(measures[k], LEAST[k], MOST[k]) - MEAN[k]) / SPREAD[k] * MEASURE_STEPS);
         inputs = outputs;
     }
+    for (int k = 0; k < OUTPUTS; k++) said[k] = inputs[k] / OUTPUT_STEPS;
     Vector way = ahead_of(&peak->top);
     return (Verdict){
-        .body = inputs[ODDS] / sqrtf(4 + square(inputs[ODDS])), /* close to twice the probability, less 1 */
-        .x_m = inputs[AHEAD_M] * way[0] + inputs[RIGHT_M] * way[1],
-        .y_m = inputs[AHEAD_M] * way[1] - inputs[RIGHT_M] * way[0],
-        .z_m = inputs[UP_M],
-        .doubt_m = larger(inputs[DOUBT_M], 0),
+        .body = said[ODDS] / sqrtf(4 + square(said[ODDS])), /* close to twice the probability, less 1 */
+        .x_m = said[AHEAD_M] * way[0] + said[RIGHT_M] * way[1],
+        .y_m = said[AHEAD_M] * way[1] - said[RIGHT_M] * way[0],
+        .z_m = said[UP_M],
+        .doubt_m = larger(said[DOUBT_M], 0),
     };
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "../detector/api.h"
+
 enum {
     FUSION_CELL_MM = 165,
     FUSION_STEPS_PER_NAT = 2, /* a grid's cells are log-odds in these steps; 0 says nothing */
@@ -47,12 +49,6 @@ typedef struct {
     int group;
 } fusion_place;
 
-/* As Head in results.py. */
-typedef struct {
-    float x, y, z, score, body;
-    bool cut;
-} fusion_person;
-
 typedef struct fusion_field fusion_field;
 
 /* `capacity` bounds the tops and expected people of one tick. Returns NULL without memory. */
@@ -67,7 +63,7 @@ void fusion_add_cells(fusion_field *field, const fusion_place *place, fusion_win
                       const fusion_corner *footprint, int corners);
 
 /* Write at most `room` people and return their number. With a future weight, they are those of the tick before. */
-int fusion_infer(fusion_field *field, fusion_person *people, int room);
+int fusion_infer(fusion_field *field, DsTop *people, int room);
 
 /* Write (x, y, probability) for at most `room` cells of the tick last returned; every other cell is as good as 0. */
 int fusion_map(const fusion_field *field, float *cells, int room);

@@ -1,9 +1,8 @@
 /* The data term: the cameras' tops and cells in the site's frame, and how well each cell would explain each cue. */
-#include "../detector/api.h"
+#include "../detector/top.h"
 #include "field.h"
 
 static const float REACH_M = 1.1f; /* no cell explains a cue from further off */
-static const float HEAD_SCORE = DS_HEAD_PERCENT / 100.f;
 /* What any top is worth, and what more if it has a person's head, or a person's body. */
 static const float TOP_NATS = 3.35f;
 static const float HEAD_NATS = 2.3f;
@@ -85,7 +84,7 @@ static void take_back(slice *tick, cue *top, float late_s) {
 void fusion_add_tops(fusion_field *field, const fusion_place *place, float late_s, const fusion_top *tops, int count) {
     int source = field->cameras++;
     for (const fusion_top *top = tops; top < tops + count; top++) {
-        fusion_person at = {
+        DsTop at = {
             .x = place->x + (place->cos * top->x_mm - place->sin * top->y_mm) / 1000,
             .y = place->y + (place->sin * top->x_mm + place->cos * top->y_mm) / 1000,
             .z = top->z_mm / 1000.f,
@@ -93,7 +92,7 @@ void fusion_add_tops(fusion_field *field, const fusion_place *place, float late_
             .body = clamp(top->body_percent / 100.f, -1, 1),
             .cut = top->cut,
         };
-        float spread_m = at.cut ? CUT_SPREAD_M : at.score >= HEAD_SCORE ? HEAD_SPREAD_M : BODY_SPREAD_M;
+        float spread_m = at.cut ? CUT_SPREAD_M : is_head(&at) ? HEAD_SPREAD_M : BODY_SPREAD_M;
         float nats = TOP_NATS + HEAD_NATS * at.score + BODY_NATS * at_least_0(at.body);
         cue added = {at, source, place->group, nats, .weight = 1, .variance = square(spread_m)};
         if (late_s != 0) take_back(field->now, &added, late_s);
@@ -154,11 +153,11 @@ void fusion_add_cells(fusion_field *field, const fusion_place *place, fusion_win
 }
 
 /* The nats by which two cues' heights speak against their being one person. A cut top is lower than its owner. */
-static float height_misfit(const fusion_person *a, const fusion_person *b) {
-    const fusion_person *lower = a->z < b->z ? a : b;
+static float height_misfit(const DsTop *a, const DsTop *b) {
+    const DsTop *lower = a->z < b->z ? a : b;
     if (lower->cut) return 0;
     float apart_m = fabsf(a->z - b->z);
-    bool both_heads = a->score >= HEAD_SCORE && b->score >= HEAD_SCORE;
+    bool both_heads = is_head(a) && is_head(b);
     return both_heads ? HEAD_NATS_PER_M * fminf(apart_m, MOST_HEAD_STEP_M) : BODY_NATS_PER_M * apart_m;
 }
 

@@ -112,7 +112,7 @@ static void place_bids(candidate *c) {
 
 static void tell_neighbours(slice *tick, const candidate *c, float change) {
     cue *near[MOST_NEAR];
-    const fusion_person *at = &c->seed->at;
+    const DsTop *at = &c->seed->at;
     for (int n = cues_near(tick, at->x, at->y, COMPANY_M, near); n--;) {
         const cue *other = near[n];
         if (!other->seeded || other == c->seed) continue;
@@ -169,7 +169,7 @@ static void settle(fusion_field *field, slice *tick, float prior) {
 
 static const slice *answer(const fusion_field *field) { return field->future_weight > 0 ? field->before : field->now; }
 
-int fusion_infer(fusion_field *field, fusion_person *people, int room) {
+int fusion_infer(fusion_field *field, DsTop *people, int room) {
     settle(field, field->now, BIRTH_NATS);
     if (field->future_weight > 0) {
         add_people(field, field->now, field->before, FUTURE);

@@ -35,7 +35,7 @@ typedef struct {
 } history;
 
 typedef struct cue {
-    fusion_person at;
+    DsTop at;
     int source, group;
     float nats, weight, variance; /* it gives weight * (nats - misfit) to the cell that explains it */
     history past;                 /* not of a top */
@@ -72,7 +72,7 @@ typedef struct candidate {
     neighbourhood round;
     int claim_count;
     claim claims[MOST_CLAIMS];
-    fusion_person person; /* these two are set if q is over a half */
+    DsTop person; /* these two are set if q is over a half */
     history history;
 } candidate;
 

@@ -59,8 +59,8 @@ void add_people(const fusion_field *field, const slice *from, slice *to, int sou
 
 /* Average the tops that a cell explains. All of them judge it, but only those of the seed's group place it.
    Returns the variance of the place, or 0 if there are none of those. */
-static float merge_tops(const candidate *c, fusion_person *person) {
-    fusion_person sum = {0};
+static float merge_tops(const candidate *c, DsTop *person) {
+    DsTop sum = {0};
     float precision = 0, judging = 0, placing = 0, most_trust = 0;
     for (const claim *own = c->claims; own < c->claims + c->claim_count; own++) {
         const cue *k = own->cue;
@@ -80,7 +80,7 @@ static float merge_tops(const candidate *c, fusion_person *person) {
         sum.cut = k->at.cut;
     }
     if (placing == 0) return 0;
-    *person = (fusion_person){sum.x / placing, sum.y / placing, sum.z, sum.score, sum.body / judging, sum.cut};
+    *person = (DsTop){0, 0, sum.x / placing, sum.y / placing, sum.z, sum.score, sum.body / judging, sum.cut};
     return 1 / precision;
 }
 
@@ -118,7 +118,7 @@ static int witnesses(const candidate *c) {
 
 /* Whether it is a person. In a crowd the detector's verdict is poor, and the earlier ones stand. */
 static void judge(candidate *c, bool is_own) {
-    fusion_person *person = &c->person;
+    DsTop *person = &c->person;
     history *h = &c->history;
     float crowded = crowdedness(c);
     /* From behind, or at a picture's edge, a load can look like a person. Then another camera knows better. */
@@ -133,7 +133,7 @@ static void judge(candidate *c, bool is_own) {
 void describe(slice *tick, candidate *c) {
     const claim *kept = best_claim(c, PAST, NULL);
     const cue *past = kept ? kept->cue : NULL;
-    fusion_person *person = &c->person;
+    DsTop *person = &c->person;
     history *h = &c->history;
     *person = (past ? past : c->seed)->at;
     float variance = merge_tops(c, person);

@@ -1,36 +1,102 @@
-/* The arithmetic that the tracker does for every track in every frame. The caller owns all memory. */
+/* Follows tops from frame to frame, and says who is a person and which lines they cross. A DsTracker shares nothing
+ * with any other. Lengths are metres in the floor frame, and times are seconds that never go back or jump. */
 #pragma once
 #include "../detector/api.h"
 
-/* What is known of one moving top. track.py reads the fields down to `looks_human`. */
-typedef struct {
-    double x, y, vx, vy;
-    double belief, lately; /* -1 for a thing to 1 for a person, over seconds and just now */
-    double height_m;
-    bool looks_human;
+enum { DS_MAX_LINE_POINTS = 16, DS_TRAIL_POINTS = 24 };
 
-    bool is_proved; /* to be a person, so that bad verdicts are forgiven for longer */
+typedef struct {
+    double x, y;
+} DsPoint;
+
+/* See Line in shapes.py. A line that keeps its key keeps the crossings that are in progress. */
+typedef struct {
+    int key, point_count;
+    DsPoint points[DS_MAX_LINE_POINTS];
+} DsLine;
+
+/* When and where a line was stepped over. */
+typedef struct {
+    double t;
+    DsPoint place;
+    int line_key;
+    bool is_in;
+} DsPass;
+
+typedef struct {
+    int id;
+    double x, y, height_m;
+    bool has_surely_walked; /* they surely are a person, and have been followed for some way */
+    bool is_proved;         /* by a whole head and a run of good verdicts */
     double seen_t;
-    DsTop top;
-    int streak;        /* of frames in which it was seen; the caller ends it */
-    double pp, pv, vv; /* the covariance of position and velocity, which both axes share */
-    double evidence_s, observed_s, height_weight;
-} DsEstimate;
+    DsPoint seen_at, pace; /* the pace is their velocity, smoothed over a straight walk */
+} DsPerson;
+
+/* A pass that is settled, or else one whose person may still turn back. */
+typedef struct {
+    DsPass passed;
+    DsPerson person;
+    bool is_settled;
+    int path_count;
+    DsPoint path[DS_TRAIL_POINTS + 1]; /* to the centimetre */
+} DsCrossing;
+
+/* A mover that has passed a line, as it looked in its last second. */
+typedef struct {
+    DsPass passed;
+    DsMover median;
+    float with_person, with_top; /* the shares of the looks in which one was near it */
+} DsPassing;
+
+/* What the last call has found. It lives as long as the tracker, but the lists' items may move. */
+typedef struct {
+    struct {
+        DsPerson *items;
+        int count, room;
+    } people;
+    struct {
+        DsCrossing *items;
+        int count, room;
+    } crossings;
+    struct {
+        DsTop *items; /* without those whose tracks are known to be things */
+        int count, room;
+    } heads;
+    struct {
+        DsTop *items; /* of all that may be someone, beneath which the background must not be learnt */
+        int count, room;
+    } standing;
+    struct {
+        DsPassing *items;
+        int count, room;
+    } passings;
+    bool is_about_to_count; /* the next frame or two may settle a crossing */
+} DsFindings;
 
 typedef struct {
     int track, top;
     double gain;
 } DsPairing;
 
-void ds_start_estimate(DsEstimate *estimate, const DsTop *top, double t, double interval_s);
+typedef struct DsTracker DsTracker;
 
-/* Takes in the top that it was paired with, `interval_s` after the frame before. */
-void ds_update_estimate(DsEstimate *estimate, const DsTop *top, double t, double interval_s);
+/* With `must_walk`, what has never walked is not a person. That is for one camera's tops, which include things. */
+DsTracker *ds_tracker_new(bool must_walk);
+void ds_tracker_free(DsTracker *tracker);
+const DsFindings *ds_findings(const DsTracker *tracker);
 
-/* Lists up to `most` pairings that are likelier than a new track, and returns how many. */
-int ds_list_pairings(DsEstimate *const *estimates, int count, const DsTop *tops, int top_count, double t,
-                     DsPairing *pairings, int most);
+/* Copies the lines, which must be in the order of their keys. */
+void ds_set_lines(DsTracker *tracker, const DsLine *lines, int count);
 
-/* From pairings that are listed track by track, gives the one-to-one choice with the most gain in all. Returns how
- * many were chosen, or -1 if memory is short. */
-int ds_assign(const DsPairing *pairings, int count, DsPairing *chosen);
+/* Takes the tops of a frame, which counts for `interval_s`. */
+void ds_track(DsTracker *tracker, const DsTop *tops, int count, double t, double interval_s);
+
+/* Settles the crossings of those who were last seen past a line, and forgets everyone. */
+void ds_give_up_all(DsTracker *tracker);
+
+/* For the second opinion: follows the movers of the last frame over the lines. Returns how many passings it found. */
+int ds_follow_movers(DsTracker *tracker, const DsMover *movers, int count, const DsTop *tops, int top_count);
+
+/* From pairings that are listed track by track, keeps the one-to-one choice with the most gain in all. Returns how
+ * many that is. */
+int ds_assign(DsPairing *pairings, int count);

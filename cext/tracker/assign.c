@@ -2,10 +2,7 @@
  * takes the top that is worth most to it at that price, or none; if the top is taken, the cheapest chain of swaps is
  * found by Dijkstra's search, and prices rise so that nobody wants to swap back. Only listed pairings are looked at, so
  * people who are far apart cost nothing. */
-#include <math.h>
-#include <stdlib.h>
-
-#include "api.h"
+#include "tracker.h"
 
 typedef struct {
     double price;
@@ -62,24 +59,23 @@ static void add_track(Search *search, const DsPairing *of_track) {
     }
     for (int i = 0; i < search->reached_count; i++) {
         Top *top = tops + search->reached[i];
-        if (top->state == SETTLED) top->price += fmax(least_loss - top->loss, 0);
+        if (top->state == SETTLED) top->price += most(least_loss - top->loss, 0);
         top->state = UNSEEN;
     }
     for (; last >= 0; last = tops[last].freed) tops[last].taken = tops[last].wanted_by;
 }
 
-int ds_assign(const DsPairing *pairings, int count, DsPairing *chosen) {
+int ds_assign(DsPairing *pairings, int count) {
     int top_count = 1;
     for (int i = 0; i < count; i++)
         if (pairings[i].top >= top_count) top_count = pairings[i].top + 1;
-    Top *tops = calloc(top_count, sizeof(Top) + sizeof(int));
-    if (!tops) return -1;
+    Top *tops = or_abort(calloc(top_count, sizeof(Top) + sizeof(int)));
     Search search = {pairings, pairings + count, tops, (int *)(tops + top_count), 0};
     for (int i = 0; i < count; i++)
         if (!i || pairings[i].track != pairings[i - 1].track) add_track(&search, pairings + i);
     int chosen_count = 0;
     for (const DsPairing *it = pairings; it < pairings + count; it++)
-        if (tops[it->top].taken == it) chosen[chosen_count++] = *it;
+        if (tops[it->top].taken == it) pairings[chosen_count++] = *it;
     free(tops);
     return chosen_count;
 }

@@ -1,4 +1,4 @@
-/* Which tops could belong to which tracks. A pairing's cost is a negative log-likelihood. Its distance follows a
+/* Which top belongs to which track. A pairing's cost is a negative log-likelihood. Its distance follows a
  * Student-t distribution, whose heavy tails forgive a top that jumps from a head to the shoulders. */
 #include "tracker.h"
 
@@ -22,31 +22,67 @@
 #define DOUBTFUL_BODY 0.3 /* a person follows a top with a worse verdict... */
 #define DOUBTFUL_REACH_M 0.35 /* ...only this near where they were expected */
 
-static double cost_of(const DsEstimate *it, const DsTop *top, double squared_m2, double variance) {
+static double cost_of(const Track *it, const DsTop *top, double squared_m2, double variance) {
     double rise_m = fabsf(top->z - it->top.z);
     bool both_heads = is_head(top) && is_head(&it->top) && !top->cut && !it->top.cut;
     double cost = (DEGREES_OF_FREEDOM / 2 + 1) * log1p(squared_m2 / (DEGREES_OF_FREEDOM * variance));
     cost += 0.5 * log(variance / USUAL_VARIANCE) + KIND_COST * fabs(top->body - it->belief);
-    cost += both_heads ? fmin(rise_m * HEAD_RISE_COST, MOST_HEAD_RISE_COST) : fmin(rise_m * RISE_COST, MOST_RISE_COST);
+    cost += both_heads ? least(rise_m * HEAD_RISE_COST, MOST_HEAD_RISE_COST) : least(rise_m * RISE_COST, MOST_RISE_COST);
     return it->looks_human ? cost - PERSON_GAIN : cost;
 }
 
-int ds_list_pairings(DsEstimate *const *estimates, int count, const DsTop *tops, int top_count, double t,
-                     DsPairing *pairings, int most) {
-    _Static_assert(sizeof(DsPairing) == 16, "pairing.py reads it as iid");
-    int listed = 0;
-    for (int track = 0; track < count; track++) {
-        const DsEstimate *it = estimates[track];
-        Prediction expected = predict(it, t);
-        double reach_m = MARGIN_M + fmin(DEVIATIONS * sqrt(expected.variance), FASTEST_M_S * (t - it->seen_t));
-        reach_m = fmin(reach_m, LONGEST_REACH_M);
-        for (const DsTop *top = tops; top < tops + top_count && listed < most; top++) {
-            double dx = top->x - expected.x, dy = top->y - expected.y, squared_m2 = dx * dx + dy * dy;
-            if (squared_m2 > reach_m * reach_m) continue;
-            if (it->looks_human && top->body < DOUBTFUL_BODY && sqrt(squared_m2) > DOUBTFUL_REACH_M) continue;
-            double gain = NEW_TRACK_COST - cost_of(it, top, squared_m2, expected.variance + variance_of(top));
-            if (gain > 0) pairings[listed++] = (DsPairing){track, top - tops, gain};
-        }
+static int by_x(const void *one, const void *other) {
+    const DsTop *a = *(const DsTop *const *)one, *b = *(const DsTop *const *)other;
+    return a->x != b->x ? (a->x > b->x) - (a->x < b->x) : (a > b) - (a < b);
+}
+
+/* Where the tops from `x` on start in `tops_by_x`. */
+static int first_from(const DsTracker *tracker, double x) {
+    int low = 0, high = tracker->tops_by_x.count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (tracker->tops_by_x.items[middle]->x < x)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return listed;
+    return low;
+}
+
+/* Those of one track that are likelier than a new track. */
+static void list_pairings(DsTracker *tracker, int track, const DsTop *tops) {
+    const Track *it = tracker->tracks.items[track];
+    Prediction expected = predict(it, tracker->t);
+    double reach_m = MARGIN_M + least(DEVIATIONS * sqrt(expected.variance), FASTEST_M_S * (tracker->t - it->seen_t));
+    reach_m = least(reach_m, LONGEST_REACH_M);
+    for (int i = first_from(tracker, expected.place.x - reach_m); i < tracker->tops_by_x.count; i++) {
+        const DsTop *top = tracker->tops_by_x.items[i];
+        if (top->x > expected.place.x + reach_m) break;
+        double apart_m = distance(place_of(top), expected.place);
+        if (apart_m > reach_m) continue;
+        if (it->looks_human && top->body < DOUBTFUL_BODY && apart_m > DOUBTFUL_REACH_M) continue;
+        double gain = NEW_TRACK_COST - cost_of(it, top, apart_m * apart_m, expected.variance + variance_of(top));
+        if (gain > 0) APPENDED(tracker->pairings) = (DsPairing){track, (int)(top - tops), gain};
+    }
+}
+
+/* Gives each top to a track, old or new, and lists those in `followers`. */
+void pair_tops(DsTracker *tracker, const DsTop *tops, int count) {
+    tracker->tops_by_x.count = tracker->followers.count = tracker->pairings.count = 0;
+    if (!count) return;
+    for (int i = 0; i < count; i++) {
+        APPENDED(tracker->tops_by_x) = tops + i;
+        APPENDED(tracker->followers) = NULL;
+    }
+    qsort(tracker->tops_by_x.items, count, sizeof(DsTop *), by_x);
+    for (int track = 0; track < tracker->tracks.count; track++) list_pairings(tracker, track, tops);
+    tracker->pairings.count = ds_assign(tracker->pairings.items, tracker->pairings.count);
+    Track **followers = tracker->followers.items;
+    FOR_EACH(pairing, tracker->pairings) followers[pairing->top] = tracker->tracks.items[pairing->track];
+    for (int i = 0; i < count; i++) {
+        if (followers[i])
+            see(followers[i], tops + i, tracker->t, tracker->interval_s);
+        else
+            APPENDED(tracker->tracks) = followers[i] = start_track(tops + i, tracker->t, tracker->interval_s);
+    }
 }

@@ -43,6 +43,13 @@ class Crossing(Struct):
     group: int = 0  # equal for people who crossed together, and unlike any other of this counter's
 
 
+class Step(Struct, gc=False):
+    """Someone has stepped over a line, or still stands beyond it, and may yet turn back."""
+
+    line: str
+    direction: Direction
+
+
 class ZoneCount(Struct, gc=False):
     count: int
     dwell_s: float  # the longest stay among those inside now
@@ -91,3 +98,4 @@ class Result(Struct):
     crossings: list[Crossing]
     zones: dict[str, ZoneCount]
     visits: list[Visit]
+    steps: list[Step] = []

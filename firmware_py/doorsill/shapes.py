@@ -15,8 +15,7 @@ MIN_LINE_M = 0.05
 NARROWEST_AREA_M = 0.04
 MAX_COORDINATE_M = 10_000.0
 MAX_CORNERS = 64
-MAX_LINE_POINTS = 16
-TOUCHING_M = 1e-9  # allows for rounding, so that no step slips between two legs of a line
+MAX_LINE_POINTS = 16  # as DS_MAX_LINE_POINTS, in cext/tracker/api.h
 
 
 def _point(owner: str, given: Point) -> Point:
@@ -48,15 +47,6 @@ class Leg(NamedTuple):
     def distance_m(self, place: complex) -> float:
         relative = self.relative(place)
         return abs(relative - min(max(relative.real, 0), self.length_m))
-
-
-class Meeting(NamedTuple):
-    """Where a step crosses a line."""
-
-    share: float  # of the step, which is taken by then
-    place: Point
-    side: int  # that it reaches: 1 for "in" and -1 for "out"
-    leg: Leg
 
 
 @dataclass(frozen=True)
@@ -100,34 +90,6 @@ class Line:
 
     def distance_m(self, x: float, y: float) -> float:
         return min(leg.distance_m(complex(x, y)) for leg in self.legs)
-
-    def offset_m(self, x: float, y: float) -> float:
-        """How far a place is to the "in" side, or minus how far to the other. Each end counts as running on."""
-        place, legs = complex(x, y), self.legs
-        if not self.bends:
-            return ((place - legs[0].start) / legs[0].ahead).imag
-        distance_m, index = min((leg.distance_m(place), index) for index, leg in enumerate(legs))
-        relative = legs[index].relative(place)
-        if 0 < relative.real < legs[index].length_m:
-            return relative.imag
-        corner = index + (relative.real > 0)
-        if corner in (0, len(legs)) and self.start != self.end:
-            return relative.imag
-        before, after = legs[corner - 1], legs[corner % len(legs)]
-        return math.copysign(distance_m, ((place - after.start) / (before.ahead + after.ahead)).imag)
-
-    def meeting(self, before: Point, after: Point) -> Meeting | None:
-        """Where a step crosses it. None if the step misses it, or crosses and comes back."""
-        start, end = complex(*before), complex(*after)
-        meetings = []
-        for leg in self.legs:
-            first, last = leg.relative(start), leg.relative(end)
-            if (first.imag > 0) != (last.imag > 0):
-                share = first.imag / (first.imag - last.imag)
-                if -TOUCHING_M <= (first + share * (last - first)).real <= leg.length_m + TOUCHING_M:
-                    place = start + share * (end - start)
-                    meetings.append(Meeting(share, (place.real, place.imag), 1 if last.imag > 0 else -1, leg))
-        return max(meetings, key=lambda it: it.share) if sum(it.side for it in meetings) else None
 
     def _meets_itself(self) -> bool:
         """A line may end where it starts, but otherwise its legs may touch only at their bends."""

@@ -146,6 +146,23 @@ def streams(stage: Stage) -> None:
     stage.end_s = 0.0
 
 
+def press(stage: Stage) -> None:
+    """A knot of people shuffle over an open floor, so close that their heads nearly touch."""
+    rng, actors = stage.rng, []
+    heading = np.exp(1j * rng.choice([np.pi / 2, -np.pi / 2, rng.uniform(0, 2 * np.pi)]))
+    apart_m, speed_m_s = rng.uniform(0.19, 0.33), rng.uniform(0.35, 0.7)
+    spots: list[complex] = []
+    for x, y in rng.uniform(-1, 1, (rng.integers(4, 30), 2)) * rng.uniform(0.3, 0.8, 2):
+        if all(abs(complex(x, y) - other) > apart_m for other in spots):
+            spots.append(complex(x, y))
+    for spot in spots:
+        ends = (heading * (spot + along_m + complex(*rng.normal(0, 0.025, 2))) for along_m in (-2, 2))
+        path = Trajectory.walk([(end.real, end.imag) for end in ends], speed_m_s)
+        actors.append(Actor(stage.person(outfit=[str(rng.choice(WORN))]), path.later(0.5)))
+    stage.world = open_floor(actors)
+    stage.end_s = 0.0
+
+
 def real_crowd(stage: Stage, path: Path, length_s: float) -> None:
     """The start of a real crowd's paths, on an open floor. Whoever crosses outside the view is among the hidden."""
     stage.world = open_floor(read_crowd(path, stage.rng, -EMPTY_S, length_s - EMPTY_S, stage.cast))

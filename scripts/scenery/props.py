@@ -11,7 +11,7 @@ from doorsill.simulator.figure import Triple
 from scenery.catalogue import Model, Split, load, models
 from scenery.meshes import Mesh, ball, box, drum, joined, lathed, stick
 
-MADE_UP_SHARE = 0.35  # of the things in training, for more kinds of shape than the catalogue has
+MADE_UP_SHARE = 0.42  # of the things in training, for more kinds of shape than the catalogue has
 TRUE_SIZE_SHARE = 0.5  # of the models in training; the others are any model at any size
 
 
@@ -75,6 +75,19 @@ def _tower(rng: Generator) -> Mesh:
         parts.append(_lump(rng, (rng.normal(0, 0.02), 0, (low_m + high_m) / 2), (*half, (high_m - low_m) * 0.55)))
         half = half * rng.uniform(0.6, 1.2)
     return joined(parts)
+
+
+def _robot(rng: Generator) -> Mesh:
+    """A smooth column, perhaps with shelves, under a dome or a screen."""
+    radius_m, top_m = rng.uniform(0.16, 0.32), rng.uniform(0.9, 1.7)
+    cap = radius_m * rng.uniform((0.25, 0.5, 0.3), (1, 1, 0.8))
+    column_m = top_m - cap[2] * rng.uniform(0.8, 2)
+    parts = [_lump(rng, (rng.normal(0, 0.04), 0, top_m - cap[2]), tuple(cap))]
+    if rng.random() < 0.6:
+        return joined([*parts, _lump(rng, (0, 0, column_m / 2), (radius_m, radius_m, column_m / 2))])
+    parts += [drum((0, 0, z), (radius_m, radius_m, 0.02)) for z in np.linspace(0.3, column_m, rng.integers(2, 6))]
+    parts += [box((0, y, column_m / 2), (0.07, 0.025, column_m / 2)) for y in (-radius_m, radius_m)]
+    return joined([*parts, drum((0, 0, 0.15), (radius_m, radius_m, 0.15))])
 
 
 def _pole(rng: Generator) -> Mesh:
@@ -165,9 +178,13 @@ def _slab(rng: Generator) -> Mesh:
 
 _MADE_UP: list[Callable[[Generator], Mesh]] = [
     _tower,
-    _tower,
+    _robot,
+    _robot,
+    _pole,
     _pole,
     _plant,
+    _plant,
+    _rail,
     _rail,
     _pile,
     _chair,

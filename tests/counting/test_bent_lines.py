@@ -4,11 +4,11 @@ import contextlib
 
 import numpy as np
 import pytest
-from test_counter import directions, walk
+from test_counter import directions, play, walk
 
 from doorsill import Camera, DoorsillError, Line, PeopleCounter, Pose
-from doorsill.counting.steps import Steps
-from doorsill.results import Person
+from doorsill.counting.counter import Counter
+from doorsill.results import Step
 from doorsill.simulator.crowds import open_floor
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import person
@@ -70,7 +70,7 @@ def test_a_camera_counts_six_who_stand_in_a_lift(seed):
 
 def test_a_line_may_close_into_a_ring():
     ring = line_through((0, 0), (6, -1), (6, 1), (0, 0))
-    assert ring.offset_m(5, 0) > 0 > ring.offset_m(-1, 0.5) == pytest.approx(ring.offset_m(-1, -0.5))
+    assert directions(walk((0, -1, 1.5), (3, -1, -1.5)), lines=[ring]) == []  # past the point where it closes
     assert directions(walk((0, -1, 0.4), (4, 4, 0)), lines=[ring]) == ["in"]
 
 
@@ -90,24 +90,24 @@ def test_a_line_that_meets_itself_is_refused(points):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_short_step_that_meets_any_line_changes_sides_the_same_way(seed):
+def test_a_walk_over_any_leg_of_any_line_is_counted_the_right_way(seed):
     rng, line = np.random.default_rng(seed), None
     while not line:
         with contextlib.suppress(DoorsillError):
-            line = line_through(*map(tuple, rng.uniform(-2, 2, (rng.integers(2, 7), 2))))
+            line = line_through(*map(tuple, rng.uniform(-200, 200, (rng.integers(2, 7), 2))))
     for leg in line.legs:
-        for along_m, turn in rng.uniform((0, 0.1), (leg.length_m, 3), (20, 2)):
-            middle, half = leg.start + leg.ahead * along_m, leg.ahead * np.exp(1j * turn) * 1e-5
-            before, after = ((it.real, it.imag) for it in (middle - half, middle + half))
-            assert line.offset_m(*before) < 0 < line.offset_m(*after)
-            assert (line.meeting(before, after).side, line.meeting(after, before).side) == (1, -1)
+        for along_m, turn in rng.uniform((0, 0.7), (leg.length_m, 2.4), (5, 2)):
+            middle, half = leg.start + leg.ahead * along_m, leg.ahead * np.exp(1j * turn)
+            if all(other.distance_m(middle) > 5 for other in line.legs if other != leg):
+                start, end = ((it.real, it.imag) for it in (middle - half, middle + half))
+                assert directions(walk((0, *start), (2, *end), (4, *start)), lines=[line], until_s=4) == ["in", "out"]
 
 
-def test_a_step_over_either_leg_is_told_at_once():
-    steps = Steps([CORNER])
-    steps.update([Person(1, 0.4, 0.5, 1.7), Person(2, -0.5, -0.3, 1.7), Person(3, -0.5, 0.5, 1.7)], [], 0)
-    after = [Person(1, 0.6, 0.5, 1.7), Person(2, -0.5, -0.1, 1.7), Person(3, -0.3, 0.6, 1.7)]
-    assert steps.update(after, [], 0.1) == [("main", "in"), ("main", "out")]
+def test_a_step_over_either_leg_is_told_at_once_and_again_while_they_stand_there():
+    walks = [walk((0, -0.2, 0.8), (1, 0.6, 0.8), (9, 0.6, 0.8)), walk((0, -1, -1), (1.3, -1, -0.1), (9, -1, -0.1))]
+    results = play(Counter([CORNER]), walks, until_s=2.2)
+    assert [step for it in results for step in it.steps] == [Step("main", "in"), Step("main", "out")] * 2
+    assert not any(it.crossings for it in results)
 
 
 def test_what_is_seen_of_a_line_follows_its_bends():

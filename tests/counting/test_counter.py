@@ -8,6 +8,8 @@ import pytest
 from doorsill import DoorsillError, Line, Zone
 from doorsill.counting.counter import Counter
 from doorsill.results import Head
+from doorsill.station.spaces.space import STEP_HOLDS_S
+from doorsill.vision.native import native_tops
 
 MAIN = Line("main", (-1, 0), (1, 0))
 SQUARE = Zone("mat", ((-1, -1), (1, -1), (1, 1), (-1, 1)))
@@ -26,7 +28,7 @@ def walk(*corners, z=1.75, hidden=(0, 0), **looks):
 
 def play(counter, walks, until_s=12, fps=15, start_s=0):
     times = np.arange(start_s, until_s, 1 / fps).tolist()
-    return [counter.update([head for at in walks if (head := at(t))], t) for t in times]
+    return [counter.update(native_tops([head for at in walks if (head := at(t))]), t) for t in times]
 
 
 def directions(*walks, lines=(MAIN,), ignored=(), **options):
@@ -100,7 +102,7 @@ def test_a_change_of_lines_loses_no_crossing_in_progress():
 @pytest.mark.parametrize("jump_s", [-14 * 86400, 14 * 86400])
 def test_a_jump_of_the_clock_changes_no_count(jump_s):
     counter, at = Counter([MAIN]), walk((0, 0, -1), (2, 0, 1))
-    results = [counter.update([at(n / 15)], n / 15 + jump_s * (n >= 15)) for n in range(30)]
+    results = [counter.update(native_tops([at(n / 15)]), n / 15 + jump_s * (n >= 15)) for n in range(30)]
     assert [c.direction for result in [*results, counter.finish()] for c in result.crossings] == ["in"]
 
 
@@ -181,7 +183,18 @@ def test_random_tops_never_give_two_people_one_id(seed):
         places = (places + rng.normal(0.04, 0.06, places.shape) + 1) % 2 - 1
         looks = rng.uniform((1.4, 0, -0.8), (1.9, 1, 2), (8, 3)).clip(max=(2, 1, 1))
         tops = [Head(0, 0, *row) for row in np.hstack([places, looks]).tolist() if rng.random() < 0.8]
-        ids = [person.id for person in counter.update(tops, frame / 10).people]
+        ids = [person.id for person in counter.update(native_tops(tops), frame / 10).people]
         assert len(set(ids)) == len(ids) and 0 not in ids
         seen += len(ids)
     assert seen
+
+
+def test_no_step_is_told_of_someone_who_goes_round_an_end_and_back_over_the_line():
+    results = play(Counter([MAIN]), [walk((0, 1.5, -1), (1, 1.5, 0.3), (2, 0, 0.3), (3, 0, -1))])
+    assert any(it.people for it in results) and not any(it.steps for it in results)
+
+
+def test_a_step_is_told_often_enough_to_keep_a_space_occupied():
+    results = play(Counter([MAIN]), [walk((0, 0, -1), (1, 0, 0.1), (9, 0, 0.1))], until_s=9)
+    told_s = [index / 15 for index, it in enumerate(results) if it.steps]
+    assert told_s[0] < 1.1 and 2 * np.diff([*told_s, 9]).max() < STEP_HOLDS_S

@@ -7,6 +7,7 @@ from accuracy_groups import SETS, score_groups
 from doorsill import Line
 from doorsill.counting.counter import Counter
 from doorsill.results import Head
+from doorsill.vision.native import native_tops
 
 WIDE = Line("main", (-4, 0), (4, 0))
 
@@ -16,7 +17,8 @@ def groups(*walkers, lines=(WIDE,)):
     counter, crossings = Counter(lines), []
     for t in np.arange(0, max(at_s for _, at_s, _ in walkers) + 3, 1 / 15).tolist():
         places = [(x, (t - at_s) * speed) for x, at_s, speed in walkers]
-        crossings += counter.update([Head(0, 0, x, y, 1.75, 1, 1) for x, y in places if abs(y) < 1.5], t).crossings
+        tops = [Head(0, 0, x, y, 1.75, 1, 1) for x, y in places if abs(y) < 1.5]
+        crossings += counter.update(native_tops(tops), t).crossings
     return [crossing.group for crossing in crossings]
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from doorsill import Line, PeopleCounter
-from doorsill.counting.lines import Settled
 from doorsill.counting.mirrors import FORGET_AFTER, PAIRS, Mirrors
+from doorsill.counting.tracker import Pass
 from doorsill.results import Mirror
 from doorsill.simulator import people
 from doorsill.simulator.crowds import open_floor
@@ -63,7 +63,7 @@ def judged(passes, remembered=()):
     """Of each time, x and height, whether it is dropped; and the mirrors that are known at the end."""
     mirrors = Mirrors(remembered)
     mirrors.configure([LINE])
-    dropped = [mirrors.is_double(Settled(LINE, True, t, (x, 2.3)), height_m) for t, x, height_m in passes]
+    dropped = [mirrors.is_double(Pass(LINE, "in", t, (x, 2.3)), height_m) for t, x, height_m in passes]
     return dropped, mirrors.by_line
 
 

@@ -46,7 +46,7 @@ int main(void) {
     for (int round = 0; round < 60; round++) {
         fusion_field *field = fusion_new(between(1, 400), 1, round % 2);
         for (int tick = 0; tick < 6; tick++) {
-            fusion_person people[20];
+            DsTop people[20];
             float map[3 * 20];
             fusion_begin(field, between(0, 12) / 10.f);
             for (int grids = between(0, 4); grids; grids--) add_random_grid(field);

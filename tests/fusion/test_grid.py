@@ -14,6 +14,7 @@ from doorsill.errors import DoorsillError
 from doorsill.fusion.field import Field, Weights
 from doorsill.fusion.placement import Placement
 from doorsill.vision.grid import MAX_SIDE, MAX_TOPS, decode, encode
+from doorsill.vision.native import heads_of
 from helpers.grids import grid_of
 
 GRID = grid_of(12.5, [(0.5 + 1j, 1.8), (-1j, 1.2)])
@@ -77,7 +78,7 @@ def test_fuzzed_messages_are_refused_or_harmless():
         except DoorsillError:
             continue
         taken += 1
-        people = field.update(0.1, [("a", grid, 0.03)])
+        people = heads_of(field.update(0.1, [("a", grid, 0.03)]))
         assert np.isfinite([(p.x, p.y, p.z, p.score, p.body) for p in people]).all()
     assert 500 < taken < 2000
 

@@ -8,6 +8,7 @@ from doorsill.fusion.field import Field, Weights
 from doorsill.fusion.placement import Placement
 from doorsill.results import Head
 from doorsill.vision.grid import pack_tops
+from doorsill.vision.native import heads_of
 from helpers.grids import grid_of
 
 PLACES = {"a": Placement((0, 0), 0), "b": Placement((1, 0.5), 130)}
@@ -25,7 +26,7 @@ def see(field, cells=BULKY, late_s=0.0, **views):
     grids = [
         (name, grid_of(0, people, PLACES[name], cells=cells), late_s * (name == "b")) for name, people in views.items()
     ]
-    return [complex(top.x, top.y) for top in field.update(0.1, grids)]
+    return [complex(top.x, top.y) for top in heads_of(field.update(0.1, grids))]
 
 
 def spots(seed):

@@ -8,9 +8,8 @@ import time
 import pytest
 
 from doorsill.config import load
-from doorsill.counting.steps import REPEAT_S
 from doorsill.errors import DoorsillError
-from doorsill.results import Crossing, Person, Result
+from doorsill.results import Crossing, Result, Step
 from doorsill.station.spaces import space
 from helpers.appliance import LINE
 from helpers.broker import wait_for
@@ -133,30 +132,23 @@ def test_people_who_crossed_together_share_a_group_on_the_broker_and_in_the_hist
 
 @pytest.mark.parametrize("where", ["doorsill/door/occupancy", "doorsill/site/space/room"])
 def test_occupied_comes_on_at_the_line_and_goes_off_if_they_turn_back(tmp_path, broker, monkeypatch, where):
-    assert 2 * REPEAT_S < space.STEP_HOLDS_S
-    monkeypatch.setattr(space, "STEP_HOLDS_S", 7 * REPEAT_S)  # so that a stalled machine puts out no light
+    monkeypatch.setattr(space, "STEP_HOLDS_S", 5)  # so that a stalled machine puts out no light
     heard, room = broker.listen(), '[[space]]\nname = "room"\ndoors = [{appliance = "door"}]\n'
     with (
         running(write_config(tmp_path, broker.url)) as door,
         running(write_config(tmp_path, broker.url, room, id="site"), "site"),
     ):
 
-        def walk(*places):
-            for x, y in places:
-                door.take(Result([], [Person(1, x, y, 1.7)], [], {}, []))
+        def stand_past_the_line():
+            door.take(Result([], [], [], {}, [], [Step("main", "in")]))
+            time.sleep(0.6)
 
         keep_seeing(door, lambda: (said := heard.last(where)) and not said["uncertain"])
-        walk(
-            (2, 2.1), (2, 2.5), (0, 2.5), (0, 2.2), (0, 2.5), (2, 2.5), (2, 2.1), (0, 2.2)
-        )  # round its end; out and back
-        door.deliver_pending()
         assert not any(said["occupied"] for said in heard.payloads(where))
-        walk((0, 2.32))
+        stand_past_the_line()
         assert heard.wait(where, lambda said: said["occupied"])["count"] == 0
-        steps = len(heard.payloads("doorsill/door/step"))
-        wait_for(lambda: walk((0, 2.4)) or len(heard.payloads("doorsill/door/step")) > steps + 9)  # they stand there
+        wait_for(lambda: stand_past_the_line() or len(heard.payloads("doorsill/door/step")) > 10)
         assert [said["occupied"] for said in heard.payloads(where)].count(True) == 1 and heard.last(where)["occupied"]
-        walk((0, 2.2))
         keep_seeing(door, lambda: not heard.last(where)["occupied"])
 
 

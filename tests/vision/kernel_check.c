@@ -65,7 +65,8 @@ static int run_one_camera(DsKernelSet vector, bool large) {
     for (int i = 0; i < 2; i++) ds_set_pose(pair[i], rotation, height_m, has_stairs ? &stairs : NULL);
     for (int number = 0; number < 12; number++) {
         if (!number || below(3)) fill(frame, &camera, below(7));
-        float elapsed_s = between(0, 1), held[6] = {between(-2, 2), between(0, 3), between(1, 2), 0, 0, height_m};
+        float elapsed_s = between(0, 1);
+        DsTop held[2] = {{.x = between(-2, 2), .y = between(0, 3), .z = between(1, 2)}, {.z = height_m}};
         DsTop tops[2][DS_MAX_TOPS];
         DsPlane planes[2];
         DsMatch matches[2];

@@ -181,4 +181,4 @@ def test_a_rippled_surface_at_any_angle_and_distance_is_no_error():
         flat_m = rng.choice([0.25, 0.7, 2]) / facing
         depth_m = flat_m + 0.03 * np.sin(flat_m * (rays @ along) * 2 * np.pi / 0.33) / facing
         detector = Detector(CAMERA)
-        assert detector.look(np.where(depth_m < 8, depth_m * 1000, 0).astype(np.uint16), 0.0) == []
+        assert detector.detect(np.where(depth_m < 8, depth_m * 1000, 0).astype(np.uint16), 0.0) == []

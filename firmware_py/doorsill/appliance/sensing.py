@@ -95,7 +95,7 @@ class _Sensing:
             if self._source.live and self._frames:  # those last seen past a line will not be seen again
                 self._send(self._counter.finish())
             elif self._frames:
-                self._send(replace(self._sent_result, crossings=[], visits=[]))  # so that every frame is accounted for
+                self._send(_without_news(self._sent_result))  # so that every frame is accounted for
             self._clips.finish()
 
     def _one_pass(self) -> bool:
@@ -141,7 +141,7 @@ class _Sensing:
             return
         self._frames += 1
         grid = self._grid(t) if self._request.wants_grids else None
-        if not self._held or grid or result.crossings or result.visits:
+        if not self._held or grid or _has_news(result):
             self._send_if_due(result, grid)
         self._clips.add(depth, t)
 
@@ -152,7 +152,7 @@ class _Sensing:
         due_at = self._zero_at + t / self._speed
         self._requests.wait(min(max(due_at - now, 0), HEARTBEAT_S))
         while (wait_s := due_at - time.monotonic()) > 0 and not self._requests.latest.stop:
-            self._send_if_due(replace(self._sent_result, crossings=[], visits=[]))
+            self._send_if_due(_without_news(self._sent_result))
             self._requests.wait(min(wait_s, HEARTBEAT_S))
 
     def _grid(self, t: float) -> bytes | None:
@@ -163,9 +163,9 @@ class _Sensing:
     def _send_if_due(self, result: Result, grid: bytes | None = None) -> None:
         is_busy = result.people or self._sent_result.people or self._request.wants_preview
         is_due = time.monotonic() - self._sent_at >= (BUSY_UPDATE_S if is_busy else HEARTBEAT_S)
-        has_news = grid or self._counter.detector.condition != self._sent_state.condition
+        has_changed = grid or self._counter.detector.condition != self._sent_state.condition
         is_backed_up = self._requests.channel.unsent  # then only what cannot be sent later goes
-        if result.crossings or result.visits or ((is_due or has_news) and not is_backed_up):
+        if _has_news(result) or ((is_due or has_changed) and not is_backed_up):
             self._send(result, grid)
 
     def _send(self, result: Result, grid: bytes | None = None) -> None:
@@ -225,6 +225,15 @@ class _Sensing:
 
 def _nobody() -> Result:
     return Result(heads=[], people=[], crossings=[], zones={}, visits=[])
+
+
+def _has_news(result: Result) -> bool:
+    """Whether it holds something that is told only once."""
+    return bool(result.crossings or result.visits or result.steps)
+
+
+def _without_news(result: Result) -> Result:
+    return replace(result, crossings=[], visits=[], steps=[])
 
 
 def _preview(detector: Detector, result: Result) -> Preview:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from doorsill.counting.lines import Settled
+from doorsill.counting.tracker import Pass
 from doorsill.results import Mirror
 from doorsill.shapes import Line
 
@@ -47,7 +47,8 @@ class _Watch:
     def is_double(self, new: _Pass) -> bool:
         if not self.mirror:
             self._unpaired.append(new)
-            self.mirror = _mirror_between(sorted(self._unpaired, key=lambda it: it.t))
+            if any(abs(new.t - it.t) <= SAME_S and it is not new for it in self._unpaired):
+                self.mirror = _mirror_between(sorted(self._unpaired, key=lambda it: it.t))
             if self.mirror:
                 self._unpaired.clear()
             return bool(self.mirror)
@@ -84,9 +85,9 @@ class Mirrors:
         if self._watches:
             self._remembered = ()
 
-    def is_double(self, crossing: Settled, height_m: float) -> bool:
+    def is_double(self, crossing: Pass, height_m: float) -> bool:
         """Take a crossing, and say whether its person has just been counted on the other side of a mirror."""
-        new = _Pass(crossing.t, crossing.is_in, height_m, complex(*crossing.place))
+        new = _Pass(crossing.t, crossing.direction == "in", height_m, complex(*crossing.place))
         return self._watches[crossing.line.name].is_double(new)
 
 

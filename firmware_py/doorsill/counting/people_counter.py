@@ -1,9 +1,9 @@
 """From depth frames to counts."""
 
+import math
 from collections.abc import Iterable
 
 from doorsill.counting.counter import Counter
-from doorsill.counting.lines import LineMap
 from doorsill.counting.second_opinion import SecondOpinion
 from doorsill.results import BlindSpots, Mirror, Result
 from doorsill.shapes import Line, Zone
@@ -28,29 +28,32 @@ class PeopleCounter:
     ) -> None:
         self.detector = Detector(camera, remembered, landmarks=landmarks)
         self._counter = Counter((), must_walk=True, mirrors=mirrors)
-        self._second_opinion = SecondOpinion()
+        self._second_opinion = SecondOpinion(self._counter)
+        self._findings = self._counter.tracker.findings
+        self._standing = self._findings.standing
         self.configure(lines, zones, ignored)
 
     def update(self, depth: Depth, t: float) -> Result:
         """Take the frame captured at `t` seconds."""
-        heads = self.detector.look(depth, t)
-        late = self._counter.count_again(self.detector.missed) if self.detector.missed else []
-        result = self._counter.update(self.detector.tops, t, self.detector.native_tops)
+        detector, counter = self.detector, self._counter
+        detector.look(depth, t)
+        late = counter.count_again(missed, t) if (missed := detector.take_missed()) else None
+        result = counter.update(detector.native_tops, t)
         if late:
             result.crossings[:0] = late
-        self.detector.learn(self._counter.standing())
-        self._second_opinion.update(self.detector, result, t)
-        if result.people and self.detector.condition in ("uncertain", "degraded"):
-            walkers = self._counter.walkers()
-            self.detector.note_walkers((it.id for it in walkers), any(it.estimate.is_proved for it in walkers))
-        things = self._counter.things
-        result.heads = [head for head in heads if head not in things] if things else heads
+        result.heads = counter.tracker.heads()
+        detector.learn(self._standing)
+        self._second_opinion.update(detector, result.crossings)
+        if result.people and detector.condition in ("uncertain", "degraded"):
+            people = self._findings.people
+            walkers = [it for it in people.items[0 : people.count] if it.has_surely_walked]
+            detector.note_walkers((it.id for it in walkers), any(it.is_proved for it in walkers))
         return result
 
     @property
     def is_about_to_count(self) -> bool:
         """Whether the next frame or two may settle a crossing."""
-        return self._counter.is_about_to_count
+        return bool(self._findings.is_about_to_count)
 
     @property
     def mirrors(self) -> dict[str, Mirror]:
@@ -64,11 +67,15 @@ class PeopleCounter:
 
     def finish(self) -> Result:
         """Settle the crossings of those last seen past a line. Call it when the frames end."""
-        return self._counter.finish()
+        self.detector.finish()
+        late = self._counter.count_again(missed, math.inf) if (missed := self.detector.take_missed()) else []
+        result = self._counter.finish()
+        result.crossings[:0] = late
+        return result
 
     def configure(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
         """Change what is counted, between two frames."""
         lines, zones, ignored = list(lines), list(zones), list(ignored)
         self._counter.configure(lines, zones, ignored)
-        self._second_opinion.configure(LineMap(lines, ignored))
+        self._second_opinion.configure(lines)
         self._sightlines = Sightlines(lines, zones, ignored)

@@ -1,20 +1,17 @@
 """The mean field over a site's floor: grids in, one top for each person or thing out."""
 
-import struct
 from collections.abc import Iterable
+from types import SimpleNamespace
 
 import numpy as np
 from msgspec import Struct
 
 from doorsill._native import ffi, lib
 from doorsill.fusion.placement import Placement
-from doorsill.results import Head
 from doorsill.vision.grid import MAX_TOPS, Grid
+from doorsill.vision.native import NativeList
 
 CUES_PER_GRID = 3 * MAX_TOPS  # its tops, and as many people of the tick before and of the tick after
-
-_PERSON = struct.Struct("5f?3x")
-assert _PERSON.size == ffi.sizeof("fusion_person") and ffi.offsetof("fusion_person", "cut") == struct.calcsize("5f")
 
 
 class Weights(Struct, frozen=True):
@@ -31,7 +28,7 @@ class Field:
         if not field:
             raise MemoryError
         self._field = ffi.gc(field, lib.fusion_free)
-        self._people = ffi.new("fusion_person[]", self._capacity)
+        self._people = SimpleNamespace(items=ffi.new("DsTop[]", self._capacity), count=0)
         self._places: dict[str, object] = {}
 
     def place(self, placements: dict[str, Placement], groups: dict[str, int]) -> None:
@@ -41,7 +38,7 @@ class Field:
             for name, place in placements.items()
         }
 
-    def update(self, step_s: float, grids: Iterable[tuple[str, Grid, float]]) -> list[Head]:
+    def update(self, step_s: float, grids: Iterable[tuple[str, Grid, float]]) -> NativeList:
         """The people of this tick or, with a future weight, of the one before. Unplaced appliances are left out.
 
         With each grid comes how long after the tick it was captured.
@@ -54,8 +51,8 @@ class Field:
         for place, grid, _ in placed:
             corners = ffi.from_buffer("fusion_corner[]", grid.footprint)
             lib.fusion_add_cells(self._field, place, grid.window, grid.cells, corners, len(corners))
-        count = lib.fusion_infer(self._field, self._people, self._capacity)
-        return [Head(0, 0, *person) for person in _PERSON.iter_unpack(ffi.buffer(self._people, count * _PERSON.size))]
+        self._people.count = lib.fusion_infer(self._field, self._people.items, self._capacity)
+        return self._people
 
     def probabilities(self) -> list[tuple[float, float, float]]:
         """(x, y, probability) for every cell of the last answer that is not as good as empty."""

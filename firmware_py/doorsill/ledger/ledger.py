@@ -67,7 +67,7 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
         self.failure = ""  # why the disk refuses writes
-        self.commits = 0
+        self.commits = self.rows_last_written = 0
         self.movable: PendingHistory | None = None  # this run's history, kept while the clock may yet be set
         self._unsaved = _Unsaved()
         self._has_new_memory = False
@@ -241,8 +241,10 @@ class Ledger:
             if "is full" in self.failure:
                 retention.make_room(self._database, self.state.run)
             tallies = self._tallies(self.state)
+            changes_before = self._database.total_changes
             with transaction(self._database):
                 self._write(tallies)
+            self.rows_last_written = self._database.total_changes - changes_before
             if self.movable is not None:
                 self.movable.add_own(self._unsaved.history)
                 if len(self.movable) > KEPT_MOVABLE:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorsill.counting.pairing import Pairer
+from doorsill._native import ffi, lib
 from doorsill.results import Crossing, Direction
 from doorsill.shapes import Line
 from doorsill.simulator.world import Trajectory, World
@@ -68,7 +68,8 @@ def match(truth: Sequence[TrueCrossing], counted: Iterable[Crossing]) -> Match:
         for column, true in enumerate(truth)
         if (gain := _gain(true, crossing))
     ]
-    chosen = {row: column for row, column, _ in Pairer().choose(pairings)}
+    listed = ffi.new("DsPairing[]", pairings)
+    chosen = {it.track: it.top for it in listed[0 : lib.ds_assign(listed, len(listed))]}
     return Match(
         [(truth[column], crossings[row]) for row, column in chosen.items()],
         [true for column, true in enumerate(truth) if true.required and column not in chosen.values()],

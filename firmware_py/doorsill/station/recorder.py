@@ -6,7 +6,6 @@ import time
 from collections.abc import Collection, Sequence
 
 from doorsill.config import MAX_SHAPES, Config, LineConfig
-from doorsill.counting.steps import Steps
 from doorsill.ledger.days import Series, line_series
 from doorsill.ledger.heat import Cells, Heat
 from doorsill.ledger.ledger import Ledger
@@ -22,11 +21,12 @@ SILENCE_S = 3.0  # after which the last result says nothing of the present
 # A crossing is saved at once. The rest waits, to spare the card.
 SAVE_EVERY_S = 60.0
 SAVE_NEWS_AFTER_S = 5.0
+# Other devices' counts can be fetched again, so they wait longer after a large commit, as in a building of many doors.
+REST_S_PER_ROW, LONGEST_REST_S = 0.5, 300.0
 RETRY_SAVE_AFTER_S = 1.0
 SAVE_HEAT_EVERY_S = 120.0
 TIDY_EVERY_S = 3600.0
 KEPT_GROUPS = 256
-FEW_REMOTE_CROSSINGS = 10
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Recorder:
         self._earlier_lines: dict[str, LineConfig] = {}
         self._taken_at = self._watched_at = -math.inf
         self._saved_at = self._heat_saved_at = self._tidied_at = time.monotonic()
-        self._remote_news = 0
+        self._has_remote_news = False
         self.recall(config)
 
     def recall(self, config: Config) -> None:
@@ -93,9 +93,10 @@ class Recorder:
                 self.walk_tests.count(line.key, crossing.direction, now - age_s)
         if result.crossings and not self.ledger.failure:
             self.save()
-        for name, direction in self._steps.update(result.people, result.crossings, now):
-            self.publisher.step(name, direction)
-            self.step(Door("", self._lines[name].key), direction == "in")
+        for step in result.steps:
+            if line := self._lines.get(step.line):
+                self.publisher.step(step.line, step.direction)
+                self.step(Door("", line.key), step.direction == "in")
         if not watching and not result.people:  # their ids may now be given to others
             self.spaces.forget_people()
             self._group_leaders.clear()
@@ -117,13 +118,13 @@ class Recorder:
         if not self.pause.left_s:
             self.spaces.cross(passage)
             self.spaces.publish()
-        self._remote_news += 1
+        self._has_remote_news = True
 
     def miss(self, door: Door, missed: Missed) -> None:
         if not self.pause.left_s:
             self.spaces.miss(door, missed)
             self.spaces.publish()
-        self._remote_news += 1
+        self._has_remote_news = True
 
     def tick(self, watched_elsewhere: Collection[Door]) -> None:
         now, ledger = time.monotonic(), self.ledger
@@ -163,7 +164,8 @@ class Recorder:
     def save(self) -> None:
         """Commit, and then publish what is on disk."""
         self.ledger.commit()
-        self._saved_at, self._remote_news = time.monotonic(), 0
+        self._saved_at = time.monotonic()
+        self._has_remote_news = False
         self.publisher.totals(self.ledger.saved, self.ledger.published)
         self.spaces.publish()
 
@@ -185,7 +187,6 @@ class Recorder:
             self._earlier_lines, self._lines = self._earlier_lines | self._lines, lines
             self._earlier_lines = dict([*self._earlier_lines.items()][-2 * MAX_SHAPES :])
         self._series = (ALL_WATCHED, frozenset(line_series(line.key) for line in config.line))
-        self._steps = Steps(line.shape() for line in config.line)
         self.spaces.configure(config)
         self.walk_tests.configure(config)
 
@@ -210,9 +211,10 @@ class Recorder:
     def _save_after_s(self) -> float:
         if self.ledger.failure:
             return RETRY_SAVE_AFTER_S
-        # Other devices' counts can be fetched again, and a busy building would wear out its card.
-        is_news = self.ledger.has_news or 0 < self._remote_news <= FEW_REMOTE_CROSSINGS
-        return SAVE_NEWS_AFTER_S if is_news else SAVE_EVERY_S
+        if self.ledger.has_news:
+            return SAVE_NEWS_AFTER_S
+        rest_s = min(REST_S_PER_ROW * self.ledger.rows_last_written, LONGEST_REST_S)
+        return max(SAVE_NEWS_AFTER_S if self._has_remote_news else SAVE_EVERY_S, rest_s)
 
     def _publish_present(self) -> None:
         self.publisher.heads(self.people)

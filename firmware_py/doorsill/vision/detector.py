@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from doorsill.errors import DoorsillError
-from doorsill.results import Condition, Head, Person
+from doorsill.results import Condition, Head
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.floor.proof import Sightings
 from doorsill.vision.floor.watch import FloorWatch
-from doorsill.vision.native import HEAD_SCORE, Mover, NativeDetector
+from doorsill.vision.native import HEAD_SCORE, NativeDetector, NativeList, heads_of, native_tops
 
 _LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
 
@@ -28,11 +28,9 @@ class Detector:
         self, camera: Camera, remembered: Pose | None = None, kernels: str | None = None, landmarks: bytes = b""
     ) -> None:
         self.camera = camera
-        self.tops: list[Head] = []  # of the last frame: its heads, doubtful heads, headless bodies and things
-        self.missed: Sightings = []  # if the last frame proved a new floor, the tops of those that led up to it
         self._native = NativeDetector(camera, kernels)
         self.kernels = self._native.kernels
-        self.native_tops = self._native.tops  # a C array that starts with `tops`
+        self.native_tops = self._native.tops
         # The subsampled picture of the last frame; 0 < samples < limit is foreground.
         self.sample_camera, self.samples, self.limit = self._native.camera, self._native.samples, self._native.limit
         self.background = self._native.background  # the same picture, as it has learnt it with nobody there
@@ -40,6 +38,11 @@ class Detector:
         self._floor = FloorWatch(self._native, camera, remembered, landmarks)
         self._last_t = math.inf
         self._elapsed_s = self._unchecked_s = self._check_after_s = 0.0
+
+    @property
+    def tops(self) -> list[Head]:
+        """Of the last frame: its heads, doubtful heads, headless bodies and things."""
+        return heads_of(self.native_tops)
 
     @property
     def pose(self) -> Pose | None:
@@ -70,11 +73,12 @@ class Detector:
 
     def detect(self, depth: Depth, t: float) -> list[Head]:
         """The heads in a frame taken at `t` seconds. There are none while `pose` is None."""
-        heads = self.look(depth, t)
-        self.learn(heads)
+        self.look(depth, t)
+        heads = [top for top in self.tops if top.score >= HEAD_SCORE]
+        self.learn(native_tops(heads))
         return heads
 
-    def look(self, depth: Depth, t: float) -> list[Head]:
+    def look(self, depth: Depth, t: float) -> None:
         """The first half of `detect`, for a caller that knows better who is where."""
         if not isinstance(depth, np.ndarray) or depth.dtype != np.uint16 or depth.shape != self._shape:
             found = f"{depth.dtype} of shape {depth.shape}" if isinstance(depth, np.ndarray) else type(depth).__name__
@@ -91,21 +95,39 @@ class Detector:
         self._unchecked_s += self._elapsed_s
         if self._unchecked_s >= self._check_after_s:
             self._check_after_s, self._unchecked_s = floor.look(t, self._unchecked_s, self.tops), 0.0
-        self.missed, floor.missed = floor.missed, []
+        if floor.work:
+            floor.do_a_piece()
         sees_only_a_board = floor.visibility.is_screened and floor.visibility.is_blind
-        self.tops = self._native.find_tops() if floor.floor and not sees_only_a_board else []
-        return [top for top in self.tops if top.score >= HEAD_SCORE]
+        if floor.floor and not sees_only_a_board:
+            self._native.find_tops()
+        else:
+            self.native_tops.count = 0
 
-    def find_movers(self) -> list[Mover]:
+    def take_missed(self) -> Sightings:
+        """If a new floor has just been proved, the tops over it in the frames that led up to that."""
+        missed = self._floor.missed
+        if missed:
+            self._floor.missed = []
+        return missed
+
+    def finish(self) -> None:
+        """The frames have ended, so complete the search for the floor."""
+        self._floor.finish()
+
+    def find_movers(self) -> NativeList:
         """What differs from the usual picture in the last frame. Nothing does unless the counts seem to be trusted."""
-        return self._native.find_movers() if self._floor.condition in ("ok", "moved") else []
+        if self._floor.condition in ("ok", "moved"):
+            self._native.find_movers()
+        else:
+            self._native.movers.count = 0
+        return self._native.movers
 
     def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
         """Who has been followed for some way. That may end the condition `uncertain` or `degraded`."""
         self._floor.note_walkers(ids, is_one_plain)
 
-    def learn(self, people: Iterable[Head | Person]) -> None:
-        """The second half: update the background from that frame, but not where these people stand."""
+    def learn(self, people: NativeList) -> None:
+        """The second half: update the background from that frame, but not beneath these tops."""
         if self._floor.floor:
             elapsed_s = 0.0 if self._floor.visibility.is_covered else self._elapsed_s
-            self._native.learn_background(elapsed_s, [m for p in people for m in (p.x, p.y, p.z)])
+            self._native.learn_background(elapsed_s, people)

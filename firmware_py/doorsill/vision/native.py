@@ -2,11 +2,14 @@
 
 import os
 import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import starmap
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from doorsill._native import ffi, lib
@@ -17,9 +20,23 @@ from doorsill.vision.camera import Camera, Pose
 
 HEAD_SCORE: float = lib.DS_HEAD_PERCENT / 100
 _KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}
+_PIXELS = ffi.typeof("uint16_t[]")
 _TOP = struct.Struct("7f?3x")  # a DsTop; tops.c asserts its layout
-_MOVER = struct.Struct("6f")
 LANDMARK_BYTES = 12
+_PICTURE_VALUES = lib.DS_SHAPE_PIXELS * lib.DS_SHAPE_LAYERS
+SHAPE = np.dtype([("picture", np.int16, _PICTURE_VALUES), ("measures", np.float32, ffi.sizeof("DsMeasures") // 4)])
+
+NativeList = Any  # has a C array as `items`, and how many of them are in use as `count`
+
+
+def heads_of(tops: NativeList) -> list[Head]:
+    if not (count := tops.count):
+        return []
+    return list(starmap(Head, _TOP.iter_unpack(ffi.buffer(tops.items, count * _TOP.size))))
+
+
+def native_tops(tops: Sequence[Head]) -> NativeList:
+    return SimpleNamespace(items=ffi.new("DsTop[]", list(map(astuple, tops))), count=len(tops))
 
 
 def available_kernels() -> list[str]:
@@ -53,17 +70,6 @@ class View(NamedTuple):
     stirred: float
 
 
-class Mover(NamedTuple):
-    """A patch that differs from the usual picture, as `DsMover` explains it."""
-
-    x: float
-    y: float
-    top_m: float
-    area_m2: float
-    foreground: float
-    outline: float
-
-
 class Stairs(NamedTuple):
     """A flight in the floor frame, as `DsStairs` explains it."""
 
@@ -88,10 +94,8 @@ class NativeDetector:
         if handle == ffi.NULL:
             raise MemoryError
         self._handle = ffi.gc(handle, lib.ds_detector_free)
-        self.tops = ffi.new("DsTop[]", lib.DS_MAX_TOPS)  # starts with those last found
-        self._top_bytes = memoryview(ffi.buffer(self.tops))
-        self._movers = ffi.new("DsMover[]", lib.DS_MAX_MOVERS)
-        self._mover_bytes = memoryview(ffi.buffer(self._movers))
+        self.tops = SimpleNamespace(items=ffi.new("DsTop[]", lib.DS_MAX_TOPS), count=0)  # those last found
+        self.movers = SimpleNamespace(items=ffi.new("DsMover[]", lib.DS_MAX_MOVERS), count=0)
 
         grid = lib.ds_grid(self._handle)
         sampled = {key: getattr(grid.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
@@ -114,19 +118,16 @@ class NativeDetector:
         return float(lib.ds_ground_m(self._handle, x, y))
 
     def sample(self, depth: Depth) -> None:
-        lib.ds_sample(self._handle, ffi.from_buffer("uint16_t[]", depth))
+        lib.ds_sample(self._handle, ffi.from_buffer(_PIXELS, depth))
 
-    def find_tops(self) -> list[Head]:
-        return self._heads(lib.ds_find_tops(self._handle, self.tops))
+    def find_tops(self) -> None:
+        self.tops.count = lib.ds_find_tops(self._handle, self.tops.items)
 
-    def find_movers(self) -> list[Mover]:
-        count = lib.ds_find_movers(self._handle, self._movers)
-        if not count:
-            return []
-        return list(map(Mover._make, _MOVER.iter_unpack(self._mover_bytes[: count * _MOVER.size])))
+    def find_movers(self) -> None:
+        self.movers.count = lib.ds_find_movers(self._handle, self.movers.items)
 
-    def learn_background(self, elapsed_s: float, held_xyz: list[float]) -> None:
-        lib.ds_learn_background(self._handle, elapsed_s, held_xyz, len(held_xyz) // 3)
+    def learn_background(self, elapsed_s: float, held: NativeList) -> None:
+        lib.ds_learn_background(self._handle, elapsed_s, held.items, held.count)
 
     def fit_plane(self, near: Plane, reach_m: float) -> Plane:
         plane = ffi.new("DsPlane *", near)
@@ -147,11 +148,10 @@ class NativeDetector:
         match = lib.ds_match_landmarks(self._handle, xyz, count, turn_deg, slack_m)
         return match.fit, match.gone
 
-    def find_shapes(self) -> tuple[list[Head], NDArray[np.float32]]:
-        """For training: the tops before any verdict, and a row for each that holds its `DsShape`."""
-        shapes = np.empty((lib.DS_MAX_TOPS, ffi.sizeof("DsShape") // 4), np.float32)
-        count = lib.ds_find_shapes(self._handle, self.tops, ffi.from_buffer("DsShape[]", shapes))
-        return self._heads(count), shapes[:count]
-
-    def _heads(self, count: int) -> list[Head]:
-        return list(starmap(Head, _TOP.iter_unpack(self._top_bytes[: count * _TOP.size])))
+    def find_shapes(self) -> tuple[list[Head], NDArray[np.void]]:
+        """For training: the tops before any verdict, and the `SHAPE` of each."""
+        shapes = np.empty(lib.DS_MAX_TOPS, SHAPE)
+        count = self.tops.count = lib.ds_find_shapes(
+            self._handle, self.tops.items, ffi.from_buffer("DsShape[]", shapes)
+        )
+        return heads_of(self.tops), shapes[:count]

@@ -7,6 +7,7 @@ import numpy as np
 from doorsill.vision.arrays import Depth, Floats, percentiles
 from doorsill.vision.camera import Camera
 from doorsill.vision.floor.planes import along_walls, is_in_reach
+from doorsill.vision.floor.work import Work
 from doorsill.vision.native import Plane
 
 FOREGROUND_M = 0.2  # nearer than the background
@@ -15,6 +16,7 @@ BODY_RADIUS_M = 1.1  # round its middle; other foreground is noise, or someone e
 LENGTH_SD_M, WIDEST_SD_M = (0.3, 0.6), 0.22  # of the points of one whole person
 WAY_SD_M, MOST_LEAN = 0.35, 0.15  # a way that is shorter, or slopes by more than this sine, tells nothing
 WELL_INSIDE = 0.45  # of the picture from its middle; a head farther out may be cut off
+STRAY_EVERY = 200  # one point in so many, at either end of a body, is taken for noise
 LOWEST_GUESS_M = 1.0
 STATURES_M, USUAL_STATURE_M = (1.5, 2.05), 1.72
 
@@ -30,14 +32,19 @@ def vertical_of(bodies: list[Floats]) -> Floats | None:
     return np.linalg.eigh(axes.T @ axes)[1][:, -1] if len(axes) >= FEWEST_FRAMES else None
 
 
-def floors_under_bodies(camera: Camera, bodies: list[Floats], axis: Floats | None, walls: list[Plane]) -> list[Plane]:
+def floors_under_bodies(
+    camera: Camera, bodies: list[Floats], axis: Floats | None, walls: list[Plane]
+) -> Work[list[Plane]]:
     """Either way along their vertical `axis`, and straight ahead for a camera that sees them from above."""
     if len(bodies) < FEWEST_FRAMES:
         return []
     downs = [np.array([0.0, 0.0, 1.0])]
     if axis is not None:
         downs += [_across_the_way(camera, bodies, axis), _across_the_way(camera, bodies, -axis)]
-    floors = [_floor_under(bodies, along_walls(down, walls)) for down in downs]
+    floors = []
+    for down in downs:
+        yield
+        floors.append(_floor_under(bodies, along_walls(down, walls)))
     return [floor for floor in floors if is_in_reach(floor)]
 
 
@@ -47,8 +54,8 @@ def _body(camera: Camera, frame: Depth, background: Depth) -> Floats:
     points = camera.rays(2 * columns, 2 * rows) * (frame[rows, columns, None] * camera.depth_unit_m)
     if not len(points):
         return points
-    middle = np.concatenate([percentiles(values, 50) for values in points.T])
-    return np.asarray(points[np.linalg.norm(points - middle, axis=1) < BODY_RADIUS_M])
+    offsets = points - np.partition(points, len(points) // 2, axis=0)[len(points) // 2]
+    return points.compress(np.einsum("ij,ij->i", offsets, offsets) < BODY_RADIUS_M**2, axis=0)
 
 
 def _long_axis(body: Floats) -> Floats | None:
@@ -75,7 +82,8 @@ def _across_the_way(camera: Camera, bodies: list[Floats], down: Floats) -> Float
 
 def _floor_under(bodies: list[Floats], down: Floats) -> Plane:
     """At their feet if those are seen, and otherwise as far beneath their heads as is usual."""
-    heads_m, feet_m = np.transpose([percentiles(body @ down, 0.5, 99.5) for body in bodies])
+    drops_m = [np.sort(body @ down) for body in bodies]
+    heads_m, feet_m = np.transpose([(it[len(it) // STRAY_EVERY], it[-1 - len(it) // STRAY_EVERY]) for it in drops_m])
     head_m, foot_m = *percentiles(heads_m, 15), *percentiles(feet_m, 90)  # the picture often cuts either off
     sees_feet = STATURES_M[0] < foot_m - head_m < STATURES_M[1]
     return Plane(tuple(down), max(float(foot_m if sees_feet else head_m + USUAL_STATURE_M), LOWEST_GUESS_M))

@@ -2,7 +2,7 @@
 
 import math
 
-from doorsill.vision.floor.planes import Tolerance, coincide, could_be_floor, find_floors, likely_floors
+from doorsill.vision.floor.planes import Tolerance, coincide, could_be_floor, find_flat_floors, likely_floors
 from doorsill.vision.native import NativeDetector, Plane
 
 SEARCH_EVERY_S = 1.0
@@ -63,7 +63,7 @@ class KnockWatch:
             return None
         self._searched_s = now_s
         any_will_do = not self._is_typed and (is_disproved or is_settling)
-        for floor in likely_floors(find_floors(self._native)):
+        for floor in likely_floors(find_flat_floors(self._native)):
             is_similar = coincide(floor.plane, plane, KNOCKED) and floor.plane.on > AS_GOOD * self.most_on
             if not coincide(floor.plane, plane, same) and (is_similar or any_will_do):
                 return floor.plane

@@ -9,6 +9,7 @@ import numpy as np
 from doorsill.vision.arrays import Floats
 from doorsill.vision.camera import Pose
 from doorsill.vision.floor.stairs import Flight, find_flight, find_slope
+from doorsill.vision.floor.work import Work, at_once
 from doorsill.vision.native import NativeDetector, Plane, Stairs
 
 LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 0.92, 7.3
@@ -104,10 +105,16 @@ def likely_floors(floors: list[Floor]) -> list[Floor]:
     return sorted((floor for floor in floors if floor not in unlikely), key=plausibility, reverse=True)
 
 
-def find_floors(native: NativeDetector, known: Pose | None = None) -> list[Floor]:
-    """Every plane of the frame taken in, as a floor. Stairs that agree with a `known` pose are given that pose."""
-    lattice, readable = _lattice(native, max(1, round(math.sqrt(native.samples.size / LATTICE_POINTS))))
-    (planes, rough), points = _find_planes(native, lattice, readable), lattice[readable]
+def find_flat_floors(native: NativeDetector) -> list[Floor]:
+    """Every plane of the frame taken in, as a floor."""
+    return [Floor(plane, plane.pose()) for plane in at_once(_find_planes(native, *_coarse_lattice(native)))[0]]
+
+
+def find_floors(native: NativeDetector, known: Pose | None = None) -> Work[list[Floor]]:
+    """The same, with any flight of stairs. Stairs that agree with a `known` pose are given that pose."""
+    lattice, readable = _coarse_lattice(native)
+    planes, rough = yield from _find_planes(native, lattice, readable)
+    points = _points_of(lattice, readable)
     floors = [Floor(plane, plane.pose()) for plane in planes]
     large = [plane for plane in planes if plane.on > CLEAR_SHARE]
     is_off = [abs(points @ it.down - it.height_m) > ON_M + ON_SHARE * points[:, 2] for it in large]
@@ -118,14 +125,15 @@ def find_floors(native: NativeDetector, known: Pose | None = None) -> list[Floor
     for plane in rough:
         if grounds and not any(coincide(plane, it, STEEPEST_STAIRS) for it in grounds):
             continue
+        yield
         # Walls and landings would drown the ripple of a small flight.
         others = [off for it, off in zip(large, is_off, strict=True) if not coincide(it, plane, ALIKE)]
         slope = find_slope(points[np.all(others, axis=0)] if others else points, plane)
         if not slope or any(coincide(slope.plane, it, SAME_SURFACE) for it in tried):
             continue
         tried.append(slope.plane)
-        fine_lattice, fine_readable = _lattice(native, 1)
-        if flight := find_flight(fine_lattice[fine_readable], slope, large):
+        yield
+        if flight := (yield from find_flight(_points_of(*_lattice(native, 1)), slope, large)):
             height_m = flight.height_m(points, LEAST_SHARE * readable.size)
             treads = Plane(tuple(flight.down), height_m, len(slope.points) / readable.size)
             if is_in_reach(treads):
@@ -145,6 +153,10 @@ def _with_flight(floors: list[Floor], flight: Flight, treads: Plane, known: Pose
     return [Floor(plane, pose, flight.under(pose), not flight.is_settled and pose is not known), *walls]
 
 
+def _coarse_lattice(native: NativeDetector) -> tuple[Floats, np.ndarray]:
+    return _lattice(native, max(1, round(math.sqrt(native.samples.size / LATTICE_POINTS))))
+
+
 def _lattice(native: NativeDetector, every: int) -> tuple[Floats, np.ndarray]:
     """The points of every so many rows and columns, and which of them are of use."""
     camera = native.camera
@@ -155,9 +167,15 @@ def _lattice(native: NativeDetector, every: int) -> tuple[Floats, np.ndarray]:
     return lattice, (depth_m > DEPTHS_M[0]) & (depth_m < (HALL_M if is_hall else DEPTHS_M[1]))
 
 
-def _find_planes(native: NativeDetector, lattice: Floats, readable: np.ndarray) -> tuple[list[Plane], list[Plane]]:
+def _points_of(lattice: Floats, readable: np.ndarray) -> Floats:
+    return lattice.reshape(-1, 3).compress(readable.ravel(), axis=0)
+
+
+def _find_planes(
+    native: NativeDetector, lattice: Floats, readable: np.ndarray
+) -> Work[tuple[list[Plane], list[Plane]]]:
     """By RANSAC, largest first: those that could be a floor, and all as they were before refining."""
-    points = lattice[readable].astype(np.float32)
+    points = _points_of(lattice, readable).astype(np.float32)
     if len(points) < TRACE_SHARE * readable.size:
         return [], []
     picks = np.argwhere(readable)[_DRAWS[0] % len(points)]
@@ -170,25 +188,35 @@ def _find_planes(native: NativeDetector, lattice: Floats, readable: np.ndarray) 
     usable = (abs(heights_m) > LOWEST_MOUNT_M - DESK_M) & (abs(heights_m) < HIGHEST_MOUNT_M)
     downs, heights_m = downs[usable].astype(np.float32), abs(heights_m[usable]).astype(np.float32)
     within_m = ON_M + ON_SHARE * points[:, 2]
-    on = abs(downs @ points.T - heights_m[:, None]) < within_m
+    # For each trial, a bit for each point that is on it. A few trials at a time stay in the processor's cache.
+    trials = np.array_split(np.column_stack([downs, -heights_m]), TRIALS // 20)
+    scaled = np.vstack([points.T, np.ones_like(within_m)]) / within_m
+    on = dict(enumerate(bits for some in trials for bits in _as_bits(abs(some @ scaled) < 1)))
 
+    yield
+    fewest = TRACE_SHARE / 2 * readable.size
     planes: list[Plane] = []
     rough: list[Plane] = []
-    for _ in range(MOST_PLANES if len(on) else 0):
-        counts = np.count_nonzero(on, axis=1)
-        best = counts.argmax()
-        if counts[best] < TRACE_SHARE / 2 * readable.size:
+    for _ in range(MOST_PLANES):
+        counts = {trial: bits.bit_count() for trial, bits in on.items()}
+        best = max(counts, key=counts.__getitem__, default=None)
+        if best is None or counts[best] < fewest:
             break
         plane = Plane(tuple(downs[best]), heights_m[best])
         rough.append(plane)
         for reach_m in REACHES_M:
             plane = native.fit_plane(plane, reach_m)
-        on &= ~on[best] & (abs(points @ np.array(plane.down) - plane.height_m) > within_m)
+        taken = on[best] | _as_bits(abs(points @ np.array(plane.down) - plane.height_m)[None] <= within_m)[0]
+        on = {trial: bits & ~taken for trial, bits in on.items() if counts[trial] >= fewest}
         is_surface = plane.on > TRACE_SHARE and plane.below < max(plane.on, LEAST_SHARE)
         if is_surface and is_in_reach(plane) and not any(coincide(plane, it, WARPED) for it in planes):
             squared = plane if plane.on > CLEAR_SHARE else _squared_up(plane, points, planes)
             planes.append(squared if is_in_reach(squared) else plane)
     return planes, rough
+
+
+def _as_bits(rows: np.ndarray) -> list[int]:
+    return [int.from_bytes(row, "big") for row in np.packbits(rows, axis=1)]
 
 
 def _squared_up(plane: Plane, points: Floats, larger: list[Plane]) -> Plane:

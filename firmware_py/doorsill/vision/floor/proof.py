@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from doorsill.vision.floor.planes import (
     coincide,
     find_floors,
 )
-from doorsill.vision.native import NativeDetector
+from doorsill.vision.floor.votes import Votes
+from doorsill.vision.floor.work import Work
+from doorsill.vision.native import NativeDetector, heads_of, native_tops
 
 FRAME_EVERY_S = 0.09
 MOST_FRAMES, OLDEST_S = 70, 30.0  # of the clip, which bound its memory and how late a crossing is reported
@@ -30,24 +33,25 @@ FIRST_TRIAL_FRAMES, PATIENCE, MOST_TRIAL_FRAMES = 8, 1.1, 600  # each trial in v
 TRIALS_PER_SEARCH = 8  # some ten seconds of walking
 COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
-ADULT_M = (1.4, 2.1)
-SURE_SCORE, SURE_BODY = 0.6, 0.3  # the score and the verdict of a head that may vote
-PLAIN_BODY = 0.5  # with so good a verdict, it may vote though its hair gives no reading
 FEWEST_VOTES, FEWEST_VOTES_TO_OVERTURN = 5, 8  # the second, where the floor in use is believable
-HEADLESS_VOTE = 0.3  # where a sure head has 1
-# A walk is so long, has so many sightings, is no faster than a run, and keeps its height this well.
-WALK_M, FEWEST_STEPS, FASTEST_M_S, LEVEL_M = 0.5, 4, 3.0, 0.12
+FEWEST_STIRS = 3  # frames of a trial in which the picture changed, unless someone was seen to walk
+FRAMES_PER_PIECE = 12  # in which to look for bodies
+SEARCHES_PER_PIECE, SEARCHES_PER_POSE = (
+    40,
+    10,
+)  # a frame counts as one search for heads, and each of its tops as one more
 BETTER_BY = 1.5  # one floor must beat a likelier one by this factor
 STAIRS_HANDICAP = 0.7  # steps are too regular to be seen by mistake
 UPRIGHT_DEG = 13.0  # walkers lean by less
 NOISE_SHIFT = 4  # a reading within a sixteenth of the background's depth is of the background
 
+Clip = list[tuple[float, Depth]]
 Sightings = list[tuple[float, list[Head]]]  # the tops of each frame, with its time
 
 
 class Verdict(NamedTuple):
     floor: Floor
-    sightings: Sightings  # of the clip over that floor, but for its last frame
+    sightings: Sightings  # of the clip over that floor
     is_rough: bool  # good enough to count by, but on stairs whose treads have not settled the pose
 
 
@@ -61,52 +65,89 @@ class Proof:
         self._clip: deque[tuple[float, Depth]] = deque(maxlen=MOST_FRAMES)
         self._still: Depth | None = None  # the last frame in which nothing stirred
         self._stirred_t = -math.inf
-        self._untried = 0
+        self._forget_evidence()
+        self._searches = 0
         self._trial_frames = float(FIRST_TRIAL_FRAMES)
         self._seen: list[Floor] = []
         self._seen_over: Floor | None = None  # the floor that was in use then
         self._trials_left = 0
         self.is_recording = False
 
-    def watch(
-        self, samples: Depth, is_stirred: bool, t: float, in_use: Floor | None, is_doubtful: bool
-    ) -> Verdict | None:
-        """Take a frame, and say which floor is proved, if one now is."""
-        if is_stirred:
+    @cached_property
+    def _native(self) -> NativeDetector:
+        return NativeDetector(self._camera)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether anything has happened since the last trial. People who only stand about would prove nothing."""
+        return bool(self._clip) and (self._stirs >= FEWEST_STIRS or self._live_votes.total() > 0)
+
+    @property
+    def is_due(self) -> bool:
+        return self.is_recording and self._untried >= self._trial_frames and self.has_evidence
+
+    def record(self, samples: Depth, t: float, tops: list[Head], is_stirred: bool) -> None:
+        """Take a frame, with the `tops` that were last found over the floor in use."""
+        if is_stirred or tops:
             self._stirred_t = t
         while self._clip and not 0 <= t - self._clip[0][0] < OLDEST_S:
             self._clip.popleft()
         self.is_recording = 0 <= t - self._stirred_t < STILL_AFTER_S
         frame = samples[:: self._step, :: self._step].copy()
-        if not self.is_recording:
+        if self.is_recording:
+            self._clip.append((t, frame))
+            self._live_votes.add(t, tops)
+            self._untried += 1
+            self._stirs += is_stirred
+        else:
             self._still = frame
-            return None
-        self._clip.append((t, frame))
-        self._untried += 1
-        if self._untried < self._trial_frames:
-            return None
-        self._untried, self._trial_frames = 0, min(self._trial_frames * PATIENCE, MOST_TRIAL_FRAMES)
-        return self._try(in_use, is_doubtful or not in_use)
 
-    def _try(self, in_use: Floor | None, is_doubtful: bool) -> Verdict | None:
-        native, background = NativeDetector(self._camera), self._background()
+    def trial(self, in_use: Floor | None, is_doubtful: bool) -> Work[Verdict | None]:
+        """Which floor the clip proves, if any."""
+        self._forget_evidence()
+        self._trial_frames = min(self._trial_frames * PATIENCE, MOST_TRIAL_FRAMES)
+        clip = list(self._clip)
+        native, background = self._native, self._background(clip)
+        candidates = yield from self._candidates(native, clip, background, in_use, is_doubtful)
+        has_flight = any(floor.stairs for floor, _ in candidates)
         best, most_votes = None, 0.0
-        candidates = self._candidates(native, background, in_use, is_doubtful)
-        flights = [floor for floor, _ in candidates if floor.stairs]
         for floor, handicap in candidates:
-            native.set_pose(floor.pose, floor.stairs)
-            native.sample(background)
-            native.learn_background(0, [])
-            sightings = []
-            for t, frame in self._clip:
-                native.sample(frame)
-                sightings.append((t, native.find_tops()))
-            is_favoured = bool(floor.stairs) if flights else floor is in_use and not is_doubtful
-            votes = _votes(sightings, is_favoured)
+            is_favoured = bool(floor.stairs) if has_flight else floor is in_use and not is_doubtful
+            votes = Votes(anyone=is_favoured)
+            for t, tops in (yield from self._replay(native, floor, background, clip)):
+                votes.add(t, tops)
             needed = 0 if is_favoured else FEWEST_VOTES if is_doubtful else FEWEST_VOTES_TO_OVERTURN
-            if votes > needed and votes / handicap > most_votes:
-                best, most_votes = Verdict(floor, sightings[:-1], self._is_rough(floor, in_use)), votes / handicap
-        return best
+            if votes.total() > needed and votes.total() / handicap > most_votes:
+                best, most_votes = floor, votes.total() / handicap
+        if not best:
+            return None
+        # The caller counts those again who passed over a new floor, up to the frame in which the trial ends.
+        sightings = [] if best is in_use else (yield from self._replay(native, best, background, clip, to_now=True))
+        return Verdict(best, sightings, self._is_rough(best, in_use))
+
+    def _forget_evidence(self) -> None:
+        self._untried = self._stirs = 0  # frames
+        self._live_votes = Votes(anyone=True)
+
+    def _replay(
+        self, native: NativeDetector, floor: Floor, background: Depth, clip: Clip, to_now: bool = False
+    ) -> Work[Sightings]:
+        native.set_pose(floor.pose, floor.stairs)
+        native.sample(background)
+        native.learn_background(0, native_tops([]))
+        self._searches += SEARCHES_PER_POSE
+        sightings = []
+        while clip:
+            for t, frame in clip:
+                if self._searches >= SEARCHES_PER_PIECE:
+                    self._searches = 0
+                    yield
+                native.sample(frame)
+                native.find_tops()
+                sightings.append((t, heads_of(native.tops)))
+                self._searches += 1 + native.tops.count
+            clip = [(t, frame) for t, frame in self._clip if to_now and t > sightings[-1][0]]
+        return sightings
 
     def _is_rough(self, floor: Floor, in_use: Floor | None) -> bool:
         """A landing, or a guess from people who lean, says little where more is seen of a slope with blurred steps."""
@@ -119,36 +160,32 @@ class Proof:
             coincide(it, floor.plane, STEEPEST_STAIRS) and not coincide(it, floor.plane, SAME_SURFACE) for it in slopes
         )
 
-    def _some_frames(self) -> list[Depth]:
-        return [frame for _, frame in self._clip][:: max(len(self._clip) // BACKGROUND_FRAMES, 1)]
-
-    def _steadied(self, background: Depth) -> Depth:
-        """The mean of the readings that agree with it, in which blurred steps show."""
-        frames, noise = np.array(self._some_frames()), background >> NOISE_SHIFT
-        agrees = (frames > 0) & (frames - (background - noise) <= 2 * noise)  # a nearer reading wraps round
-        total = (frames * agrees).sum(axis=0, dtype=np.float32) + background
-        return np.asarray(total / (agrees.sum(axis=0, dtype=np.uint8) + 1), np.uint16)
-
-    def _background(self) -> Depth:
+    def _background(self, clip: Clip) -> Depth:
         """People only make a sample nearer, and no reading is the farthest of all."""
-        chosen = self._some_frames()
+        frames = _some_frames(clip)
         if self._still is not None:  # someone who walks at the camera is in the same place in all the others
-            chosen += [self._still] * (len(chosen) // 2 + 1)
-        frames = np.array(chosen)
-        frames[frames == 0] = np.iinfo(np.uint16).max
-        frames.sort(axis=0)
-        return np.asarray(frames[int(BACKGROUND_RANK * len(frames))])
+            frames += [self._still] * (len(frames) // 2 + 1)
+        # This keeps the farthest few readings of each sample in order, which is much quicker than sorting them all.
+        farthest = np.zeros((len(frames) - int(BACKGROUND_RANK * len(frames)), *frames[0].shape), np.uint16)
+        for frame in frames:
+            rest = frame - 1  # no reading wraps round
+            for kept in farthest:
+                nearer = np.minimum(kept, rest)
+                np.maximum(kept, rest, out=kept)
+                rest = nearer
+        return np.asarray(np.minimum(farthest[-1], np.iinfo(np.uint16).max - 1) + 1)
 
     def _floors_seen(
-        self, native: NativeDetector, background: Depth, in_use: Floor | None, is_doubtful: bool
-    ) -> list[Floor]:
+        self, native: NativeDetector, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
+    ) -> Work[list[Floor]]:
         """A room changes little, so a search that raised no doubt serves for several trials."""
         is_plain = not (is_doubtful or any(it.stairs or it.is_unsettled for it in self._seen))
         self._trials_left -= 1
         if self._trials_left <= 0 or not is_plain or in_use is not self._seen_over:
-            native.sample(self._steadied(background))
+            native.sample(_steadied(background, clip))
+            yield
             settled = [it for it in self._seen if it.stairs and not it.is_unsettled]
-            self._seen = find_floors(native, in_use.pose if in_use and self._is_firm else None)
+            self._seen = yield from find_floors(native, in_use.pose if in_use and self._is_firm else None)
             if not any(it.stairs and not it.is_unsettled for it in self._seen):  # someone may hide its treads now
                 self._seen = settled + [it for it in self._seen if not (settled and it.stairs)]
             self._seen_over, self._trials_left = in_use, TRIALS_PER_SEARCH
@@ -156,17 +193,21 @@ class Proof:
         return self._seen
 
     def _candidates(
-        self, native: NativeDetector, background: Depth, in_use: Floor | None, is_doubtful: bool
-    ) -> list[tuple[Floor, float]]:
+        self, native: NativeDetector, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
+    ) -> Work[list[tuple[Floor, float]]]:
         """Each with the factor by which it must win: the floor in use, then those seen, then those guessed."""
-        bodies = find_bodies(self._camera, [frame for _, frame in self._clip], background)
+        seen = yield from self._floors_seen(native, clip, background, in_use, is_doubtful)
+        bodies = []
+        for first in range(0, len(clip), FRAMES_PER_PIECE):
+            yield
+            bodies += find_bodies(self._camera, [it for _, it in clip[first : first + FRAMES_PER_PIECE]], background)
+        yield
         vertical = vertical_of(bodies)
-        seen = self._floors_seen(native, background, in_use, is_doubtful)
         walls = [floor.plane for floor in seen if floor.plane.on > CLEAR_SHARE]
         # A guess would make an adult of any child, so it gives way to a floor like it that is known.
         known = [*walls, in_use.plane] if in_use else walls
         candidates = []
-        for guess in floors_under_bodies(self._camera, bodies, vertical, walls):
+        for guess in (yield from floors_under_bodies(self._camera, bodies, vertical, walls)):
             if native.fit_plane(guess, 0).below < LEAST_SHARE and not any(coincide(guess, it, ALIKE) for it in known):
                 candidates.append((Floor(guess, guess.pose()), BETTER_BY**2))
         for floor in seen:
@@ -180,6 +221,20 @@ class Proof:
         if in_use and in_use.stairs and (not in_use.is_unsettled or any(it.is_unsettled for it in seen)):
             seen = [*seen, in_use]  # people may hide the treads that it was found by
         return [(floor, handicap) for floor, handicap in candidates if not _is_belied(floor, seen, vertical)]
+
+
+def _some_frames(clip: Clip) -> list[Depth]:
+    return [frame for _, frame in clip[:: max(len(clip) // BACKGROUND_FRAMES, 1)]]
+
+
+def _steadied(background: Depth, clip: Clip) -> Depth:
+    """The mean of the readings that agree with it, in which blurred steps show."""
+    noise, total, count = background >> NOISE_SHIFT, background.astype(np.uint32), np.ones_like(background)
+    for frame in _some_frames(clip):
+        agrees = (frame > 0) & (frame - (background - noise) <= 2 * noise)  # a nearer reading wraps round
+        total += frame * agrees
+        count += agrees
+    return np.asarray(total // count, np.uint16)
 
 
 def _is_belied(floor: Floor, seen: list[Floor], vertical: Floats | None) -> bool:
@@ -205,32 +260,3 @@ def _is_another(floor: Floor, in_use: Floor) -> bool:
     if in_use.stairs:
         return coincide(floor.plane, in_use.plane, ALIKE) or not coincide(floor.plane, in_use.plane, STEEPEST_STAIRS)
     return not coincide(floor.plane, in_use.plane, SAME_SURFACE)
-
-
-def _votes(sightings: Sightings, is_favoured: bool) -> float:
-    """One for each sure head on a walk. Over a wrong floor, what passes for a head stays put, or rises and falls.
-
-    Stairs, or else a believable floor in use, also have those of children, and of people whose heads are not seen.
-    """
-    walks: list[list[tuple[float, Head]]] = []
-    for t, tops in sightings:
-        for top in tops:
-            is_adult = (top.score > SURE_SCORE or top.body > PLAIN_BODY) and ADULT_M[0] < top.z < ADULT_M[1]
-            if top.body > SURE_BODY and (is_adult or is_favoured):
-                walk = next((walk for walk in reversed(walks) if _continues(walk, t, top)), None)
-                if walk:
-                    walk.append((t, top))
-                else:
-                    walks.append([(t, top)])
-    votes = 0.0
-    for walk in walks:
-        (_, first), (_, last) = walk[0], walk[-1]
-        if len(walk) >= FEWEST_STEPS and math.hypot(last.x - first.x, last.y - first.y) > WALK_M:
-            votes += sum(max(top.score, HEADLESS_VOTE) for _, top in walk)
-    return votes
-
-
-def _continues(walk: list[tuple[float, Head]], t: float, top: Head) -> bool:
-    (_, first), (last_t, last) = walk[0], walk[-1]
-    is_near = math.hypot(top.x - last.x, top.y - last.y) < FASTEST_M_S * (t - last_t)
-    return is_near and t - last_t < STILL_AFTER_S and abs(top.z - first.z) < LEVEL_M

@@ -8,6 +8,7 @@ import numpy as np
 from doorsill.vision.arrays import Floats, percentiles
 from doorsill.vision.camera import Pose
 from doorsill.vision.floor.treads import LEANS_DEG, down_of_treads, evenness, outline_of
+from doorsill.vision.floor.work import Work
 from doorsill.vision.native import Plane, Stairs
 
 STEPS_WITHIN_M = 0.12  # of the slope through them, with noise
@@ -103,25 +104,27 @@ def find_slope(points: Floats, plane: Plane) -> Slope | None:
     return Slope(plane, np.cross(along, plane.down), near)
 
 
-def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Flight | None:
+def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Work[Flight | None]:
     """None if the slope has no treads. `points` are all those of the picture."""
     across = slope.across
     for wall in walls[::-1]:
         if abs(across @ wall.down) > WALL_COSINE:
             across = np.array(wall.down)
-            points = points[points @ across < wall.height_m - STEPS_WITHIN_M]
+            points = points.compress(points @ across < wall.height_m - STEPS_WITHIN_M, axis=0)
     along = np.cross(slope.plane.down, across)
     along /= np.linalg.norm(along)
     normal, aside_m = np.cross(across, along), points @ across
     plane = Plane(tuple(normal), float(np.median(slope.points @ normal)))
     sides_m = _extent(slope.points @ across, slope.points @ along)
-    strip = points[(aside_m > sides_m[0] + INSET_M) & (aside_m < sides_m[1] - INSET_M)]
+    strip = points.compress((aside_m > sides_m[0] + INSET_M) & (aside_m < sides_m[1] - INSET_M), axis=0)
+    yield
     outline = outline_of(strip, normal, along)
     first_m, last_m = percentiles(slope.points @ along, 2, 98)
     steps = outline[_is_near(outline, plane) & (outline @ along > first_m) & (outline @ along < last_m)]
     if len(steps) < FEWEST_IN_OUTLINE:
         return None
 
+    yield
     ways = [(down_of_treads(outline, normal, uphill), uphill) for uphill in (along, -along)]
     down, uphill = max(ways, key=lambda way: evenness(steps @ way[0]))
     heights_m = -steps @ down
@@ -131,6 +134,7 @@ def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Flight | No
     if not LEANS_DEG[1] < math.degrees(math.asin(sine)) < LEANS_DEG[-2]:  # the best may lie beyond those tried
         return None
     ahead = cosine * uphill + sine * normal
+    yield
     ground = _fit_ground(
         outline @ ahead, -outline @ down, sine / cosine, -plane.height_m / cosine, np.median(heights_m)
     )
@@ -138,10 +142,11 @@ def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Flight | No
         return None
 
     is_left = strip @ across < np.median(strip @ across)
-    halves = [
-        down_of_treads(outline_of(half, normal, along), normal, uphill) for half in (strip[is_left], strip[~is_left])
-    ]
-    is_settled = all(math.degrees(math.dist(half, down)) < SETTLED_DEG for half in halves)
+    is_settled = True
+    for half in (strip[is_left], strip[~is_left]):
+        yield
+        half_down = down_of_treads(outline_of(half, normal, along), normal, uphill)
+        is_settled &= math.degrees(math.dist(half_down, down)) < SETTLED_DEG
     left_m, right_m = sorted(sides_m * (across @ np.cross(down, ahead)))
     stairs = Stairs(0, 1, *ground, left_m - RAIL_M, right_m + RAIL_M)
     return Flight(down, ahead, stairs, is_settled)

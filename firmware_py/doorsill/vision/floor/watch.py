@@ -21,6 +21,7 @@ from doorsill.vision.floor.planes import (
 )
 from doorsill.vision.floor.proof import FRAME_EVERY_S, Proof, Sightings, Verdict
 from doorsill.vision.floor.states import IS_FIRM, IS_UNCERTAIN, Event, State, after
+from doorsill.vision.floor.work import Work, at_once
 from doorsill.vision.native import HEAD_SCORE, NativeDetector, Plane, View
 from doorsill.vision.visibility import Visibility
 
@@ -30,6 +31,7 @@ UNSETTLED_LASTS_S = 10.0  # likewise, on stairs whose treads have not settled th
 WHILE_BUSY_S, CHECK_EVERY_S, SOONER_S, AT_ONCE_S = 2.0, 1.0, 0.5, 0.15  # from one check to the next
 WAIT_FOR_PEOPLE_S = 0.3  # between two looks for something that moves
 STIRRED_SHARE = 0.002  # of the picture; a walker at full range stirs about this much
+HURRIED_S = 0.8  # from the first frame: until then a search is not spread over frames, so that counting starts at once
 SETTLING_S = 2.0  # a camera's first frames can be rubbish, so a change this early is no knock
 DAZZLED_SHARE = 0.03  # with so much of the picture close by, a time-of-flight sensor misreads the floor
 LARGE_SHARE = 0.12  # of the picture: a floor so large is believed at first sight
@@ -57,6 +59,7 @@ class FloorWatch:
         self._native, self._typed, self._remembered = native, camera.pose, remembered
         self._knocks: KnockWatch | None = None
         self._proof: Proof | None = None
+        self.work: Work[None] | None = None  # a search or a trial that is under way
         self._glimpsed: Plane | None = None
         self._state = State.FIRM if camera.pose else State.REMEMBERED if landmarks else State.SOUGHT
         self._walkers: set[int] = set()  # over this floor, and in this condition
@@ -76,14 +79,25 @@ class FloorWatch:
         wait_s = self._check_due_s - now_s
         if now_s >= self._proof_due_s:
             proof = self._proof = self._proof or Proof(self._native.camera, self._state in IS_FIRM)
-            is_stirred = bool(tops) or view.stirred > STIRRED_SHARE
-            if verdict := proof.watch(self._native.samples, is_stirred, t, self.floor, self._state in IS_UNCERTAIN):
-                self._accept(verdict)
+            proof.record(self._native.samples, t, tops, view.stirred > STIRRED_SHARE)
+            if not self.work and proof.is_due:
+                self.work = self._try(proof)
             wait_s = min(wait_s, FRAME_EVERY_S if proof.is_recording else WAIT_FOR_PEOPLE_S)
-        if (condition := self._judge()) != self.condition:
-            self.condition = condition
-            self._walkers.clear()
+        self._update_condition()
         return wait_s
+
+    def do_a_piece(self) -> None:
+        if self.work and next(self.work, "done"):
+            self.work = None
+            self._update_condition()
+
+    def finish(self) -> None:
+        """The frames have ended, so try what they showed at once."""
+        while self.work:
+            self.do_a_piece()
+        if self._proof and self._proof.has_evidence and not self.missed:
+            at_once(self._try(self._proof))
+            self._update_condition()
 
     def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
         """People who are followed across the view settle a doubt about the floor, or about its having gone dark.
@@ -104,6 +118,11 @@ class FloorWatch:
     def _note_looks(self, is_doubtful: bool) -> None:
         self._state = after(self._state, Event.LOOKS_DOUBTFUL if is_doubtful else Event.LOOKS_RIGHT)
 
+    def _update_condition(self) -> None:
+        if (condition := self._judge()) != self.condition:
+            self.condition = condition
+            self._walkers.clear()
+
     def _judge(self) -> Condition:
         if not self.floor:
             return "no floor"
@@ -114,8 +133,10 @@ class FloorWatch:
         return "moved" if self._now_s - self._moved_s < MOVED_SHOWN_S else "ok"
 
     def _check(self, view: View, elapsed_s: float, tops: list[Head]) -> float:
-        if not self.floor:
-            self._find_first()
+        if not self.floor and self._now_s < HURRIED_S:
+            at_once(self._find_first())
+        elif not (self.floor or self.work or (self._proof and self._proof.is_due)):
+            self.work = self._find_first()
         if not (self.floor and self._knocks):
             return AT_ONCE_S if self._now_s < SETTLING_S or self._glimpsed else SOONER_S
         knocks, is_first = self._knocks, not elapsed_s
@@ -137,8 +158,9 @@ class FloorWatch:
             return SOONER_S
         return WHILE_BUSY_S if sees_heads else CHECK_EVERY_S
 
-    def _find_first(self) -> None:
-        floors, glimpsed = likely_floors(find_floors(self._native)), self._glimpsed
+    def _find_first(self) -> Work[None]:
+        floors = likely_floors((yield from find_floors(self._native)))
+        glimpsed = self._glimpsed
         self._glimpsed = floors[0].plane if floors else None
         if not floors:
             return
@@ -157,7 +179,7 @@ class FloorWatch:
         self._adopt(best)
 
     def _hold_typed_pose(self, pose: Pose, plane: Plane) -> None:
-        flights = [floor for floor in find_floors(self._native, pose) if floor.stairs and floor.pose == pose]
+        flights = [floor for floor in at_once(find_floors(self._native, pose)) if floor.stairs and floor.pose == pose]
         if flights:
             self._adopt(flights[0])
         self._note_looks(not flights and plane.below > max(SEEN_THROUGH_SHARE, plane.on))
@@ -168,6 +190,12 @@ class FloorWatch:
         self._walkers.clear()
         self._knocks = KnockWatch(self._native, floor.plane, floor.pose == self._typed, self._now_s)
         self._native.set_pose(floor.pose, floor.stairs)
+
+    def _try(self, proof: Proof) -> Work[None]:
+        in_use = self.floor
+        verdict = yield from proof.trial(in_use, self._state in IS_UNCERTAIN or not in_use)
+        if verdict and self.floor is in_use:  # or else the camera was knocked meanwhile
+            self._accept(verdict)
 
     def _accept(self, verdict: Verdict) -> None:
         if verdict.floor is not self.floor:
