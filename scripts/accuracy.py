@@ -12,7 +12,7 @@ from typing import NamedTuple
 import click
 from tqdm import tqdm
 
-from accuracy_recordings import SHARED, print_recordings
+from accuracy_recordings import print_recordings
 from doorsill import PeopleCounter
 from doorsill.simulator.mounts import MOUNTS as USUAL_MOUNTS
 from doorsill.simulator.scenes import Scene
@@ -22,6 +22,7 @@ from scenery.awkward import FLIGHTS, LOADS, PLACES, STIRRING
 from scenery.catalogue import Split
 from scenery.handling import ALONE, PARTIES, POSTURES, WITH_THINGS
 from scenery.scenes import MOUNTS, build
+from shared_folder import SHARED
 
 BASELINE = Path(__file__).with_name("accuracy_baseline.json")
 BASELINE_SEED = 3000

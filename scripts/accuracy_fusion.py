@@ -27,9 +27,10 @@ from doorsill.simulator.world import Trajectory
 from doorsill.vision.camera import USUAL_RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
 from doorsill.vision.native import native_tops
+from shared_folder import SHARED
 
 BASELINE = Path(__file__).with_suffix(".json")
-PEOPLE = Path(__file__).resolve().parents[2] / "shared" / "people"
+PEOPLE = SHARED / "people"
 FIRST_SEED, SEEDS = 1000, 3
 
 HALL_LAYOUTS = {"overhead": hall.overhead_rigs, "facing": hall.facing_rigs}

@@ -16,9 +16,10 @@ from tqdm import tqdm
 
 from accuracy_groups import RIGS, SETS, score_groups
 from doorsill import Occupancy
+from shared_folder import SHARED
 from simulated_weeks import FAULTS, MONDAY_UNIX, PLACES, Faults, Floats, Weeks, count_crossings, simulate
 
-PEOPLE = Path(__file__).resolve().parents[2] / "shared" / "people"
+PEOPLE = SHARED / "people"
 BASELINE = Path(__file__).with_name("baseline_occupancy.json")
 # Tune on other seeds than these.
 SEEDS = range(700, 703)

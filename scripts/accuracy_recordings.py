@@ -14,8 +14,8 @@ from doorsill import Camera, Line, PeopleCounter, Pose
 from doorsill.results import Result
 from doorsill.sources.recording import Recording
 from doorsill.vision.arrays import Depth
+from shared_folder import SHARED
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 BEYOND_REACH = {"passing-frames-lost"}  # the frames in which its people cross are missing
 
 

@@ -12,19 +12,28 @@ import time
 import urllib.request
 from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from doorsill.ledger.days import space_series
+from doorsill.station.recorder import LONGEST_REST_S
 from made_up_history import shop_quarters, write_history
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 appliances, brokers, scenes = (importlib.import_module(f"helpers.{it}") for it in ("appliance", "broker", "walkers"))
 
-MEASURED_S = 30
-CROSSING_EVERY_S = 5.0  # at each door, which is a rush hour at all of them at once
 HEALTH_EVERY_S = 10.0
 YEARS = 3
+
+
+class Pace(NamedTuple):
+    crossing_every_s: float  # at each door
+    measured_s: float
+
+
+RUSH_HOUR = Pace(5, 30)
+ALL_DAY = Pace(50, 3 * LONGEST_REST_S)
 
 
 def _site_file(folder: Path, url: str, space_count: int, door_count: int) -> Path:
@@ -40,12 +49,12 @@ def _site_file(folder: Path, url: str, space_count: int, door_count: int) -> Pat
     return folder / "site.toml"
 
 
-def _be_the_doors(listener: "brokers.Listener", door_count: int, seconds: float, totals: list[list[int]]) -> None:  # type: ignore[name-defined]
+def _be_the_doors(listener: "brokers.Listener", pace: Pace, totals: list[list[int]]) -> None:  # type: ignore[name-defined]
     chance, now = random.Random(0), time.monotonic()
     due = [
         (now + chance.uniform(0, every_s), door, every_s)
-        for door in range(door_count)
-        for every_s in (CROSSING_EVERY_S, HEALTH_EVERY_S)
+        for door in range(len(totals))
+        for every_s in (pace.crossing_every_s, HEALTH_EVERY_S)
     ]
     heapq.heapify(due)
 
@@ -53,7 +62,7 @@ def _be_the_doors(listener: "brokers.Listener", door_count: int, seconds: float,
         payload = json.dumps(fields | {"time": round(time.time() * 1000)})
         listener.client.publish(f"doorsill/door-{door}/{levels}", payload, qos, retain)
 
-    while due[0][0] < now + seconds:
+    while due[0][0] < now + pace.measured_s:
         at, door, every_s = heapq.heappop(due)
         heapq.heappush(due, (at + every_s, door, every_s))
         time.sleep(max(at - time.monotonic(), 0))
@@ -68,7 +77,7 @@ def _be_the_doors(listener: "brokers.Listener", door_count: int, seconds: float,
         say(door, "line/main", 1, True, ledger="a", seq=seq, out=totals[door][1], **{"in": totals[door][0]})
 
 
-def _city(folder: Path, space_count: int, door_count: int) -> None:
+def _city(folder: Path, space_count: int, door_count: int, pace: Pace) -> None:
     folder.mkdir()
     write_history(folder / "state", [space_series("room 0")], shop_quarters(YEARS * 365))
     with brokers.Broker(folder) as broker:
@@ -89,18 +98,23 @@ def _city(folder: Path, space_count: int, door_count: int) -> None:
             url, process = running.stdout.readline().split()[-1], psutil.Process(running.pid)
             time.sleep(4)
             before_s = sum(process.cpu_times()[:2])
-            _be_the_doors(doors, door_count, MEASURED_S, totals)
-            load = (sum(process.cpu_times()[:2]) - before_s) / MEASURED_S
+            before_bytes = process.io_counters().write_bytes
+            _be_the_doors(doors, pace, totals)
+            written_bytes = process.io_counters().write_bytes - before_bytes
+            load = (sum(process.cpu_times()[:2]) - before_s) / pace.measured_s
             time.sleep(0.5)
             inside = sum(
                 it["count"] for it in json.load(urllib.request.urlopen(url + "spaces.json")) if "room" in it["name"]
             )
             print(
-                f"{space_count} spaces, {door_count} doors, {door_count / CROSSING_EVERY_S:.0f} crossings a second: "
+                f"{space_count} spaces, {door_count} doors, {door_count / pace.crossing_every_s:.0f} crossings a second: "
                 f"{load:.1%} of a core, {process.memory_info().rss / 1e6:.0f} MB; "
                 f"{inside} inside, of {sum(went_in - went_out for went_in, went_out in totals)}"
             )
-            _print_answers(url)
+            if pace == ALL_DAY:
+                print(f"  written to the card: {written_bytes / pace.measured_s * 86400 / 1e9:.2f} GB a day")
+            else:
+                _print_answers(url)
             running.terminate()
 
 
@@ -137,8 +151,9 @@ def _occupied(folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for space_count, door_count in ((10, 25), (100, 250)):
-            _city(Path(folder, str(space_count)), space_count, door_count)
+            _city(Path(folder, str(space_count)), space_count, door_count, RUSH_HOUR)
         _occupied(Path(folder))
+        _city(Path(folder, "all day"), 100, 250, ALL_DAY)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory, World
 from doorsill.sources.recording import Recording
 from doorsill.vision.arrays import Depth
+from shared_folder import SHARED
 
-LAB_QUEUE = Path(__file__).resolve().parents[2] / "shared/recordings/lab-queue"
+LAB_QUEUE = SHARED / "recordings/lab-queue"
 LAP_S, FPS = 5, 30
 
 Step = Callable[[Depth, float], object]
@@ -48,6 +48,12 @@ class Workload:
 def walkers(width: int, height: int) -> Workload:
     """Four people walk round a circle at 1.25 m/s, over a line, before a camera like the paper's."""
     circles = [(2.5j, 1j**quarter) for quarter in range(4)]
+    return _simulate(width, height, Pose(2.4, 35), circles, Line("main", (-1.5, 2.5), (1.5, 2.5)))
+
+
+def standers(width: int, height: int) -> Workload:
+    """Four people shift about on the spot, before the same camera."""
+    circles = [(2.5j + 1j**quarter * (0.7 + 0.4j), 0.05) for quarter in range(4)]
     return _simulate(width, height, Pose(2.4, 35), circles, Line("main", (-1.5, 2.5), (1.5, 2.5)))
 
 

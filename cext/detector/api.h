@@ -123,6 +123,9 @@ void ds_sample(DsDetector *detector, const uint16_t *frame);
 /* Finds the tops in the frame taken in, and returns how many. Nothing is found before ds_set_pose. */
 int ds_find_tops(DsDetector *detector, DsTop tops[]);
 
+/* Copies those of the tops that are heads, and returns how many. */
+int ds_pick_heads(const DsTop *tops, int count, DsTop heads[]);
+
 /* For training: finds the tops as they are before any verdict, and gives the shape of each. */
 int ds_find_shapes(DsDetector *detector, DsTop tops[], DsShape shapes[]);
 

@@ -12,7 +12,8 @@
 #define BLANK_S 10.0f  /* ...and a surface that gives no reading is forgotten */
 #define CHIN_M 0.2f /* below the top of the head */
 #define HELD_RADIUS_M 0.4f
-#define YOUNG_SHARE 0.5f     /* a young background may be someone who stood there, so it yields in this share of its age... */
+#define YOUNG_SHARE \
+    0.5f     /* a young background may be someone who stood there, so it yields in this share of its age... */
 #define LEAST_NEARER_S 0.9f  /* ...but not to someone who only walks by */
 #define LEAST_DESCENT 1e-3f  /* of a ray, for each metre of depth; one that is level or rises never meets the floor */
 
@@ -68,7 +69,7 @@ static void hold(uint16_t *row, Box box) {
         row[column] = row[column] > box.depth ? row[column] : box.depth;
 }
 
-void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop *held_tops, int held_count) {
+WIDE void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop *held_tops, int held_count) {
     const DsGrid *grid = &detector->grid;
     int rows = grid->camera.height;
     detector->interval_s = elapsed_s;

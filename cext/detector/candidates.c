@@ -1,5 +1,5 @@
-/* From peaks to the tops that are worth a verdict. Sure heads take their cells first, then twins, doubtful heads and the
- * rest, so that a raised hand, a shoulder or a bag is tested without the body that it belongs to. */
+/* From peaks to the tops that are worth a verdict. Sure heads take their cells first, then twins, doubtful heads and
+ * the rest, so that a raised hand, a shoulder or a bag is tested without the body that it belongs to. */
 #include "detector.h"
 
 #define LEAST_AREA_M2 0.012f /* anything less is noise */
@@ -65,7 +65,8 @@ static Peak *twin_of(DsDetector *detector, const Peak *peak) {
 
 static void accept_if_twins(DsDetector *detector, Peak *peak) {
     DsTop summit = summit_of(detector, peak);
-    if (stature_of(detector, &summit) < LOWEST_TWIN_M || !is_beside_a_top(detector, &summit, CROWD_M, -TALLEST_M)) return;
+    if (stature_of(detector, &summit) < LOWEST_TWIN_M || !is_beside_a_top(detector, &summit, CROWD_M, -TALLEST_M))
+        return;
     Peak *twin = twin_of(detector, peak);
     if (!twin) return;
     DsTop other = summit_of(detector, twin);
@@ -76,7 +77,6 @@ static void accept_if_twins(DsDetector *detector, Peak *peak) {
     if (first.top.score < HEAD_SCORE) return;
     judge_head(detector, &second, peak, &second_side);
     if (second.top.score < SECOND_TWIN_SCORE) return;
-    first.is_twin = second.is_twin = true;
     accept(detector, &first, &first_side);
     accept(detector, &second, &second_side);
 }

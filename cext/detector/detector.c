@@ -11,8 +11,8 @@
 #define COARSEST_SAMPLE_M 0.055f /* ...for as long as it has three samples across a head */
 #define LONGEST_RANGE_M 7.5f
 
-/* A fresh frame is in no cache. Reading several rows side by side keeps twice as much of it in flight. */
-enum { ROWS_AT_ONCE = 9 };
+/* A fresh frame is in no cache. Asking for rows before they are needed keeps more of it in flight. */
+enum { ROWS_AHEAD = 12, CACHE_LINE_PIXELS = 32 };
 
 static const Kernels *kernels_for(DsKernelSet set) {
 #if defined(__x86_64__)
@@ -91,10 +91,12 @@ float ds_ground_m(const DsDetector *detector, float x, float y) {
 void ds_sample(DsDetector *detector, const uint16_t *frame) {
     const DsGrid *grid = &detector->grid;
     size_t pitch = (size_t)detector->step * detector->frame_width;
-    for (int row = 0; row < grid->camera.height; row += ROWS_AT_ONCE) {
-        int rows = grid->camera.height - row < ROWS_AT_ONCE ? grid->camera.height - row : ROWS_AT_ONCE;
-        detector->kernels->sample((Band){frame + row * pitch, grid->samples + row * grid->stride, pitch, grid->stride,
-                                         rows, grid->camera.width},
-                                  detector->step);
+    for (int row = -ROWS_AHEAD; row < grid->camera.height; row++) {
+        for (int pixel = 0; pixel < detector->frame_width && row + ROWS_AHEAD < grid->camera.height;
+             pixel += CACHE_LINE_PIXELS)
+            __builtin_prefetch(frame + (row + ROWS_AHEAD) * pitch + pixel);
+        if (row >= 0)
+            detector->kernels->sample(frame + row * pitch, detector->step, grid->samples + row * grid->stride,
+                                      grid->camera.width);
     }
 }

@@ -17,6 +17,14 @@
 #define TINY 1e-6f       /* keeps a divisor from being 0 */
 #define FIXED_ONE 65536  /* a share of 1, in the kernels' fixed point */
 
+/* On x86 such a function is compiled twice from its one source, with all that it calls, and the loader picks the copy
+ * for AVX2 if it can. Both give the same bits. Every aarch64 processor has NEON, so there one copy does. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define WIDE __attribute__((target_clones("avx2", "default"), flatten))
+#else
+#define WIDE
+#endif
+
 enum {
     PLAN_SIDE = 416, /* cells, centred beneath the camera */
     PLAN_RIM = 48,   /* kept empty, so that a search round a cell needs no bounds */
@@ -55,7 +63,6 @@ typedef struct {
     DsTop top;
     int cell;
     DsMeasures measures;
-    bool is_twin; /* it passed for a head beside another, in a crowd */
 } Peak;
 
 /* What the network makes of a top. */
@@ -221,7 +228,8 @@ static inline Vector project(const DsDetector *detector, float x, float y, float
     const DsCamera *camera = &detector->grid.camera;
     Vector point = to_camera(detector, (Vector){x, y, z - detector->height_m});
     float depth_m = larger(point[2], AT_THE_LENS_M);
-    return (Vector){point[0] / depth_m * camera->fx + camera->cx, point[1] / depth_m * camera->fy + camera->cy, depth_m};
+    return (Vector){point[0] / depth_m * camera->fx + camera->cx, point[1] / depth_m * camera->fy + camera->cy,
+                    depth_m};
 }
 
 /* The index of the sample at a projected point, or -1 outside the picture. */

@@ -18,8 +18,8 @@
 
 enum { OUTLINE_COLUMNS = 17, MAX_CAP_POINTS = 1024, CENTRING_ROUNDS = 3, EFFORT_PER_POINT = 2 };
 
-/* A graded test gives 0 at `fails` and beyond, and 1 at `passes` and beyond. Wider limits find more half-hidden and noisy
- * heads, and more bags and hands too. */
+/* A graded test gives 0 at `fails` and beyond, and 1 at `passes` and beyond. Wider limits find more half-hidden and
+ * noisy heads, and more bags and hands too. */
 typedef struct {
     float fails, passes;
 } Test;
@@ -192,7 +192,7 @@ static void keep_own_side(const DsDetector *detector, Region *region, Vector own
 }
 
 /* Leaves the cells round the peak in `region`. With a `twin`, it is judged on its own side of the two. */
-void judge_head(DsDetector *detector, Peak *peak, const Peak *twin, Region *region) {
+WIDE void judge_head(DsDetector *detector, Peak *peak, const Peak *twin, Region *region) {
     DsTop *top = &peak->top;
     DsMeasures *shape = &peak->measures;
     *top = summit_of(detector, peak);

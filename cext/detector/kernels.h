@@ -30,14 +30,6 @@ typedef struct {
     uint16_t *background, *limit, *rival, *evidence;
 } BackgroundRow;
 
-/* Some rows of samples, and the pixels that they come from. */
-typedef struct {
-    const uint16_t *pixels;
-    uint16_t *samples;
-    size_t pixel_stride, sample_stride;
-    int rows, columns;
-} Band;
-
 /* A layer of the network, in whole numbers. The same weights turn each group of inputs into a group of outputs. */
 enum { MOST_VALUE = 4095 /* of an output, so that the next layer's sums fit into 32 bits */ };
 typedef struct {
@@ -49,8 +41,8 @@ typedef struct {
 } Layer;
 
 typedef struct {
-    /* Copies every `step`th pixel of each row, and reads none from `columns * step` on. */
-    void (*sample)(Band band, int step);
+    /* Copies every `step`th pixel of a row, and reads none from `count * step` on. */
+    void (*sample)(const uint16_t *pixels, int step, uint16_t *samples, int count);
     /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. Counts them.
      */
     int (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,

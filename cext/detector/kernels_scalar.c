@@ -3,9 +3,8 @@
 
 #include "kernels.h"
 
-static void sample(Band band, int step) {
-    for (int row = 0; row < band.rows; row++, band.samples += band.sample_stride, band.pixels += band.pixel_stride)
-        for (int column = 0; column < band.columns; column++) band.samples[column] = band.pixels[column * step];
+static void sample(const uint16_t *pixels, int step, uint16_t *samples, int count) {
+    for (int i = 0; i < count; i++) samples[i] = pixels[i * step];
 }
 
 static int foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,

@@ -1,7 +1,7 @@
 /* The vector twins of kernels_scalar.c, written once for AVX2 and NEON. The including file supplies LANES, the type
  * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, lane_bits and gather.
- * For the network it supplies the type Sums, add_products of signed lanes, pair_totals, which gives 32 bits for each two
- * neighbouring lanes, and narrowed, which takes those back to 16 bits within limits. */
+ * For the network it supplies the type Sums, add_products of signed lanes, pair_totals, which gives 32 bits for each
+ * two neighbouring lanes, and narrowed, which takes those back to 16 bits within limits. */
 #include <string.h>
 
 static inline Lanes load(const uint16_t *from) {
@@ -20,25 +20,24 @@ static inline Lanes tolerances_at(Tolerance tolerance, Lanes depth) {
     return tolerance.base + multiply_high(depth, all(tolerance.slope));
 }
 
-static inline __attribute__((always_inline)) void sample_by(Band band, int step) {
-    for (int next = 0; next < band.columns; next += LANES) {
-        int column = next < band.columns - LANES ? next : band.columns - LANES;
-        for (int row = 0; row < band.rows; row++)
-            store(band.samples + row * band.sample_stride + column,
-                  gather(band.pixels + row * band.pixel_stride + column * step, step));
+static inline __attribute__((always_inline)) void sample_by(const uint16_t *pixels, int step, uint16_t *samples,
+                                                            int count) {
+    for (int next = 0; next < count; next += LANES) {
+        int first = next < count - LANES ? next : count - LANES;
+        store(samples + first, gather(pixels + first * step, step));
     }
 }
 
-static void sample(Band band, int step) {
+static void sample(const uint16_t *pixels, int step, uint16_t *samples, int count) {
     /* A constant step lets the compiler work out the shuffles. */
-    switch (band.columns < LANES ? 0 : step) {
-    case 1: sample_by(band, 1); break;
-    case 2: sample_by(band, 2); break;
-    case 3: sample_by(band, 3); break;
-    case 4: sample_by(band, 4); break;
-    case 5: sample_by(band, 5); break;
-    case 6: sample_by(band, 6); break;
-    default: scalar_kernels.sample(band, step);
+    switch (count < LANES ? 0 : step) {
+    case 1: sample_by(pixels, 1, samples, count); break;
+    case 2: sample_by(pixels, 2, samples, count); break;
+    case 3: sample_by(pixels, 3, samples, count); break;
+    case 4: sample_by(pixels, 4, samples, count); break;
+    case 5: sample_by(pixels, 5, samples, count); break;
+    case 6: sample_by(pixels, 6, samples, count); break;
+    default: scalar_kernels.sample(pixels, step, samples, count);
     }
 }
 
@@ -108,7 +107,8 @@ static inline __attribute__((always_inline)) void weigh_by(Layer layer, const in
                     int32_t pair;
                     memcpy(&pair, inputs + k * layer.inputs + i, sizeof pair);
                     for (int half = 0; half < 2; half++)
-                        sums[k][half] = add_products(sums[k][half], (Lanes)((Totals){0} + pair), load(weights + half * LANES));
+                        sums[k][half] =
+                            add_products(sums[k][half], (Lanes)((Totals){0} + pair), load(weights + half * LANES));
                 }
             for (int k = 0; k < groups; k++) {
                 int first = (group + k) * layer.outputs + output;

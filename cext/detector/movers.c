@@ -55,12 +55,15 @@ static void unmark_people(DsDetector *detector) {
     for (const Known *it = detector->known; it < detector->known + detector->known_count; it++) {
         if (it->top.score < HEAD_SCORE || it->verdict.body < PLAIN_BODY) continue;
         Box box = box_round(detector, &(DsTop){.x = it->top.x, .y = it->top.y, .z = stature_of(detector, &it->top)});
-        int left = box.left * SPOT_COLUMNS / camera->width, right = box.right * SPOT_COLUMNS / camera->width;
+        int16_t left = (int16_t)(box.left * SPOT_COLUMNS / camera->width);
+        int16_t right = (int16_t)(box.right * SPOT_COLUMNS / camera->width);
         int top = box.top * SPOT_ROWS / camera->height, bottom = box.bottom * SPOT_ROWS / camera->height;
-        uint16_t front = box.front;
-        for (int row = top; row < bottom; row++)
-            for (int i = row * SPOT_COLUMNS + left; i < row * SPOT_COLUMNS + right; i++)
-                spots->marks[i] = spots->now[i] && spots->now[i] < front ? spots->marks[i] : TAKEN_UP;
+        for (int first = top * SPOT_COLUMNS; first < bottom * SPOT_COLUMNS; first += SPOT_COLUMNS)
+            for (int16_t column = 0; column < SPOT_COLUMNS; column++) { /* whole rows, which are vectorised */
+                uint16_t now = spots->now[first + column];
+                bool is_theirs = (column >= left) & (column < right) & ((now == 0) | (now >= box.front));
+                spots->marks[first + column] = is_theirs ? TAKEN_UP : spots->marks[first + column];
+            }
     }
 }
 
@@ -132,7 +135,7 @@ static DsMover take_patch(DsDetector *detector, int first) {
     return (DsMover){sum[0] / count, sum[1] / count, top_m, squares_m2 * spot_rad2, (float)foreground / count, outline};
 }
 
-int ds_find_movers(DsDetector *detector, DsMover movers[]) {
+WIDE int ds_find_movers(DsDetector *detector, DsMover movers[]) {
     vote(detector);
     unmark_people(detector);
     const uint8_t *marks = detector->spots.marks, *mark = marks;

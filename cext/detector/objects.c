@@ -25,7 +25,7 @@ static bool is_peak(const DsDetector *detector, int index) {
     return neighbours >= FEWEST_NEIGHBOURS;
 }
 
-void find_peaks(DsDetector *detector) {
+WIDE void find_peaks(DsDetector *detector) {
     /* Most cells have a higher one right beside them, which is quicker to find without branches. */
     const Cell *cells = detector->cells;
     uint16_t *likely = detector->queue, tallest[MAX_PEAKS + 1];

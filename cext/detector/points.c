@@ -152,7 +152,7 @@ static void follow_stairs(DsDetector *detector, int count) {
     }
 }
 
-void collect_points(DsDetector *detector) {
+WIDE void collect_points(DsDetector *detector) {
     float focal = sqrtf(detector->grid.camera.fx * detector->grid.camera.fy);
     float spacing_m = FINEST_SPACING_M;
     int marked = mark_foreground(detector, spacing_m * focal);

@@ -47,13 +47,16 @@ void lay_out_shapes(DsDetector *detector) {
 static float squashed(float length_m) { return 1 + length_m / (fabsf(length_m) + HALF_WAY_M); }
 
 /* Counting from the lowest value makes the cast round to the nearest. */
-static int16_t in_steps(float value) { return (int16_t)((int)((value - OUTSIDE) * DS_SHAPE_STEPS + 0.5f) + (int)OUTSIDE * DS_SHAPE_STEPS); }
+static int16_t in_steps(float value) {
+    return (int16_t)((int)((value - OUTSIDE) * DS_SHAPE_STEPS + 0.5f) + (int)OUTSIDE * DS_SHAPE_STEPS);
+}
 
 /* `sight` runs from the lens to the square's centre. The loops are apart so that the first and last are vectorised. */
 static void take_picture(const DsDetector *detector, Vector sight, Vector right, Vector up, DsShape *restrict shape) {
     const DsCamera camera = detector->grid.camera;
     const float *across_m = detector->shape_across_m, *up_m = detector->shape_up_m;
-    Vector centre = to_camera(detector, sight), per_across = to_camera(detector, right), per_up = to_camera(detector, up);
+    Vector centre = to_camera(detector, sight), per_across = to_camera(detector, right),
+           per_up = to_camera(detector, up);
     float per_depth[DS_SHAPE_PIXELS];
     int places[DS_SHAPE_PIXELS], samples[DS_SHAPE_PIXELS], limits[DS_SHAPE_PIXELS], stride = detector->grid.stride;
     for (int i = 0; i < DS_SHAPE_PIXELS; i++) {
@@ -104,7 +107,7 @@ static void measure_others(const DsDetector *detector, const Peak *peak, DsMeasu
     }
 }
 
-void take_shape(const DsDetector *detector, const Peak *peak, DsShape *shape) {
+WIDE void take_shape(const DsDetector *detector, const Peak *peak, DsShape *shape) {
     const DsTop *top = &peak->top;
     Vector sight = {top->x, top->y, top->z - CENTRE_BELOW_M - detector->height_m}, way = ahead_of(top);
     float level_m = sqrtf(square(top->x) + square(top->y));

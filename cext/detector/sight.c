@@ -44,7 +44,8 @@ float hidden_share(const DsDetector *detector, const DsTop *top) {
             Vector at =
                 project(detector, top->x + side * aside[1], top->y - side * aside[0], top->z - CHEST_BELOW_M[level]);
             int sample = sample_at(detector, at);
-            hidden += sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - HIDES_FROM_M);
+            hidden +=
+                sample < 0 || (depth_of(detector, sample) > 0 && depth_of(detector, sample) < at[2] - HIDES_FROM_M);
         }
     return (float)hidden / CHEST_POINTS;
 }

@@ -12,13 +12,13 @@
 
 /* How long a verdict serves. Longer is cheaper, but a wrong one then lasts longer too. */
 #define FIRST_GOOD_FOR_S 0.06f
-#define LONGER_BY 3.0f        /* each time that it is confirmed */
+#define LONGER_BY 4.0f        /* each time that it is confirmed */
 #define HEAD_GOOD_FOR_S 3.0f  /* at most, for a person's head */
-#define OTHER_GOOD_FOR_S 0.25f /* and for anything else, whose shape changes as it moves */
+#define OTHER_GOOD_FOR_S 0.45f /* and for anything else, whose shape changes as it moves */
 #define SURE_BODY 0.85f       /* a verdict this far from 0 confirms one like it */
+#define PLAIN_BODY 0.95f      /* and one this far needs no confirming */
 #define SHORTEST_FRAME_S 0.01f
 
-#define TWIN_BODY 0.6f /* at least: the network takes one of two heads that nearly touch for the other's load */
 #define MAY_BE_SOMEONE (-0.5f) /* a top with a better verdict is moved to where its owner's head would be */
 #define OWN_HEAD_M 0.22f       /* a top that is farther from there is not that head, whatever its shape */
 
@@ -36,7 +36,8 @@
 #define RAISED_FULLY_BODY 0.9f
 #define MOST_RAISED 1.5f
 #define LOWEST_CUT_HEAD_M 1.4f /* a lower top that the picture cuts off is a hip, or the corner of a door */
-#define LOWEST_UNLEARNT_M 1.4f /* until there is a background, furniture is foreground too, so only adults' heads count */
+#define LOWEST_UNLEARNT_M \
+    1.4f /* until there is a background, furniture is foreground too, so only adults' heads count */
 #define EYES_BELOW_M 0.1f      /* the top */
 
 /* Clutter must cost little more than any other frame. Heads are not limited. */
@@ -64,10 +65,10 @@ static bool is_still_good(const Known *now, const Known *earlier) {
 static void judge(const DsDetector *detector, const Peak *peak, Known *known) {
     float body_before = known->verdict.body;
     known->verdict = weigh_shape(detector, peak);
-    if (peak->is_twin && known->verdict.body < TWIN_BODY) known->verdict = (Verdict){.body = TWIN_BODY};
     known->age_s = 0;
     float body = known->verdict.body;
     bool is_confirmed = smaller(body, body_before) > SURE_BODY || larger(body, body_before) < -SURE_BODY;
+    is_confirmed |= fabsf(body) > PLAIN_BODY;
     float longest_s = body > 0 && is_head(&peak->top) ? HEAD_GOOD_FOR_S : OTHER_GOOD_FOR_S;
     float longer_s = LONGER_BY * larger(known->good_for_s, detector->interval_s);
     known->good_for_s = is_confirmed ? smaller(longer_s, longest_s) : FIRST_GOOD_FOR_S;
@@ -155,4 +156,11 @@ int ds_find_tops(DsDetector *detector, DsTop tops[]) {
         if (top->body > MAY_BE_SOMEONE || things++ < MOST_THINGS) tops[count++] = *top;
     }
     return count;
+}
+
+int ds_pick_heads(const DsTop *tops, int count, DsTop heads[]) {
+    int picked = 0;
+    for (const DsTop *top = tops; top < tops + count; top++)
+        if (is_head(top)) heads[picked++] = *top;
+    return picked;
 }

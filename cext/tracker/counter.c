@@ -57,7 +57,8 @@ static DsPerson person_of(const Track *it, double t) {
     bool has_surely_walked = it->has_walked && it->belief > SURE_BELIEF && it->height_m > WALKER_HEIGHT_M &&
                              distance(it->trail[0], it->trail[it->trail_count - 1]) > WALKED_M;
     DsPoint now = moved(it->place, it->velocity, t - it->seen_t);
-    return (DsPerson){it->id, now.x, now.y, it->height_m, has_surely_walked, it->is_proved, it->seen_t, it->place, pace};
+    return (DsPerson){it->id,        now.x,      now.y,     it->height_m, has_surely_walked,
+                      it->is_proved, it->seen_t, it->place, pace};
 }
 
 static void report(DsTracker *tracker, const Track *it, DsPass pass, bool is_settled) {
@@ -113,9 +114,10 @@ static void lose_the_unseen(DsTracker *tracker) {
 static void give_up_the_lost(DsTracker *tracker, double previous_t) {
     for (int i = 0; i < tracker->lost.count;) {
         Track *it = tracker->lost.items[i];
-        bool is_given_up = tracker->t - it->seen_t > HIDDEN_FOR_S && !is_in_a_hug(tracker, it);
+        bool is_given_up = tracker->t - it->seen_t > HIDDEN_FOR_S && !hugger_of(tracker, it);
         bool is_due = previous_t <= it->seen_t + WALKED_OFF_S && it->seen_t + WALKED_OFF_S < tracker->t;
-        if (is_given_up || (is_due && (it->top.cut || length(it->velocity) > IN_STRIDE_M_S))) see_the_last_of(tracker, it);
+        if (is_given_up || (is_due && (it->top.cut || length(it->velocity) > IN_STRIDE_M_S)))
+            see_the_last_of(tracker, it);
         if (is_given_up)
             forget(tracker, it);
         else

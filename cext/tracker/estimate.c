@@ -23,7 +23,7 @@
 /* Someone who has once shown a whole head and been believed in so strongly stays a person under a load, until
  * their belief is this low. */
 #define PROVED_BELIEF 0.7
-#define DISPROVED_BELIEF (-0.6)
+#define DISPROVED_BELIEF (-0.1)
 #define TELLING_S 0.25 /* a belief says little before so long */
 
 #define NO_HEAD_SCORE 0.1 /* a top that scores less is a pair of shoulders */

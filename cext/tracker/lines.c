@@ -108,7 +108,8 @@ static void start_attempt(Passage *passage, const DsLine *line, DsPoint place, d
 
 /* Returns whether it is still open. */
 static bool go_on_with(Attempt *attempt, Passage *passage, const Lines *lines, DsPoint place, double t) {
-    const Line *line = lines->count ? bsearch(&attempt->pass.line_key, lines->items, lines->count, sizeof *line, by_key) : NULL;
+    const Line *line =
+        lines->count ? bsearch(&attempt->pass.line_key, lines->items, lines->count, sizeof *line, by_key) : NULL;
     if (!line) return false;
     double beside_m = offset_m(&line->line, place);
     if ((beside_m > 0) != attempt->pass.is_in) return false;

@@ -27,7 +27,8 @@ static double cost_of(const Track *it, const DsTop *top, double squared_m2, doub
     bool both_heads = is_head(top) && is_head(&it->top) && !top->cut && !it->top.cut;
     double cost = (DEGREES_OF_FREEDOM / 2 + 1) * log1p(squared_m2 / (DEGREES_OF_FREEDOM * variance));
     cost += 0.5 * log(variance / USUAL_VARIANCE) + KIND_COST * fabs(top->body - it->belief);
-    cost += both_heads ? least(rise_m * HEAD_RISE_COST, MOST_HEAD_RISE_COST) : least(rise_m * RISE_COST, MOST_RISE_COST);
+    cost +=
+        both_heads ? least(rise_m * HEAD_RISE_COST, MOST_HEAD_RISE_COST) : least(rise_m * RISE_COST, MOST_RISE_COST);
     return it->looks_human ? cost - PERSON_GAIN : cost;
 }
 

@@ -64,7 +64,8 @@ int ds_follow_movers(DsTracker *tracker, const DsMover *movers, int count, const
         DsPoint place = {mover->x, mover->y};
         Walk *walk = walk_to(tracker, place);
         bool has_person = false, has_top = false;
-        FOR_EACH(person, tracker->findings.people) has_person |= distance((DsPoint){person->x, person->y}, place) < NEAR_M;
+        FOR_EACH(person, tracker->findings.people)
+            has_person |= distance((DsPoint){person->x, person->y}, place) < NEAR_M;
         for (int i = 0; i < top_count; i++) has_top |= distance(place_of(tops + i), place) < NEAR_M;
         walk->looks[walk->look_count++ % MOVER_LOOKS] = (Look){*mover, has_person, has_top};
         advance(&walk->passage, &tracker->lines, place, tracker->t);

@@ -2,6 +2,7 @@
 #include "tracker.h"
 
 #define PROBATION_S 2.0 /* a person this new may yet turn out to be a load */
+#define LOAD_AFTER_S 0.25 /* of being carried, a person is one no more */
 #define REACH_M 0.55    /* from a head to its owner's hand or bag */
 
 /* How a new track may differ from the lost one that it carries on. */
@@ -9,20 +10,20 @@
 #define TURNED_BACK (-0.2) /* m^2/s^2, the product of their velocities */
 #define MOST_LEAD_M 0.2    /* whoever turns up farther behind a lost walker is the next in the file */
 #define HURRY 1.8          /* someone unseen may have walked this much faster */
-#define DETOUR_M 0.35
+#define DETOUR_M 0.45
 #define CUT_DETOUR_M 0.55
 #define DETOUR_M_S 0.1 /* more, for each second unseen */
 #define HEIGHTS_WITHIN_M 0.25
 #define HEIGHT_MISFIT_PER_M 3.0
 
 /* Someone who vanishes this near to another, with nobody else about, may be hidden by them for this long. */
-#define HUG_M 0.6
+#define HUG_M 0.7
 #define ALONE_WITHIN_M 1.2
 #define LONGEST_HUG_S 15.0
 
 /* Nobody comes out of thin air: whoever is first seen in the thick of a crowd has walked there hidden. This is the last
  * of that walk. Any longer, and it takes in those who were counted before they were lost. */
-#define HIDDEN_WALK_M 0.4
+#define HIDDEN_WALK_M 0.5
 #define HIDDEN_WALK_S 0.5
 #define HIDDEN_WITHIN_M 0.6
 enum { HIDDEN_BY = 2 /* others, who were that near its start */ };
@@ -46,16 +47,16 @@ void forget(DsTracker *tracker, Track *track) {
     free(track);
 }
 
-/* In a crowd there is always someone near, so that says nothing. */
-bool is_in_a_hug(const DsTracker *tracker, const Track *lost) {
-    if (!lost->id || tracker->t - lost->seen_t > LONGEST_HUG_S) return false;
-    int about = 0, near = 0;
+/* Who hides a lost person in a hug, if anyone. In a crowd there is always someone near, so that says nothing. */
+Track *hugger_of(const DsTracker *tracker, const Track *lost) {
+    if (!lost->id || tracker->t - lost->seen_t > LONGEST_HUG_S) return NULL;
+    Track *only = NULL;
     FOR_EACH(other, tracker->tracks) {
-        double apart_m = (*other)->id ? distance((*other)->place, lost->place) : INFINITY;
-        about += apart_m < ALONE_WITHIN_M;
-        near += apart_m < HUG_M;
+        if (!(*other)->id || distance((*other)->place, lost->place) >= ALONE_WITHIN_M) continue;
+        if (only) return NULL;
+        only = *other;
     }
-    return about == 1 && near == 1;
+    return only && distance(only->place, lost->place) < HUG_M ? only : NULL;
 }
 
 /* How far `later` began from where `earlier` could have got to unseen, walking on or stopping. */
@@ -83,17 +84,34 @@ static double misfit(const Track *earlier, const Track *later) {
     return detour_m(earlier, later) / (DETOUR_M + DETOUR_M_S * unseen_s) + taller_m * HEIGHT_MISFIT_PER_M;
 }
 
-/* The two swap their passages, and `earlier` is left as nobody. */
+static void swap_people(Track *one, Track *other) {
+    Track was = *one;
+    one->id = other->id;
+    one->passage = other->passage;
+    other->id = was.id;
+    other->passage = was.passage;
+}
+
+/* Two who meet and hug can show as one top, whose track then leaves with either. If that would have both turn back, it
+ * has left with the wrong one. */
+static void part_huggers(const DsTracker *tracker, const Track *newcomer) {
+    FOR_EACH(each, tracker->lost) {
+        Track *hidden = *each;
+        bool goes_against = dot(hidden->velocity, newcomer->velocity) < TURNED_BACK;
+        if (!goes_against || distance(hidden->place, place_of(&newcomer->first_top)) > HUG_M) continue;
+        Track *hugger = hugger_of(tracker, hidden);
+        if (!hugger || dot(hidden->velocity, hugger->velocity) <= 0) continue;
+        swap_people(hidden, hugger);
+        hidden->velocity = (DsPoint){0};
+    }
+}
+
+/* `earlier` is left as nobody. */
 static void carry_on_from(Track *earlier, Track *it) {
-    Passage own = it->passage;
-    it->passage = earlier->passage;
-    earlier->passage = own;
-    it->id = earlier->id;
+    swap_people(earlier, it);
     it->owner = NULL;
     it->neighbour_count = 0;
     it->is_proved |= earlier->is_proved;
-    earlier->id = 0;
-    earlier->looks_human = false;
     for (int i = 0; i < it->trail_count; i++) extend_trail(earlier, it->trail[i]);
     memcpy(it->trail, earlier->trail, sizeof it->trail);
     it->trail_count = earlier->trail_count;
@@ -111,11 +129,13 @@ static void carry_on_from(Track *earlier, Track *it) {
 static bool find_again(DsTracker *tracker, Track *it) {
     Track *best = NULL;
     double least_misfit = 1;
+    part_huggers(tracker, it);
     Tracks *lists[] = {&tracker->lost, &tracker->tracks};
     for (int i = 0; i < 2; i++)
         FOR_EACH(each, *lists[i]) {
             Track *other = *each;
-            bool is_missing = lists[i] == &tracker->lost || (other->id && (other->seen_t < tracker->t || other->lately < 0));
+            bool is_missing =
+                lists[i] == &tracker->lost || (other->id && (other->seen_t < tracker->t || other->lately < 0));
             if (!is_missing || misfit(other, it) >= least_misfit) continue;
             best = other;
             least_misfit = misfit(other, it);
@@ -178,7 +198,8 @@ void review_tracks(DsTracker *tracker) {
         if (!it->looks_human || it->seen_t < tracker->t || is_settled) continue;
         APPENDED(*candidates) = it;
         int at = candidates->count - 1;
-        for (; at && candidates->items[at - 1]->belief < it->belief; at--) candidates->items[at] = candidates->items[at - 1];
+        for (; at && candidates->items[at - 1]->belief < it->belief; at--)
+            candidates->items[at] = candidates->items[at - 1];
         candidates->items[at] = it;
     }
     FOR_EACH(candidate, *candidates)

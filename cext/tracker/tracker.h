@@ -10,7 +10,6 @@
 #define STILL_M_S 0.32     /* the noise in the speed of someone who stands */
 #define MOVED_M 0.35       /* more than anyone or anything sways */
 #define COAST_S 0.35       /* a track unseen for longer is lost: it takes no more tops, or it would take anyone's */
-#define LOAD_AFTER_S 0.25  /* of being carried */
 #define MOST_CARRIED_S 0.5 /* so that two who part are soon two */
 
 enum { MOST_NEIGHBOURS = 12, MOVER_LOOKS = 7 };
@@ -116,7 +115,7 @@ void extend_trail(Track *track, DsPoint place);
 bool is_walking(const Track *track);
 void pair_tops(DsTracker *tracker, const DsTop *tops, int count);
 void review_tracks(DsTracker *tracker);
-bool is_in_a_hug(const DsTracker *tracker, const Track *lost);
+Track *hugger_of(const DsTracker *tracker, const Track *lost);
 void forget(DsTracker *tracker, Track *track);
 void find_owner(const DsTracker *tracker, Track *track);
 void advance(Passage *passage, const Lines *lines, DsPoint place, double t);

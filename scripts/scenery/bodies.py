@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +19,8 @@ from doorsill.vision.arrays import Floats
 from scenery.catalogue import Split
 from scenery.drawing import MeshFigure, Part
 from scenery.meshes import Mesh
+from shared_folder import SHARED
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 HELD_OUT_EVERY = 5  # of the bodies, and of the gaits
 BONES = 18
 HIPS, CHEST, NECK, HEAD = 0, 3, 4, 5

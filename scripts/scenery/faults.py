@@ -19,8 +19,6 @@ class FaultyRig(MeshRig):
     ragged_rad: float = 0.0  # outlines wander by about this, as in passive stereo
     blur_rad: float = 0.0  # a soft or greasy lens spreads light this far...
     blur_share: float = 0.0  # ...and this share of it
-    blank_rad: float = 0.0  # reflective vests blank this far round whoever wears one
-    wraps_m: float = 0.0  # a time-of-flight sensor reads anything farther as that much nearer
 
     def canvas(self, world: World) -> Canvas:
         return _FaultyCanvas(self, world)
@@ -36,10 +34,9 @@ class _FaultyCanvas(MeshCanvas):
     def pictures(self, times: Floats, names_actors: bool = False) -> Iterator[Picture]:
         if names_actors:  # who could be seen is judged without the faults
             return super().pictures(times, True)
-        vests = [it[1] >= 1 for it in super().pictures(times, True)] if self._rig.blank_rad else [None] * len(times)
-        return map(self._spoilt, super().pictures(times), vests)
+        return map(self._spoilt, super().pictures(times))
 
-    def _spoilt(self, picture: Picture, vests: np.ndarray | None) -> Picture:
+    def _spoilt(self, picture: Picture) -> Picture:
         rig, focal_px = self._rig, self._rig.camera.fx
         if rig.ragged_rad:
             noise = textures(*self._rows.shape, max(round(focal_px / 70), 1))[0] * np.float32(rig.ragged_rad * focal_px)
@@ -54,11 +51,4 @@ class _FaultyCanvas(MeshCanvas):
                 for it in (nearness**2, nearness)
             )
             picture[0] = light / weighted
-        if vests is not None:
-            side = 2 * round(rig.blank_rad * focal_px) + 1
-            halo = cv2.dilate(vests.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
-            picture[1][halo > 0] = 1
-        if rig.wraps_m:
-            depth_m = 1 / np.maximum(picture[0], 1e-3)
-            picture[0] = (depth_m < 2 * rig.wraps_m) / np.maximum(depth_m % rig.wraps_m, 1e-3)
         return picture

@@ -13,11 +13,11 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.scenes import Scene, dice, set_stage, shoot
 from doorsill.simulator.scripts import SCRIPTS, Script
 from scenery.awkward import CROWDS, FLIGHTS, LOADS, PLACES, STIRRING, real_crowd
-from scenery.bodies import SHARED
 from scenery.cast import Modelled
 from scenery.catalogue import Split
 from scenery.drawing import MeshRig
 from scenery.handling import ALONE, POSTURES, WITH_THINGS
+from shared_folder import SHARED
 
 CROWD_S = 45
 REAL_CROWDS = {

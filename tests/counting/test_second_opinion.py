@@ -16,6 +16,7 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.scenes import Scene
 from doorsill.simulator.world import Actor, Trajectory
 from doorsill.sources.writer import RecordingWriter
+from doorsill.vision.sightlines import TOO_LOW
 from helpers.appliance import Appliance
 from sensor_faults import FAULTS
 
@@ -51,9 +52,10 @@ def watch(counter, frames, start_s=0):
         ("vests", TILTED, UNREAD),
         ("grease", (Pose(3.4, 88), 0), BLURRED),
         ("unit-doubled", (Pose(2.5, 88), 0), GIANTS),
-        ("unit-halved", (Pose(3.5, 88), 0), DWARFS),
+        ("unit-halved", (Pose(3.5, 88), 0), TOO_LOW),
+        ("unit-halved", (Pose(3.9, 88), 0), DWARFS),
     ],
-    ids=["vests from above", "vests from the front", "grease", "doubled", "halved"],
+    ids=["vests from above", "vests from the front", "grease", "doubled", "halved and low", "halved"],
 )
 def test_a_fault_is_named_within_eight_people(fault, mount, cause, seed):
     camera, line, frames = FAULTS[fault](eight_pass(mount, seed))

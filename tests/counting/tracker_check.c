@@ -24,8 +24,10 @@ static int walk(DsTop *walkers, int count, float interval_s, DsTop *tops) {
     int seen = 0;
     for (DsTop *it = walkers; it < walkers + count; it++) {
         if (!it->z || drand48() < 0.01 || fabsf(it->x) + fabsf(it->y) > 5) /* u and v hold its velocity */
-            *it = (DsTop){between(-1.5f, 1.5f), between(-1.5f, 1.5f), between(-2, 2), between(-2, 2), between(1, 2), 1, 1, 0};
-        if (drand48() < 0.1) *it = (DsTop){it->u, it->v, it->x, it->y, it->z, between(0, 1), between(-0.7f, 1), drand48() < 0.2};
+            *it = (DsTop){
+                between(-1.5f, 1.5f), between(-1.5f, 1.5f), between(-2, 2), between(-2, 2), between(1, 2), 1, 1, 0};
+        if (drand48() < 0.1)
+            *it = (DsTop){it->u, it->v, it->x, it->y, it->z, between(0, 1), between(-0.7f, 1), drand48() < 0.2};
         it->x += it->u * interval_s;
         it->y += it->v * interval_s;
         for (int copies = (drand48() < 0.8) + (drand48() < 0.05); copies--;) tops[seen++] = *it;
@@ -44,7 +46,8 @@ int main(void) {
         for (int frame = 0; frame < 300; frame++) {
             if (!frame || drand48() < 0.02) draw_lines(tracker);
             if (drand48() < 0.005) ds_give_up_all(tracker);
-            int count = walk(walkers, run, interval_s, tops), mover_count = count < DS_MAX_MOVERS ? count : DS_MAX_MOVERS;
+            int count = walk(walkers, run, interval_s, tops),
+                mover_count = count < DS_MAX_MOVERS ? count : DS_MAX_MOVERS;
             ds_track(tracker, tops, count, t += interval_s, interval_s);
             for (int i = 0; i < mover_count; i++) movers[i] = (DsMover){tops[i].x, tops[i].y, tops[i].z, 0.3f, 1, 1};
             passings += ds_follow_movers(tracker, movers, mover_count, tops, count);

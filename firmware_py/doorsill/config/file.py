@@ -25,6 +25,7 @@ from doorsill.uris import resolve_uri
 MAX_FILE_BYTES = 256_000
 
 Check = Callable[[Config], object]  # raises a DoorsillError for settings that it could not use
+SEE_THE_MANUAL = "; see docs/reference/configuration.md"
 
 
 def load(path: str | Path, role: Role | None = None) -> Config:
@@ -100,7 +101,7 @@ def _convert(document: tomlkit.TOMLDocument, path: Path, role: Role | None) -> C
         if any(entry.key for entries in (config.line, config.zone, config.space) for entry in entries):
             raise DoorsillError("unknown key `key`")
     except DoorsillError as error:
-        raise DoorsillError(f"{path}: {error}; see docs/reference/configuration.md") from None
+        raise DoorsillError(f"{path}: {error}{SEE_THE_MANUAL}") from None
     role = role or role_of(config)
     if role == "site" and "source" in written:
         raise DoorsillError(f"{path}: a site has no [source]; remove it, or use this file with `doorsill run`")

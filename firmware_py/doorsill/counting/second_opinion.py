@@ -27,7 +27,6 @@ TALLEST_M, PLAIN_FOREGROUND, SHARP_OUTLINE = 2.4, 0.55, 0.24  # of a thing that 
 LATEST, TOO_MANY, FEW = 8, 3, 1
 # Nobody mounts a camera this low to count toddlers alone, but that is how adults look in half their unit of depth.
 LOW_MOUNT_M, TODDLER_M, TODDLERS_RUNNING = 2.0, 1.0, 6
-DOWN_DEG, HEADROOM_M = 60.0, 1.9  # no adult could pass under a lower camera that looks down, so one toddler is enough
 
 BARELY_COUNTED = "counted, but seen as badly as those who are not"  # two of these stand for one fault
 UNCOUNTED = "things of a person's size keep passing it uncounted"
@@ -52,9 +51,8 @@ class _Record:
         self._faults: deque[str] = deque(maxlen=LATEST)  # "" for each that was accounted for
         self._toddlers = 0
 
-    def add_person(self, toddlers: int) -> None:
-        """As so many toddlers beneath a low camera, or with 0 as anyone else."""
-        self._toddlers = self._toddlers + toddlers if toddlers else 0
+    def add_person(self, is_oddly_small: bool) -> None:
+        self._toddlers = self._toddlers + 1 if is_oddly_small else 0
         self.add("")
 
     def add(self, fault: str) -> None:
@@ -105,14 +103,10 @@ class SecondOpinion:
 
     def _add_crossing(self, crossing: Crossing, detector: Detector) -> None:
         self._crossings.append((crossing.t - self._counter.jumped_s, crossing))
-        pose = detector.pose
-        if pose is None or pose.height_m >= LOW_MOUNT_M or crossing.height_m >= TODDLER_M:
-            toddlers = 0
-        else:
-            toddlers = TODDLERS_RUNNING if pose.tilt_deg > DOWN_DEG and pose.height_m < HEADROOM_M else 1
+        is_low = detector.pose is not None and detector.pose.height_m < LOW_MOUNT_M
         for line, record in self._records.items():
             if line.name == crossing.line:
-                record.add_person(toddlers if line.max_height_m > TODDLER_M else 0)
+                record.add_person(is_low and crossing.height_m < TODDLER_M < line.max_height_m)
 
     def _was_counted(self, passed: Pass) -> bool:
         paths = (

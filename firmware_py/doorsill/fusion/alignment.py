@@ -36,6 +36,11 @@ class Alignment:
         overlaps = self._places.overlaps
         return overlaps.views[name].walks.busy_s() > PATIENCE_S and not any(name in pair for pair in overlaps.fits)
 
+    def doubted(self) -> set[str]:
+        """The appliances that may be anywhere, whatever the plan shows."""
+        places = self._places
+        return places.to_seek | (places.nodes.keys() - places.placements.keys())
+
     def observe(self, tick: Tick) -> None:
         views = self._places.overlaps.views
         for name, grid in tick.grids.items():
@@ -100,9 +105,8 @@ class Alignment:
     def _round(self, now: float) -> Iterator[bool]:
         places = self._places
         before = dict(places.overlaps.fits)
-        doubted = places.to_seek | (places.nodes.keys() - places.placements.keys())
         contradiction = None
-        for contradiction in places.overlaps.survey(now, places.nodes, doubted):
+        for contradiction in places.overlaps.survey(now, places.nodes, self.doubted()):
             if contradiction:
                 break
             yield True

@@ -175,8 +175,9 @@ class Overlaps:
                 continue
             if found := matching.search(self.views[pair[0]], self.views[pair[1]], None, least):
                 self._accept(pair, found)
-                return
             yield None
+            if found:
+                return
 
 
 def _nearby_pairs(places: dict[str, Placement]) -> list[Pair]:

@@ -1,5 +1,6 @@
 """What a station listens to, and whether the broker has agreed."""
 
+import functools
 import logging
 import math
 import time
@@ -13,6 +14,7 @@ from doorsill.mqtt.connection import Connection, Message
 
 RETRY_S = 5.0
 LOG_EVERY_S = 600.0
+KEPT_TOPICS = 256  # with who listens to them, since each grid of a site comes ten times a second
 
 Hear = Callable[[Message], None]
 
@@ -33,6 +35,7 @@ class Subscriptions:
         self.is_changed = False
         self._listeners: dict[str, dict[Hear, int]] = {}  # each with the QoS that it wants
         self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
+        self._listeners_to = functools.lru_cache(KEPT_TOPICS)(self._match)
         self._requests: dict[str, _Request] = {}
         self._granted: set[str] = set()
         self._to_fetch: dict[str, None] = {}
@@ -42,6 +45,7 @@ class Subscriptions:
     def add(self, pattern: str, hear: Hear, qos: int = 0) -> None:
         """The broker sends what it retains there, also if the pattern is in use already."""
         self._matcher[pattern] = self._listeners.setdefault(pattern, {})
+        self._listeners_to.cache_clear()
         self._listeners[pattern][hear] = qos
         self._granted.discard(pattern)
         self._requests.pop(pattern, None)
@@ -120,7 +124,7 @@ class Subscriptions:
             del self._requests[pattern]
 
     def pass_on(self, message: Message) -> None:
-        for listeners in list(self._matcher.iter_match(message.topic)):  # type: ignore[no-untyped-call]
+        for listeners in self._listeners_to(message.topic):
             for hear in list(listeners):
                 try:
                     hear(message)
@@ -130,6 +134,9 @@ class Subscriptions:
                 except Exception:  # whatever a stranger publishes, counting goes on
                     if self._may_log():
                         log.exception("A message on %.200r could not be handled", message.topic)
+
+    def _match(self, topic: str) -> list[dict[Hear, int]]:
+        return list(self._matcher.iter_match(topic))  # type: ignore[no-untyped-call]
 
     def _may_log(self) -> bool:
         if time.monotonic() < self._log_at:
@@ -142,6 +149,7 @@ class Subscriptions:
 
     def _forget(self, pattern: str) -> None:
         del self._listeners[pattern], self._matcher[pattern]
+        self._listeners_to.cache_clear()
         self._granted.discard(pattern)
         self._requests.pop(pattern, None)
         self.problems.pop(pattern, None)

@@ -30,7 +30,8 @@ from doorsill.vision.sight import IGNORED
 
 FUSE_EVERY_S = 0.05
 MAX_WAITING = 20_000  # grids
-ALIGNING_SHARE = 0.1  # of a core, at most
+# Of a core, at most: while some appliance waits for a place, and to check and refine the places that there are.
+SEEKING_SHARE, CHECKING_SHARE = 0.1, 0.025
 UPKEEP_EVERY_S = 1.0
 NEAR_LINE_M = 0.7  # someone this near to a line may be lost to it if their track ends
 FAINTEST_CELL = 0.02  # that the page is given
@@ -242,6 +243,7 @@ class Aggregator(Producer):
         if now < self._align_at:
             return
         started_s = time.thread_time()
-        while time.thread_time() - started_s < FUSE_EVERY_S * ALIGNING_SHARE and self._site.alignment.step(now):
+        share = SEEKING_SHARE if self._site.alignment.doubted() else CHECKING_SHARE
+        while time.thread_time() - started_s < FUSE_EVERY_S * share and self._site.alignment.step(now):
             pass
-        self._align_at = now + (time.thread_time() - started_s) / ALIGNING_SHARE
+        self._align_at = now + (time.thread_time() - started_s) / share

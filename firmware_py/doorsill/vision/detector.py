@@ -11,7 +11,7 @@ from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.floor.proof import Sightings
 from doorsill.vision.floor.watch import FloorWatch
-from doorsill.vision.native import HEAD_SCORE, NativeDetector, NativeList, heads_of, native_tops
+from doorsill.vision.native import NativeDetector, NativeList, heads_of
 
 _LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
 
@@ -74,9 +74,9 @@ class Detector:
     def detect(self, depth: Depth, t: float) -> list[Head]:
         """The heads in a frame taken at `t` seconds. There are none while `pose` is None."""
         self.look(depth, t)
-        heads = [top for top in self.tops if top.score >= HEAD_SCORE]
-        self.learn(native_tops(heads))
-        return heads
+        self._native.pick_heads()
+        self.learn(self._native.heads)
+        return heads_of(self._native.heads)
 
     def look(self, depth: Depth, t: float) -> None:
         """The first half of `detect`, for a caller that knows better who is where."""

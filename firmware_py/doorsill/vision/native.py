@@ -95,6 +95,7 @@ class NativeDetector:
             raise MemoryError
         self._handle = ffi.gc(handle, lib.ds_detector_free)
         self.tops = SimpleNamespace(items=ffi.new("DsTop[]", lib.DS_MAX_TOPS), count=0)  # those last found
+        self.heads = SimpleNamespace(items=ffi.new("DsTop[]", lib.DS_MAX_TOPS), count=0)
         self.movers = SimpleNamespace(items=ffi.new("DsMover[]", lib.DS_MAX_MOVERS), count=0)
 
         grid = lib.ds_grid(self._handle)
@@ -122,6 +123,9 @@ class NativeDetector:
 
     def find_tops(self) -> None:
         self.tops.count = lib.ds_find_tops(self._handle, self.tops.items)
+
+    def pick_heads(self) -> None:
+        self.heads.count = lib.ds_pick_heads(self.tops.items, self.tops.count, self.heads.items)
 
     def find_movers(self) -> None:
         self.movers.count = lib.ds_find_movers(self._handle, self.movers.items)

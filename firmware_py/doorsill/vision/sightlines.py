@@ -15,7 +15,9 @@ ZONE_STEPS = 15
 REACH_M = 8.0  # nothing is seen farther from the foot of the camera
 NARROWEST_M = 0.3  # of a line that is watched
 HIDDEN_BELOW = 0.6  # of what has been seen of it before
+DOWN_DEG, HEADROOM_M = 60.0, 1.9  # no adult could pass under a lower camera that looks down
 
+TOO_LOW = f"the camera looks down from under {HEADROOM_M} m; mount it higher, or check its height and depth_unit_m"
 OUT_OF_VIEW = "it is out of the camera's view; draw it where people are seen, in metres on the floor"
 HIDDEN = "something stands between it and the camera; clear the view"
 
@@ -69,7 +71,9 @@ def _cause_for_all(detector: Detector) -> str | None:
         return NO_FLOOR
     if detector.is_blind:
         return BLIND
-    return UNCERTAIN if detector.condition == "uncertain" else None
+    if detector.condition == "uncertain":
+        return UNCERTAIN
+    return TOO_LOW if detector.pose.tilt_deg > DOWN_DEG and detector.pose.height_m < HEADROOM_M else None
 
 
 def _causes(sightlines: dict[str, _ToShape], detector: Detector) -> dict[str, str]:

@@ -24,11 +24,12 @@ class _Loss:
 
     def __init__(self, native: NativeDetector) -> None:
         self._samples, self._limit = native.samples[::EVERY, ::EVERY], native.limit[::EVERY, ::EVERY]
+        self._lost, self._has_shown = np.zeros((2, *self._samples.shape), bool)
         self.start_again()
 
     def start_again(self) -> None:
-        self._lost = self._samples > 0  # until they are seen to read the room again
-        self._has_shown = np.zeros_like(self._lost)
+        np.greater(self._samples, 0, out=self._lost)  # until they are seen to read the room again
+        self._has_shown.fill(False)
 
     def update(self) -> None:
         self._lost &= self._samples < self._limit

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from doorsill.config.editable import editable_part, revision_of, with_edits
+from doorsill.config.file import SEE_THE_MANUAL
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.broker_test import try_broker
 from doorsill.station.commands import Commands
@@ -48,11 +49,7 @@ def routes(commands: Commands) -> Routes:
             with offered_files(commands, extras.broker_files) as paths:
                 commands.change_settings(edits, extras.revision, paths, extras.before)
         except DoorsillError as error:
-            reason = (
-                str(error)
-                .removeprefix(f"{commands.config_path}: ")
-                .removesuffix("; see docs/reference/configuration.md")
-            )
+            reason = str(error).removeprefix(f"{commands.config_path}: ").removesuffix(SEE_THE_MANUAL)
             error.args = (f"Not saved: {reason}",)
             raise
 

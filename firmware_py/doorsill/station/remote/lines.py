@@ -214,11 +214,15 @@ class RemoteLines:
         self._followed = followed - {self._config.id}
         self.collector.follow(self._followed)
 
-    def _fetch_unheard(self, now: float) -> None:
+    def _forget_totals_of_last_connection(self) -> None:
         if self._connections != self._link.connections:
-            self._connections, self._fetch_at = self._link.connections, now + HEARD_WITHIN_S / 2
+            self._connections = self._link.connections
+            self._fetch_at = time.monotonic() + HEARD_WITHIN_S / 2
             for device in self.devices:
                 device.totals.clear()
+
+    def _fetch_unheard(self, now: float) -> None:
+        self._forget_totals_of_last_connection()
         if now < self._fetch_at or not self._link.is_connected:
             return
         self._fetch_at, topics = now + FETCH_EVERY_S, []
@@ -266,6 +270,7 @@ class RemoteLines:
             self._note_progress(door)
 
     def _hear_totals(self, message: Message) -> None:
+        self._forget_totals_of_last_connection()
         device_id, _, name = names_in(message.topic)
         device = self.devices[device_id]
         lines = device.lines
