@@ -12,8 +12,7 @@
 #define BLANK_S 10.0f  /* ...and a surface that gives no reading is forgotten */
 #define CHIN_M 0.2f /* below the top of the head */
 #define HELD_RADIUS_M 0.4f
-#define YOUNG_SHARE \
-    0.5f     /* a young background may be someone who stood there, so it yields in this share of its age... */
+#define YOUNG_SHARE 0.5f     /* a young background may be a person, so it yields in this share of its age... */
 #define LEAST_NEARER_S 0.9f  /* ...but not to someone who only walks by */
 #define LEAST_DESCENT 1e-3f  /* of a ray, for each metre of depth; one that is level or rises never meets the floor */
 

@@ -36,8 +36,7 @@
 #define RAISED_FULLY_BODY 0.9f
 #define MOST_RAISED 1.5f
 #define LOWEST_CUT_HEAD_M 1.4f /* a lower top that the picture cuts off is a hip, or the corner of a door */
-#define LOWEST_UNLEARNT_M \
-    1.4f /* until there is a background, furniture is foreground too, so only adults' heads count */
+#define LOWEST_UNLEARNT_M 1.4f /* until there is a background, furniture is foreground too, so only adults count */
 #define EYES_BELOW_M 0.1f      /* the top */
 
 /* Clutter must cost little more than any other frame. Heads are not limited. */

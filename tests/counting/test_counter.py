@@ -169,9 +169,9 @@ def test_what_has_never_walked_is_not_a_person():
     assert not any(result.people for result in results[:90]) and results[-1].people
 
 
-@pytest.mark.parametrize(("behind_m", "aside_m", "count"), [(0.3, 0, 1), (0.6, 0, 2), (0, 0.3, 2)])
-def test_a_head_that_follows_too_close_for_a_person_is_a_load(behind_m, aside_m, count):
-    second = walk((0, aside_m, -2 - behind_m), (4, aside_m, 2.8 - behind_m), z=1.7)
+@pytest.mark.parametrize(("behind_m", "aside_m", "body", "count"), [(0.3, 0, 0.6, 1), (0.3, 0, 1, 2), (0.6, 0, 0.6, 2), (0, 0.3, 0.6, 2)])
+def test_an_unsure_head_that_follows_too_close_for_a_person_is_a_load(behind_m, aside_m, body, count):
+    second = walk((0, aside_m, -2 - behind_m), (4, aside_m, 2.8 - behind_m), z=1.7, body=body)
     assert directions(walk((0, 0, -2), (4, 0, 2.8)), second) == ["in"] * count
 
 
@@ -198,3 +198,10 @@ def test_a_step_is_told_often_enough_to_keep_a_space_occupied():
     results = play(Counter([MAIN]), [walk((0, 0, -1), (1, 0, 0.1), (9, 0, 0.1))], until_s=9)
     told_s = [index / 15 for index, it in enumerate(results) if it.steps]
     assert told_s[0] < 1.1 and 2 * np.diff([*told_s, 9]).max() < STEP_HOLDS_S
+
+
+@pytest.mark.parametrize("seen_way", [1, -1])
+def test_two_who_show_as_one_in_a_hug_each_go_on_whichever_the_track_leaves_with(seen_way):
+    seen = walk((0, 0, -1.6), (1.5, 0, -0.05), (5, 0, -0.05), (7, 0.2, 2 * seen_way))
+    hidden = walk((0, 0.1, 1.7), (1.5, 0.1, 0.15), (5, 0.1, 0), (7, -0.2, -2 * seen_way), hidden=(1.5, 5.15))
+    assert sorted(directions(seen, hidden)) == ["in", "out"]

@@ -53,7 +53,7 @@ def watch(counter, frames, start_s=0):
         ("grease", (Pose(3.4, 88), 0), BLURRED),
         ("unit-doubled", (Pose(2.5, 88), 0), GIANTS),
         ("unit-halved", (Pose(3.5, 88), 0), TOO_LOW),
-        ("unit-halved", (Pose(3.9, 88), 0), DWARFS),
+        ("unit-halved", (Pose(3.2, 45), 2.6), DWARFS),
     ],
     ids=["vests from above", "vests from the front", "grease", "doubled", "halved and low", "halved"],
 )

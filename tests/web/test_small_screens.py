@@ -11,6 +11,7 @@ from helpers.stations import cross, running, write_config
 
 NAME = "Haupteingang Nord"
 SETTINGS = LINE.replace("main", NAME) + '[[space]]\nname = "hall"\ndoors = [{appliance = "north"}]\n'
+IS_AS_WIDE = "([name, px]) => document.querySelector(name)?.getBoundingClientRect().width >= px"
 SCREENS = ((320, 16), (360, 24), (320, 32))  # the width, and the size of the text
 SPACE_PX = 6  # between two tabs' words
 WORDS_OF_TABS = """(links) => links.map((link) => {
@@ -40,8 +41,7 @@ def test_tabs_names_and_the_backlog_can_be_read_and_no_problem_covers_the_plan(t
                 go_to(page, view)
                 if view == "Set-up" and not page.locator("#shape").is_visible():
                     press(page, NAME)
-                expect(page.locator(name)).to_be_visible()
-                assert page.locator(name).bounding_box()["width"] >= 4 * text_px
+                page.wait_for_function(IS_AS_WIDE, arg=[name, 4 * text_px])
                 assert page.evaluate("document.documentElement.scrollWidth") <= width_px
             page.locator("#setup-plan").evaluate("(plan) => scrollBy(0, plan.getBoundingClientRect().top)")
             assert is_uncovered(page.locator("#setup-plan"))

@@ -27,6 +27,7 @@ TALLEST_M, PLAIN_FOREGROUND, SHARP_OUTLINE = 2.4, 0.55, 0.24  # of a thing that 
 LATEST, TOO_MANY, FEW = 8, 3, 1
 # Nobody mounts a camera this low to count toddlers alone, but that is how adults look in half their unit of depth.
 LOW_MOUNT_M, TODDLER_M, TODDLERS_RUNNING = 2.0, 1.0, 6
+FIRST_TODDLERS = 2  # are enough before any adult has crossed, since most such small people are missed
 
 BARELY_COUNTED = "counted, but seen as badly as those who are not"  # two of these stand for one fault
 UNCOUNTED = "things of a person's size keep passing it uncounted"
@@ -49,7 +50,7 @@ class _Record:
     def __init__(self) -> None:
         self.cause = ""  # why it is unwatched
         self._faults: deque[str] = deque(maxlen=LATEST)  # "" for each that was accounted for
-        self._toddlers = 0
+        self._toddlers = TODDLERS_RUNNING - FIRST_TODDLERS
 
     def add_person(self, is_oddly_small: bool) -> None:
         self._toddlers = self._toddlers + 1 if is_oddly_small else 0

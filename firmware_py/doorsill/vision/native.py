@@ -133,6 +133,13 @@ class NativeDetector:
     def learn_background(self, elapsed_s: float, held: NativeList) -> None:
         lib.ds_learn_background(self._handle, elapsed_s, held.items, held.count)
 
+    def start_background(self, samples: Depth) -> None:
+        """After `set_pose`, from a subsampled picture that is at least as large as its own."""
+        frame = self.samples.copy()
+        self.samples[:] = samples[: self.camera.height, : self.camera.width]
+        self.learn_background(0, native_tops([]))
+        self.samples[:] = frame
+
     def fit_plane(self, near: Plane, reach_m: float) -> Plane:
         plane = ffi.new("DsPlane *", near)
         lib.ds_fit_plane(self._handle, plane, reach_m)

@@ -22,9 +22,9 @@ from doorsill.vision.floor.planes import (
     coincide,
     find_floors,
 )
-from doorsill.vision.floor.votes import Votes
+from doorsill.vision.floor.votes import SURE_BODY, Votes
 from doorsill.vision.floor.work import Work
-from doorsill.vision.native import NativeDetector, heads_of, native_tops
+from doorsill.vision.native import NativeDetector, heads_of
 
 FRAME_EVERY_S = 0.09
 MOST_FRAMES, OLDEST_S = 70, 30.0  # of the clip, which bound its memory and how late a crossing is reported
@@ -34,7 +34,7 @@ TRIALS_PER_SEARCH = 8  # some ten seconds of walking
 COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
 FEWEST_VOTES, FEWEST_VOTES_TO_OVERTURN = 5, 8  # the second, where the floor in use is believable
-FEWEST_STIRS = 3  # frames of a trial in which the picture changed, unless someone was seen to walk
+FEWEST_STIRS = 3  # frames of a trial in which something moved or was taken for no person, unless someone was seen to walk
 FRAMES_PER_PIECE = 12  # in which to look for bodies
 SEARCHES_PER_PIECE, SEARCHES_PER_POSE = (
     40,
@@ -52,6 +52,7 @@ Sightings = list[tuple[float, list[Head]]]  # the tops of each frame, with its t
 class Verdict(NamedTuple):
     floor: Floor
     sightings: Sightings  # of the clip over that floor
+    background: Depth  # the picture with nobody in it
     is_rough: bool  # good enough to count by, but on stairs whose treads have not settled the pose
 
 
@@ -98,7 +99,8 @@ class Proof:
             self._clip.append((t, frame))
             self._live_votes.add(t, tops)
             self._untried += 1
-            self._stirs += is_stirred
+            is_unexplained = bool(tops) and all(top.body <= SURE_BODY for top in tops)
+            self._stirs += is_stirred or is_unexplained
         else:
             self._still = frame
 
@@ -123,7 +125,8 @@ class Proof:
             return None
         # The caller counts those again who passed over a new floor, up to the frame in which the trial ends.
         sightings = [] if best is in_use else (yield from self._replay(native, best, background, clip, to_now=True))
-        return Verdict(best, sightings, self._is_rough(best, in_use))
+        whole = background.repeat(self._step, axis=0).repeat(self._step, axis=1)
+        return Verdict(best, sightings, whole, self._is_rough(best, in_use))
 
     def _forget_evidence(self) -> None:
         self._untried = self._stirs = 0  # frames
@@ -133,8 +136,7 @@ class Proof:
         self, native: NativeDetector, floor: Floor, background: Depth, clip: Clip, to_now: bool = False
     ) -> Work[Sightings]:
         native.set_pose(floor.pose, floor.stairs)
-        native.sample(background)
-        native.learn_background(0, native_tops([]))
+        native.start_background(background)
         self._searches += SEARCHES_PER_POSE
         sightings = []
         while clip:

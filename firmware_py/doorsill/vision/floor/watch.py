@@ -202,6 +202,7 @@ class FloorWatch:
             if self._state in IS_FIRM and self.floor and verdict.floor.pose != self.floor.pose:
                 self._moved_s = self._now_s
             self._adopt(verdict.floor)
+            self._native.start_background(verdict.background)  # or it would take in whoever is there now
             self.landmarks.forget()
             self.missed, self._settled_s = verdict.sightings, SETTLING_S
         self._state = after(self._state, Event.PROVED_ROUGHLY if verdict.is_rough else Event.PROVED)
