@@ -12,11 +12,10 @@
 
 /* How long a verdict serves. Longer is cheaper, but a wrong one then lasts longer too. */
 #define FIRST_GOOD_FOR_S 0.06f
-#define LONGER_BY 4.0f        /* each time that it is confirmed */
+#define LONGER_BY 3.0f        /* each time that it is confirmed */
 #define HEAD_GOOD_FOR_S 3.0f  /* at most, for a person's head */
 #define OTHER_GOOD_FOR_S 0.45f /* and for anything else, whose shape changes as it moves */
 #define SURE_BODY 0.85f       /* a verdict this far from 0 confirms one like it */
-#define PLAIN_BODY 0.95f      /* and one this far needs no confirming */
 #define SHORTEST_FRAME_S 0.01f
 
 #define MAY_BE_SOMEONE (-0.5f) /* a top with a better verdict is moved to where its owner's head would be */
@@ -67,7 +66,6 @@ static void judge(const DsDetector *detector, const Peak *peak, Known *known) {
     known->age_s = 0;
     float body = known->verdict.body;
     bool is_confirmed = smaller(body, body_before) > SURE_BODY || larger(body, body_before) < -SURE_BODY;
-    is_confirmed |= fabsf(body) > PLAIN_BODY;
     float longest_s = body > 0 && is_head(&peak->top) ? HEAD_GOOD_FOR_S : OTHER_GOOD_FOR_S;
     float longer_s = LONGER_BY * larger(known->good_for_s, detector->interval_s);
     known->good_for_s = is_confirmed ? smaller(longer_s, longest_s) : FIRST_GOOD_FOR_S;

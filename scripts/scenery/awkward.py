@@ -52,6 +52,13 @@ def upside_down(stage: Stage) -> None:
     walkers(stage, PASSERS)
 
 
+def wall_close(stage: Stage) -> None:
+    """The line is drawn so near the wall that people are last seen just past it."""
+    y = stage.wall_y + 0.25
+    stage.line = replace(stage.line, start=(stage.line.start[0], y), end=(stage.line.end[0], y))
+    walkers(stage, PASSERS)
+
+
 def stairs(stage: Stage, rises: bool = False, starts_m: tuple[float, float] | None = None) -> None:
     """A flight between two walls. It passes beneath a camera that looks down.
 
@@ -214,6 +221,7 @@ def leaf_ajar(stage: Stage) -> None:
 PLACES = {
     "floor-unread": Script(partial(shiny_floor, shares=(0.85, 0.95)), "any", (10,)),
     "floor-mirrors": Script(partial(shiny_floor, shares=(0.25, 0.45), mirrors=True), "any", (10,)),
+    "wall-close": Script(wall_close, "any", (10,)),
     "stairs": Script(stairs, "wide", (10,)),
     "upside-down": Script(upside_down, "any", (10,)),
     "passers": Script(partial(walkers, count=PASSERS), "any", (10,)),

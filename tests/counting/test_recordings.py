@@ -10,6 +10,7 @@ from doorsill import PeopleCounter
 
 PLACES = [f"awkward/{name}" for name in ("floor-unread", "floor-mirrors-ceiling", "staircase", "level-camera")]
 LOADS = [f"awkward/{name}" for name in ("umbrellas", "toddlers", "rucksacks", "mop-trolley")]
+THINGS = [f"awkward/{name}" for name in ("robot", "clothes-rail", "plants-and-coolers")]
 LOW_TOF = [f"low-tof/{name}" for name in ("one", "arm-in-arm", "in-file", "passing", "lingering")]
 EMPTY = ["low-tof/door-leaf", "low-tof/glitches", "awkward/curtain"]
 
@@ -30,9 +31,10 @@ def test_the_count_the_pose_and_the_people_are_right(recordings, name):
         assert most_people or not any(result.heads for result in played.results)
 
 
-def test_a_carried_chair_is_not_counted_and_its_bearer_is(recordings):
-    for clip in Clip.read(recordings / "low-tof/chair").ways():
-        assert play(clip).counts == (1, 1)
+@pytest.mark.parametrize("name", ["low-tof/chair", *THINGS])
+def test_things_are_not_counted_and_those_who_move_them_are(recordings, name):
+    for clip in Clip.read(recordings / name).ways():
+        assert play(clip).counts == clip.counts
 
 
 def test_a_bush_is_nobody_once_the_walker_has_left(recordings):
