@@ -21,12 +21,12 @@ from doorsill.fusion.placement import Placement, Points
 from doorsill.fusion.site import Plan, Site
 from doorsill.results import Head, Result
 from doorsill.simulator import hall
-from doorsill.simulator.crowds import read_crowd
 from doorsill.simulator.truth import match
 from doorsill.simulator.world import Trajectory
 from doorsill.vision.camera import USUAL_RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
 from doorsill.vision.native import native_tops
+from scenery.crowds import build_opening, read_crowd, rigs_above_opening, rigs_facing_opening
 from shared_folder import SHARED
 
 BASELINE = Path(__file__).with_suffix(".json")
@@ -34,7 +34,7 @@ PEOPLE = SHARED / "people"
 FIRST_SEED, SEEDS = 1000, 3
 
 HALL_LAYOUTS = {"overhead": hall.overhead_rigs, "facing": hall.facing_rigs}
-OPENING_LAYOUTS = {"above": hall.rigs_above_opening, "facing": hall.rigs_facing_opening}
+OPENING_LAYOUTS = {"above": rigs_above_opening, "facing": rigs_facing_opening}
 
 
 class Flow(NamedTuple):
@@ -109,7 +109,7 @@ def crowd_film(crowd: str, layout: str, seed: int, people: Path = PEOPLE) -> Fil
         for flow in CROWDS[crowd]
         for actor in read_crowd(people / f"{flow.file}.csv.gz", rng, flow.start_s, math.inf)
     ]
-    return Film(hall.build_opening(OPENING_LAYOUTS[layout](rng), seed, actors))
+    return Film(build_opening(OPENING_LAYOUTS[layout](rng), seed, actors))
 
 
 def _played(site: Site, payloads: dict[str, list[bytes]]) -> Results:

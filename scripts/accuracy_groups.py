@@ -15,11 +15,12 @@ from scipy.optimize import linear_sum_assignment
 
 from doorsill import PeopleCounter, Pose
 from doorsill.results import Crossing
-from doorsill.simulator.crowds import open_floor, read_crowd
+from doorsill.simulator.hall import open_floor
 from doorsill.simulator.mounts import MOUNTS, stereo_camera
 from doorsill.simulator.rig import Rig, Sensor
 from scenery.awkward import EMPTY_S
 from scenery.awkward import OPEN_LINE as LINE
+from scenery.crowds import read_crowd
 
 SETS = ("shop-street", "tram-stop")
 NEAR_M = 2.5  # only the time in which someone is this near the line is filmed

@@ -1,4 +1,4 @@
-"""Instructions a frame on aarch64, counted under QEMU: the whole of `update`, with its Python, against the paper's C."""
+"""Instructions a frame on aarch64, counted under QEMU: all of `update`, with its Python, beside the paper's C."""
 
 import pickle
 import re

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -108,7 +109,8 @@ def time_ticks(folder: Path, scene: Film, halls: int, title: str = "") -> float:
     return tick_ms
 
 
-def time_aggregator(folder: Path, scene: Film, halls: int, url: str) -> None:
+def time_aggregator(folder: Path, scene: Film, halls: int, url: str, python: str) -> float:
+    """Returns its share of a core."""
     path, ticks = write_site(folder, scene, halls, url)
     heard: dict[str, bytes] = {}
     counts: Counter[str] = Counter()
@@ -121,7 +123,7 @@ def time_aggregator(folder: Path, scene: Film, halls: int, url: str) -> None:
     client.connect(urlsplit(url).hostname or "", urlsplit(url).port or 0)
     client.subscribe(topic("site") + "/#")
     client.loop_start()
-    command = [sys.executable, "-m", "doorsill", "aggregate", "--config", str(path)]
+    command = [python, "-m", "doorsill", "aggregate", "--config", str(path)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         while heard.get(topic("site", "status")) != b"online" and child.poll() is None:
             time.sleep(0.1)
@@ -140,17 +142,23 @@ def time_aggregator(folder: Path, scene: Film, halls: int, url: str) -> None:
         f"{len(ticks[0]):4} appliances through mosquitto: {share:.1%} of a core, {memory_mb:.0f} MB "
         f"({states['ok']} ok, {counts[topic('site', 'crossing')]} crossings)"
     )
+    shutil.rmtree(folder / f"state-{halls}")
+    return float(share)
 
 
 def main() -> None:
     time_encoder()
-    with tempfile.TemporaryDirectory() as name, private_broker(Path(name)) as url:
+    with tempfile.TemporaryDirectory() as name:
         folder, facing = Path(name), hall_film("facing", 3000, 45)
         time_ticks(folder, hall_film("overhead", 3000, 45), 1, "(the paper's layout)")
         ticks_ms = {halls: time_ticks(folder, facing, halls) for halls in (1, 4, 16, 32, 64)}
         print(f"16 times the appliances, people and lines cost {ticks_ms[64] / ticks_ms[4]:.1f} times as much")
         for halls in (32, 64):
-            time_aggregator(folder, facing, halls, url)
+            shares = []
+            for python in (sys.executable, str(released_python())):
+                with private_broker(folder) as url:
+                    shares.append(time_aggregator(folder, facing, halls, url, python))
+            print(f"     which is {shares[0] / shares[1]:.2f} of the second, the release")
 
 
 if __name__ == "__main__":

@@ -107,7 +107,8 @@ def _city(folder: Path, space_count: int, door_count: int, pace: Pace) -> None:
                 it["count"] for it in json.load(urllib.request.urlopen(url + "spaces.json")) if "room" in it["name"]
             )
             print(
-                f"{space_count} spaces, {door_count} doors, {door_count / pace.crossing_every_s:.0f} crossings a second: "
+                f"{space_count} spaces, {door_count} doors, "
+                f"{door_count / pace.crossing_every_s:.0f} crossings a second: "
                 f"{load:.1%} of a core, {process.memory_info().rss / 1e6:.0f} MB; "
                 f"{inside} inside, of {sum(went_in - went_out for went_in, went_out in totals)}"
             )

@@ -160,12 +160,12 @@ def _table(kind: str, name: str, values: Tensor, form: str) -> str:
     return f"static const {kind} {name}[] = {{\n{textwrap.indent(numbers, '    ')}\n}};"
 
 
-@torch.no_grad()
 def write_weights(network: Network, found: Examples) -> None:
     """Each layer's outputs are counted in steps so small that the greatest in `found` is MOST_VALUE of them."""
     lines = ["/* Written by scripts/train_verdict.py. docs/figures.md credits the models that it was trained on. */"]
     lines += [f"TRAINED_ON({name}, {place});" for place, name in enumerate(MEASURES)]
     lines += [_table("float", it.upper(), getattr(network, it), ".4g") for it in ("least", "most", "mean", "spread")]
+    network.requires_grad_(False)
     every = len(found.truths) // 20_000 + 1
     values = network.values(torch.from_numpy(found.pictures[::every]), torch.from_numpy(found.measures[::every]))
     steps = [lib.DS_SHAPE_STEPS, *(MOST_VALUE / float(it.abs().max()) for it in values)]
@@ -191,8 +191,8 @@ def write_weights(network: Network, found: Examples) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--scenes", default=20_000, help="How many to learn from. Delete build/scenery/examples-* to renew them.")
-@click.option("--steps", default=60_000, help="Of learning, each from a thousand tops.")
+@click.option("--scenes", default=24_000, help="How many to learn from. Delete build/scenery/examples-* to renew them.")
+@click.option("--steps", default=150_000, help="Of learning, each from a thousand tops.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Processes, and then threads.")
 def main(scenes: int, steps: int, jobs: int) -> None:
     found = gather(scenes, jobs)

@@ -13,7 +13,7 @@ from doorsill import Camera, Pose
 from doorsill.results import Head
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.mounts import downward, stereo_camera
-from doorsill.simulator.people import person
+from doorsill.simulator.people import Cast, person
 from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.scenes import set_stage
 from doorsill.simulator.scripts import Script
@@ -34,11 +34,14 @@ PLAIN_SCRIPTS |= dict.fromkeys(["outfits", "carts", "carts-alone", "wheelchairs"
 PLAIN_SCRIPTS = dict.fromkeys([*LOADS, *STIRRING], 2) | {"ghost": 1, "furniture": 1, "chairs": 4} | PLAIN_SCRIPTS
 OPEN_FLOORS = {"streams": Script(streams, "wide"), "press": Script(press, "wide")}  # many pass along the picture's edge
 PLAIN_SCRIPTS |= {"streams": 14, "press": 12}
-SCRIPT_WEIGHTS = PLAIN_SCRIPTS | dict.fromkeys(WITH_THINGS, 7) | dict.fromkeys(POSTURES, 5) | dict.fromkeys(ALONE, 36)
-SCRIPT_WEIGHTS |= {"hugging": 10, "wheeled": 10, "pushed": 10}
+SCRIPT_WEIGHTS = PLAIN_SCRIPTS | dict.fromkeys(WITH_THINGS, 7) | dict.fromkeys(POSTURES, 5) | dict.fromkeys(ALONE, 56)
+SCRIPT_WEIGHTS |= {"hugging": 10, "wheeled": 16, "pushed": 16}
 MOUNT_WEIGHTS = {"facing": 4, "oblique": 3, "overhead": 4, "low": 3, "tof": 4, "close": 3, "high": 2}
 MOUNT_WEIGHTS |= {"level": 2, "lowest": 1, "steep": 2, "narrow": 1}
 CAPSULE_SHARE = 0.3  # of the people in plain scripts, so that the verdict cannot lean on one model of a body
+# Some scenes have only those, with many children and unread heads among them, since such figures are much like things.
+ODD_SCENE_SHARE, ODD_CHILD_SHARE, ODD_DARK_SHARE = 0.15, 0.35, 0.3
+ODD_SCRIPTS = {"streams": 4, "traffic": 3, "passing": 1, "through-door": 1, "outfits": 1, "ghost": 1}
 EVERY_S, LONGEST_S = 0.25, 24
 OWN_WITHIN_M = 0.6  # the top that is nearest to a person is theirs, if it is this near
 EITHER_WITHIN_M = 0.25  # another top this near to them may be judged either way, since the two are then joined
@@ -103,6 +106,12 @@ def _mixed_cast(rng: Generator, height_m: float | None, outfit: Collection[str],
     return (person if rng.random() < CAPSULE_SHARE else Modelled("training"))(rng, height_m, outfit, sway)
 
 
+def _odd_cast(rng: Generator, height_m: float | None, outfit: Collection[str], sway: float | None) -> Figure:
+    if rng.random() < ODD_CHILD_SHARE:
+        height_m = height_m or rng.uniform(0.95, 1.45)
+    return person(rng, height_m, ["dark hair"] if rng.random() < ODD_DARK_SHARE else outfit, sway)
+
+
 def _people(stage: Stage, times: Floats) -> Floats:
     """(time, person, xyz) in the camera's floor frame. Someone who is not there is far away."""
     places = [np.full((len(times), 3), 99.0)]
@@ -131,10 +140,12 @@ def _truths(tops: Floats, people: Floats) -> Floats:
 def examples(seed: int) -> Examples:
     """Those of one random scene. The true people hold the background, so earlier weights play no part."""
     rng = np.random.default_rng([seed, 21])
-    name = _choose(rng, SCRIPT_WEIGHTS)
+    is_odd = rng.random() < ODD_SCENE_SHARE
+    name = _choose(rng, ODD_SCRIPTS if is_odd else SCRIPT_WEIGHTS)
     script = (ALL_SCRIPTS | OPEN_FLOORS)[name]
     is_plain_script = name in PLAIN_SCRIPTS
-    stage = set_stage(script, any_rig, rng, _mixed_cast if is_plain_script else Modelled("training"))
+    cast: Cast = _odd_cast if is_odd else _mixed_cast if is_plain_script else Modelled("training")
+    stage = set_stage(script, any_rig, rng, cast)
     if not is_plain_script:
         furnish(stage)
     times = np.arange(0, min(max(stage.end_s, stage.last_move_s()), LONGEST_S), EVERY_S)

@@ -11,7 +11,7 @@
 #define TOLD_EVERY_S 0.7     /* of a crossing that stays unsettled */
 
 /* Beliefs. */
-#define CLEARLY_A_THING (-0.4)
+#define CLEARLY_A_THING (-0.25)
 #define HARDLY_A_PERSON 0.1
 #define STILL_A_PERSON 0.25
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from doorsill.shapes import Line
 from doorsill.simulator import things
-from doorsill.simulator.crowds import WORN, open_floor, read_crowd
 from doorsill.simulator.figure import Figure
+from doorsill.simulator.hall import open_floor
 from doorsill.simulator.people import any_outfit
 from doorsill.simulator.rig import textures
 from doorsill.simulator.scripts import Script, family, hang_leaf, keep_clear_of, walkers, with_cart
@@ -19,6 +19,7 @@ from doorsill.simulator.stage import Stage
 from doorsill.simulator.world import Actor, Trajectory
 from doorsill.vision.arrays import Floats
 from scenery import loads
+from scenery.crowds import WORN, read_crowd
 
 PASSERS = 12
 TILE_M, TILES = 0.2, 50

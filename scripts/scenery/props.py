@@ -11,7 +11,7 @@ from doorsill.simulator.figure import Triple
 from scenery.catalogue import Model, Split, load, models
 from scenery.meshes import Mesh, ball, box, drum, joined, lathed, stick
 
-MADE_UP_SHARE = 0.42  # of the things in training, for more kinds of shape than the catalogue has
+MADE_UP_SHARE = 0.55  # of the things in training, for more kinds of shape than the catalogue has
 TRUE_SIZE_SHARE = 0.5  # of the models in training; the others are any model at any size
 
 
@@ -178,6 +178,8 @@ def _slab(rng: Generator) -> Mesh:
 
 _MADE_UP: list[Callable[[Generator], Mesh]] = [
     _tower,
+    _robot,
+    _robot,
     _robot,
     _robot,
     _pole,

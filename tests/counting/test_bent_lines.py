@@ -9,7 +9,7 @@ from test_counter import directions, play, walk
 from doorsill import Camera, DoorsillError, Line, PeopleCounter, Pose
 from doorsill.counting.counter import Counter
 from doorsill.results import Step
-from doorsill.simulator.crowds import open_floor
+from doorsill.simulator.hall import open_floor
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import person
 from doorsill.simulator.rig import Rig, Sensor

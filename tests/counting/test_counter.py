@@ -169,7 +169,9 @@ def test_what_has_never_walked_is_not_a_person():
     assert not any(result.people for result in results[:90]) and results[-1].people
 
 
-@pytest.mark.parametrize(("behind_m", "aside_m", "body", "count"), [(0.3, 0, 0.6, 1), (0.3, 0, 1, 2), (0.6, 0, 0.6, 2), (0, 0.3, 0.6, 2)])
+@pytest.mark.parametrize(
+    ("behind_m", "aside_m", "body", "count"), [(0.3, 0, 0.6, 1), (0.3, 0, 1, 2), (0.6, 0, 0.6, 2), (0, 0.3, 0.6, 2)]
+)
 def test_an_unsure_head_that_follows_too_close_for_a_person_is_a_load(behind_m, aside_m, body, count):
     second = walk((0, aside_m, -2 - behind_m), (4, aside_m, 2.8 - behind_m), z=1.7, body=body)
     assert directions(walk((0, 0, -2), (4, 0, 2.8)), second) == ["in"] * count

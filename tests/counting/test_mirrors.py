@@ -8,7 +8,7 @@ from doorsill.counting.mirrors import FORGET_AFTER, PAIRS, Mirrors
 from doorsill.counting.tracker import Pass
 from doorsill.results import Mirror
 from doorsill.simulator import people
-from doorsill.simulator.crowds import open_floor
+from doorsill.simulator.hall import open_floor
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory

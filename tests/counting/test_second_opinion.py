@@ -9,7 +9,7 @@ from accuracy_recordings import Clip
 from doorsill import Line, PeopleCounter, Pose
 from doorsill.counting.second_opinion import BLURRED, DWARFS, GIANTS, UNREAD
 from doorsill.simulator import things
-from doorsill.simulator.crowds import open_floor
+from doorsill.simulator.hall import open_floor
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import person
 from doorsill.simulator.rig import Rig, Sensor

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from doorsill.fusion.placement import Placement
+from doorsill.mqtt.link import MANY_GRIDS
 from doorsill.simulator.hall import build_hall, facing_rigs
 from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.grid import encode
 from helpers.appliance import Appliance
 from helpers.broker import wait_for
 from helpers.grids import grid_of, wander
-from helpers.sites import aggregator, replay
+from helpers.sites import aggregator, entries, replay
 from released import RELEASE_0_1, RELEASE_0_2, released_python
 
 PLACES = {"west": Placement((0, 0), 0), "east side": Placement((3, 0.2), 97)}
@@ -189,3 +190,11 @@ def test_it_starts_on_an_impossible_file_and_counts_once_that_is_put_right(tmp_p
         keep_alive(heard, PLACES, lambda: heard.last("doorsill/hall/health")["state"] == "ok")
         replay(heard, PLACES, crossing_walk(), run=2)
         heard.wait("doorsill/hall/line/main", lambda line: line["in"] == 1)
+
+
+def test_a_site_that_lets_its_many_grids_gather_counts_and_delivers(tmp_path, broker):
+    places = {f"camera {number}": Placement((20 * number, 0), 0) for number in range(MANY_GRIDS)}
+    with aggregator(tmp_path, broker, entries(places) + SHAPES) as heard:
+        replay(heard, places, [*crossing_walk(), *((4 + tick / 10, []) for tick in range(20))])
+        assert heard.wait("doorsill/hall/crossing", bool)["direction"] == "in"
+    assert len(heard.payloads("doorsill/hall/crossing")) == 1

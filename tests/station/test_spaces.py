@@ -10,6 +10,7 @@ import pytest
 from doorsill.config import load
 from doorsill.errors import DoorsillError
 from doorsill.results import Crossing, Result, Step
+from doorsill.station import recorder
 from doorsill.station.spaces import space
 from helpers.appliance import LINE
 from helpers.broker import wait_for
@@ -271,3 +272,33 @@ def test_a_door_that_is_no_line_is_named(tmp_path):
         cross(station, "in")
         assert "has the door 'stairs', but there is no such line" in problems(station)
         assert state(station, "<room> #1").uncertain
+
+
+@pytest.mark.parametrize(("doors", "is_saved_soon"), [(2, True), (200, False)])
+def test_a_building_of_many_doors_spares_its_card(tmp_path, broker, monkeypatch, doors, is_saved_soon):
+    monkeypatch.setattr(recorder, "SAVE_NEWS_AFTER_S", 0)
+    heard = broker.listen()
+    site = "".join(f'[[appliance]]\nid = "door{number}"\ndoors = ["main"]\n' for number in range(doors))
+
+    def everyone_counts(went_in):
+        for number in range(doors):
+            totals = {"in": went_in, "out": 0, "ledger": "1", "seq": went_in}
+            heard.publish(f"doorsill/door{number}/line/main", totals, retain=True)
+            heard.publish(f"doorsill/door{number}/crossing", totals | {"line": "main", "direction": "in"})
+        wait_for(lambda: building.snapshot().occupancy.count == went_in * doors)
+
+    for number in range(doors):
+        heard.publish(f"doorsill/door{number}/line/main", {"in": 0, "out": 0, "ledger": "1", "seq": 0}, retain=True)
+    with running(write_config(tmp_path, broker.url, site, id="site"), "site") as building:
+        building.deliver_pending()
+        ledger = building.station.recorder.ledger
+        wait_for(lambda: building.call(lambda: building.tick() or not ledger.has_news))
+        everyone_counts(1)
+        building.save()
+        commits = ledger.commits
+        everyone_counts(2)
+        if is_saved_soon:
+            wait_for(lambda: ledger.commits > commits)
+        else:
+            building.call(building.tick)
+            assert ledger.commits == commits

@@ -10,6 +10,8 @@ from doorsill.simulator import things
 from doorsill.simulator.people import person
 from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory, World
+from doorsill.vision.floor.proof import SEARCHES_PER_PIECE
+from doorsill.vision.native import NativeDetector
 from scenery.scenes import build
 
 CAMERA = Camera(212, 120, 112, 112, 106, 60, fps=10)
@@ -182,3 +184,37 @@ def test_a_rippled_surface_at_any_angle_and_distance_is_no_error():
         depth_m = flat_m + 0.03 * np.sin(flat_m * (rays @ along) * 2 * np.pi / 0.33) / facing
         detector = Detector(CAMERA)
         assert detector.detect(np.where(depth_m < 8, depth_m * 1000, 0).astype(np.uint16), 0.0) == []
+
+
+def searches_in_each_frame(monkeypatch, world, seconds):
+    """For heads. One is of the frame itself, and any others are of a trial of the floor."""
+    searches, find_tops = [], NativeDetector.find_tops
+
+    def counted(native):
+        searches[-1] += 1
+        find_tops(native)
+
+    monkeypatch.setattr(NativeDetector, "find_tops", counted)
+    counter, times = PeopleCounter(CAMERA, [LINE]), np.arange(0, seconds, 0.1)
+    for depth, t in zip(Rig(CAMERA, Pose(3, 90), SENSOR).film(world, times), times, strict=True):
+        searches.append(0)
+        counter.update(depth, t)
+    return searches
+
+
+def test_a_trial_of_the_floor_is_spread_over_frames(monkeypatch):
+    searches = searches_in_each_frame(monkeypatch, walked_through(room()), 8)
+    assert 1 < max(searches) <= SEARCHES_PER_PIECE + 1
+
+
+def test_people_who_only_stand_about_start_no_trial(monkeypatch):
+    rng, world = np.random.default_rng(0), room()
+    world.actors += [Actor(person(rng), Trajectory.still(x, 0.2), only=[(2, 99)]) for x in (-0.8, 0, 0.8)]
+    assert max(searches_in_each_frame(monkeypatch, world, 8)) == 1
+
+
+def test_a_trial_that_is_under_way_when_the_frames_end_still_counts_its_walker():
+    counter, rig = PeopleCounter(CAMERA, [LINE]), Rig(CAMERA, Pose(2.8, 90), SENSOR)
+    show(counter, rig, room(dark_floor=1), 0, 1)
+    assert show(counter, rig, walked_through(room(dark_floor=1), (0.2, -2), (0.2, 2)), 1, 2.4) == []
+    assert [crossing.direction for crossing in counter.finish().crossings] == ["in"]

@@ -28,6 +28,8 @@ STEADY_S = 30.0  # by then the broker has also given up any connection of an ear
 PROVEN_S = 10.0  # a rate that the broker has taken this much of is not what it minds
 UPKEEP_S = 1.0  # for pings, retries and messages that were ignored
 GOODBYE_S = 3.0
+# Waking costs more than reading a grid does, so a large site lets them gather. It is well within the wait of a tick.
+MANY_GRIDS, GATHER_S = 8, 0.03
 RIVAL = "Another device has the same id, and is keeping silent; give it an id of its own."
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,7 @@ class Link:
         self._failure = ""
         self._was_cut_off = False  # the last connection ended soon, with something on its way
         self._retry_s = FIRST_RETRY_S
-        self._due_at = math.inf
+        self._due_at = self._gathers_until = math.inf
 
     @property
     def is_connected(self) -> bool:
@@ -143,14 +145,16 @@ class Link:
         self._want(self._id, {"rows": cursors})
 
     def file(self) -> tuple[int, bool] | None:
-        connection = self._session and self._session.connection
+        connection = self._session and self._gathers_until == math.inf and self._session.connection
         return (connection.fileno(), connection.is_backed_up) if connection and connection.fileno() >= 0 else None
 
     def due_at(self) -> float:
         has_news = self.subscriptions.is_changed if self._session else self._attempt and self._attempt.done()
-        return 0.0 if has_news else self._due_at
+        return 0.0 if has_news else min(self._due_at, self._gathers_until)
 
     def work(self, is_readable: bool) -> None:
+        is_readable |= self._gathers_until < math.inf
+        self._gathers_until = math.inf
         try:
             if self._session:
                 self._serve(self._session, is_readable)
@@ -245,6 +249,8 @@ class Link:
         self._due_at = min(claim.due_at, time.monotonic() + UPKEEP_S)
         if claim.is_held:
             self._send_due(session)
+        if messages and len(self.wanted_grids) >= MANY_GRIDS and not (outbox.sent or connection.is_backed_up):
+            self._gathers_until = time.monotonic() + GATHER_S
 
     def _send_due(self, session: _Session) -> None:
         outbox, now = session.outbox, time.monotonic()

@@ -1,6 +1,6 @@
-"""Floors that several sensors watch together: a hall of 5 by 4 m round the origin, and an opening along y = 0."""
+"""A hall of 5 by 4 m round the origin, which several sensors watch together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from doorsill.shapes import Line, Point
 from doorsill.simulator import things
-from doorsill.simulator.crowds import open_floor
 from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import any_outfit, person
 from doorsill.simulator.rig import Rig, Sensor
@@ -23,7 +22,6 @@ HALF_LENGTH_M = 2.5
 ELBOW_ROOM_M = 0.55
 WAIT_FRAMES = 20 * FPS  # how long someone waits for a way through
 LINE = Line("main", (0.6, 2.0), (0.6, -2.0))  # "in" is towards +x, where two views overlap
-OPENING = Line("main", (-3.0, 0.0), (3.0, 0.0))
 
 
 def overhead_rigs(rng: Generator) -> list[Rig]:
@@ -53,27 +51,6 @@ def facing_rigs(rng: Generator) -> list[Rig]:
             side * 90 + rng.uniform(-8, 8),
         )
         for side in (-1, 1)
-    ]
-
-
-def _opening_rig(rng: Generator, pose: Pose, position: Point, heading_deg: float) -> Rig:
-    camera = stereo_camera(rng, 424, 240, FPS)
-    return Rig(camera, pose, Sensor.stereo(rng, camera), position, heading_deg + rng.uniform(-8, 8))
-
-
-def rigs_above_opening(rng: Generator) -> list[Rig]:
-    """Two sensors side by side, 3 m up."""
-    return [
-        _opening_rig(rng, Pose(3.0, rng.uniform(86, 90)), (x, rng.uniform(-0.1, 0.1)), rng.choice([0, 180]))
-        for x in (-0.7, 0.7)
-    ]
-
-
-def rigs_facing_opening(rng: Generator) -> list[Rig]:
-    """Two tilted sensors, one on each side of it."""
-    return [
-        _opening_rig(rng, Pose(*rng.uniform((2.5, 32, -3), (2.8, 37, 3))), (rng.uniform(-0.4, 0.4), y), heading_deg)
-        for y, heading_deg in ((-2.4, 0), (2.4, 180))
     ]
 
 
@@ -127,11 +104,9 @@ def _clear_starts(taken: NDArray[np.complex64], path: NDArray[np.complex64], peo
     return starts
 
 
-def build_opening(rigs: Sequence[Rig], seed: int, crowd: list[Actor]) -> Hall:
-    """Until the last of the crowd has gone."""
-    world = open_floor(crowd)
-    times = np.arange(0, max(actor.path.t[-1] for actor in crowd) + 1, 1 / FPS)
-    return Hall(seed, rigs, world, OPENING, times, true_crossings(world, OPENING))
+def open_floor(actors: Iterable[Actor] = ()) -> World:
+    """With no walls or furniture."""
+    return World([Actor(things.block("floor", 12, 12, 0, -0.1), Trajectory.still(0, 0))], [], list(actors))
 
 
 def build_hall(

@@ -219,7 +219,7 @@ def _as_bits(rows: np.ndarray) -> list[int]:
     return [int.from_bytes(row, "big") for row in np.packbits(rows, axis=1)]
 
 
-def _squared_up(plane: Plane, points: Floats, larger: list[Plane]) -> Plane:
+def _squared_up(plane: Plane, points: np.ndarray, larger: list[Plane]) -> Plane:
     """A few patches give a plane's place better than its slant."""
     patches = points[abs(points @ plane.down - plane.height_m) < ON_M + ON_SHARE * points[:, 2]]
     down = along_walls(np.array(plane.down), larger)

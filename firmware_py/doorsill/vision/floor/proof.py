@@ -34,12 +34,10 @@ TRIALS_PER_SEARCH = 8  # some ten seconds of walking
 COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
 FEWEST_VOTES, FEWEST_VOTES_TO_OVERTURN = 5, 8  # the second, where the floor in use is believable
-FEWEST_STIRS = 3  # frames of a trial in which something moved or was taken for no person, unless someone was seen to walk
+FEWEST_STIRS = 3  # a trial needs a walk, or so many frames in which something moved or was taken for no person
 FRAMES_PER_PIECE = 12  # in which to look for bodies
-SEARCHES_PER_PIECE, SEARCHES_PER_POSE = (
-    40,
-    10,
-)  # a frame counts as one search for heads, and each of its tops as one more
+SEARCHES_PER_PIECE = 40  # each frame counts as one search for heads, and each of its tops as one more
+SEARCHES_PER_POSE = 10
 BETTER_BY = 1.5  # one floor must beat a likelier one by this factor
 STAIRS_HANDICAP = 0.7  # steps are too regular to be seen by mistake
 UPRIGHT_DEG = 13.0  # walkers lean by less
