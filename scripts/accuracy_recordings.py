@@ -16,7 +16,8 @@ from doorsill.sources.recording import Recording
 from doorsill.vision.arrays import Depth
 from shared_folder import SHARED
 
-BEYOND_REACH = {"passing-frames-lost"}  # the frames in which its people cross are missing
+# The frames in which its people cross are missing from the first. The others must leave their line unwatched.
+BEYOND_REACH = {"passing-frames-lost", "reflective-vests", "wrapped-range"}
 
 
 class Clip(NamedTuple):
