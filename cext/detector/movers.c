@@ -59,7 +59,7 @@ static void unmark_people(DsDetector *detector) {
         int16_t right = (int16_t)(box.right * SPOT_COLUMNS / camera->width);
         int top = box.top * SPOT_ROWS / camera->height, bottom = box.bottom * SPOT_ROWS / camera->height;
         for (int first = top * SPOT_COLUMNS; first < bottom * SPOT_COLUMNS; first += SPOT_COLUMNS)
-            for (int16_t column = 0; column < SPOT_COLUMNS; column++) { /* whole rows, which are vectorised */
+            for (int16_t column = 0; column < (int16_t)SPOT_COLUMNS; column++) { /* whole rows, which are vectorised */
                 uint16_t now = spots->now[first + column];
                 bool is_theirs = (column >= left) & (column < right) & ((now == 0) | (now >= box.front));
                 spots->marks[first + column] = is_theirs ? TAKEN_UP : spots->marks[first + column];

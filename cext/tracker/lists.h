@@ -21,14 +21,17 @@ static inline void *with_room(void *items, int count, int *room, size_t item_siz
     return or_abort(realloc(items, *room * item_size));
 }
 
+#define ITEM_SIZE(list) sizeof(__typeof__(*(list).items))
+
 /* A new last item, to be assigned to. */
-#define APPENDED(list)                                                                              \
-    (*((list).items = with_room((list).items, (list).count, &(list).room, sizeof((list).items[0])), \
+#define APPENDED(list) \
+    (*((list).items = with_room((list).items, (list).count, &(list).room, ITEM_SIZE(list)), \
        (list).items + (list).count++))
 
 /* Keeps the order of the others. */
 #define REMOVE_AT(list, index) \
-    memmove((list).items + (index), (list).items + (index) + 1, (--(list).count - (index)) * sizeof((list).items[0]))
+    memmove((list).items + (index), (list).items + (index) + 1, (--(list).count - (index)) * ITEM_SIZE(list))
 
 /* `it` points to each item in turn. The list must not change meanwhile. */
-#define FOR_EACH(it, list) for (__typeof__((list).items + 0) it = (list).items; it != (list).items + (list).count; it++)
+#define FOR_EACH(it, list) \
+    for (__typeof__((list).items + 0)(it) = (list).items; (it) != (list).items + (list).count; (it)++)
