@@ -15,6 +15,7 @@ PROJECT = HERE.parents[1]
 PACKAGE = "build/board/package3.10"
 QEMU = ["qemu-aarch64-static", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", "-d", "in_asm,exec,nochain"]
 PAPER_FRAMES = 5
+WARM_UP_FRAMES, COUNTED_FRAMES = 96, 48  # the floor is proved within the first
 # QEMU lists each block's instructions as it translates them, and then logs every run of the block with its address.
 RUN = re.compile(rb"Trace \d+: \w+ \[\w+/(\w+)/")
 
@@ -61,12 +62,13 @@ def compare(title: str, work: Workload) -> None:
     paper = count([str(BUILD / "replay"), str(len(frames))], given)[0].total() / len(frames)
 
     empty, busy = ([depth.tobytes() for depth in part] for part in (work.empty, work.busy))
-    given = pickle.dumps((astuple(work.camera)[:8], (work.line.start, work.line.end), empty * 8 + busy * 2, busy))
+    warm_up, counted = (busy * 3)[:WARM_UP_FRAMES], (busy * 3)[WARM_UP_FRAMES:][:COUNTED_FRAMES]
+    given = pickle.dumps((astuple(work.camera)[:8], (work.line.start, work.line.end), empty * 3 + warm_up, counted))
     python = PROJECT / PACKAGE / "opt/doorsill/bin/python"
     script = PROJECT / "scripts/emulated_counter.py"
     instructions, memory_map = count([str(python), "-I", str(script)], given)
     total = instructions.total()
-    ours = total / len(busy)
+    ours = total / len(counted)
     shares = ", ".join(f"{name} {it / total:.0%}" for name, it in by_file(instructions, memory_map).most_common(3))
     print(f"{title}: the paper {paper:,.0f}, update {ours:,.0f}, which is {paper / ours:.1f}x fewer ({shares})")
 
@@ -76,6 +78,7 @@ def main() -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     flags = ["-O3", "-march=armv8-a", "-static", "-fno-math-errno", "-fno-trapping-math"]
     subprocess.check_call(["aarch64-linux-gnu-gcc", *flags, HERE / "replay.c", "-lm", "-o", BUILD / "replay"])
-    compare("848x480, four people, simulated", walkers(848, 480))
     if LAB_QUEUE.is_dir():
         compare("640x480, lab-queue's busy part", lab_queue())
+    else:
+        compare("848x480, four people, simulated", walkers(848, 480))

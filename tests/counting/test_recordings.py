@@ -22,8 +22,7 @@ def test_the_count_the_pose_and_the_people_are_right(recordings, name):
     for clip in ways:
         played = play(clip)
         assert played.counts == clip.counts
-        may_be_unsettled = sum(clip.counts) == 1 and clip is not ways[0]  # one person does not always prove a floor
-        assert "moved" not in played.conditions and (played.conditions[-1] == "ok" or may_be_unsettled)
+        assert "moved" not in played.conditions and played.conditions[-1] == "ok"
         assert played.pose.height_m == pytest.approx(truth["height_m"], abs=0.12)
         assert played.pose.tilt_deg == pytest.approx(truth.get("tilt_deg", played.pose.tilt_deg), abs=3)
         most_people = 0 if name in EMPTY else truth.get("most_people", sum(clip.counts))

@@ -19,8 +19,9 @@ from doorsill.vision.floor.planes import (
     likely_floors,
     plausibility,
 )
-from doorsill.vision.floor.proof import FRAME_EVERY_S, Proof, Sightings, Verdict
+from doorsill.vision.floor.proof import FEWEST_VOTES, FRAME_EVERY_S, Proof, Sightings, Verdict
 from doorsill.vision.floor.states import IS_FIRM, IS_UNCERTAIN, Event, State, after
+from doorsill.vision.floor.votes import Votes
 from doorsill.vision.floor.work import Work, at_once
 from doorsill.vision.native import HEAD_SCORE, NativeDetector, Plane, View
 from doorsill.vision.visibility import Visibility
@@ -63,6 +64,7 @@ class FloorWatch:
         self._glimpsed: Plane | None = None
         self._state = State.FIRM if camera.pose else State.REMEMBERED if landmarks else State.SOUGHT
         self._walkers: set[int] = set()  # over this floor, and in this condition
+        self._votes = Votes(anyone=False)  # over this floor, while it is doubtful
         # Seconds since the first frame. Only a clear view counts towards settling.
         self._now_s = self._checked_s = self._check_due_s = self._proof_due_s = self._settled_s = 0.0
         self._moved_s = -math.inf
@@ -80,6 +82,10 @@ class FloorWatch:
         if now_s >= self._proof_due_s:
             proof = self._proof = self._proof or Proof(self._native.camera, self._state in IS_FIRM)
             proof.record(self._native.samples, t, tops, view.stirred > STIRRED_SHARE)
+            if self._state is State.DOUBTFUL:
+                self._votes.add(t, tops)
+                if self._votes.total() > FEWEST_VOTES:
+                    self._note_walked_on()
             if not self.work and proof.is_due:
                 self.work = self._try(proof)
             wait_s = min(wait_s, FRAME_EVERY_S if proof.is_recording else WAIT_FOR_PEOPLE_S)
@@ -108,12 +114,17 @@ class FloorWatch:
         are_enough = len(self._walkers) >= WALKERS or (is_one_plain and self.condition == "uncertain")
         if not (are_enough and self.floor and self._knocks):
             return
-        if self.condition == "uncertain" and not (self.floor.stairs or self.floor.is_unsettled):
-            self._state = after(self._state, Event.WALKED_ON)
+        if self.condition == "uncertain":
+            self._note_walked_on()
         elif self.condition == "degraded" and self.visibility.accept_dark_floor():
             self._knocks.most_on = self._knocks.plane.on
         while len(self._walkers) > WALKERS:  # the condition may last for months
             self._walkers.pop()
+
+    def _note_walked_on(self) -> None:
+        """People keep their height over a slope too, so that settles nothing on stairs."""
+        if self.floor and not (self.floor.stairs or self.floor.is_unsettled):
+            self._state = after(self._state, Event.WALKED_ON)
 
     def _note_looks(self, is_doubtful: bool) -> None:
         self._state = after(self._state, Event.LOOKS_DOUBTFUL if is_doubtful else Event.LOOKS_RIGHT)
@@ -188,6 +199,7 @@ class FloorWatch:
         """This clears the background."""
         self.floor = floor
         self._walkers.clear()
+        self._votes = Votes(anyone=False)
         self._knocks = KnockWatch(self._native, floor.plane, floor.pose == self._typed, self._now_s)
         self._native.set_pose(floor.pose, floor.stairs)
 
