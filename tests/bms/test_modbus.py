@@ -70,6 +70,7 @@ def test_a_building_is_trusted_only_while_its_doors_count_and_keeps_their_totals
             wait_for_registers(port, 100, [1])
             wait_for_registers(port, 102, [2, 1, 0, 4, 0, 2])
             assert registers(port, 0) == [0]  # its own space has no door
+            wait_for(lambda: "Running as" in south.said)  # the registers may still show its earlier run
             south.stop()
             wait_for_registers(port, 100, [0])
             assert registers(port, 110) == [1]
