@@ -97,7 +97,7 @@ class Counter:
             line, direction, t, place = passed
             person = found.person
             height_m = round(person.height_m, 2)
-            if not line.min_height_m <= height_m < line.max_height_m or (self._ignored and self.ignores(*place)):
+            if not line.min_height_m <= height_m < line.max_height_m or self.ignores(*place):
                 continue
             if not found.is_settled:
                 result.steps.append(Step(line.name, direction))

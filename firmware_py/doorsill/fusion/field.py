@@ -1,7 +1,6 @@
 """The mean field over a site's floor: grids in, one top for each person or thing out."""
 
 from collections.abc import Iterable
-from types import SimpleNamespace
 
 import numpy as np
 from msgspec import Struct
@@ -9,7 +8,7 @@ from msgspec import Struct
 from doorsill._native import ffi, lib
 from doorsill.fusion.placement import Placement
 from doorsill.vision.grid import MAX_TOPS, Grid
-from doorsill.vision.native import NativeList
+from doorsill.vision.native import NativeList, empty_list
 
 CUES_PER_GRID = 3 * MAX_TOPS  # its tops, and as many people of the tick before and of the tick after
 
@@ -28,7 +27,7 @@ class Field:
         if not field:
             raise MemoryError
         self._field = ffi.gc(field, lib.fusion_free)
-        self._people = SimpleNamespace(items=ffi.new("DsTop[]", self._capacity), count=0)
+        self._people = empty_list("DsTop", self._capacity)
         self._places: dict[str, object] = {}
 
     def place(self, placements: dict[str, Placement], groups: dict[str, int]) -> None:

@@ -29,6 +29,10 @@ SHAPE = np.dtype([("picture", np.int16, _PICTURE_VALUES), ("measures", np.float3
 NativeList = Any  # has a C array as `items`, and how many of them are in use as `count`
 
 
+def empty_list(c_type: str, room: int) -> NativeList:
+    return SimpleNamespace(items=ffi.new(f"{c_type}[]", room), count=0)
+
+
 def heads_of(tops: NativeList) -> list[Head]:
     if not (count := tops.count):
         return []
@@ -94,9 +98,9 @@ class NativeDetector:
         if handle == ffi.NULL:
             raise MemoryError
         self._handle = ffi.gc(handle, lib.ds_detector_free)
-        self.tops = SimpleNamespace(items=ffi.new("DsTop[]", lib.DS_MAX_TOPS), count=0)  # those last found
-        self.heads = SimpleNamespace(items=ffi.new("DsTop[]", lib.DS_MAX_TOPS), count=0)
-        self.movers = SimpleNamespace(items=ffi.new("DsMover[]", lib.DS_MAX_MOVERS), count=0)
+        self.tops = empty_list("DsTop", lib.DS_MAX_TOPS)  # those last found
+        self.heads = empty_list("DsTop", lib.DS_MAX_TOPS)
+        self.movers = empty_list("DsMover", lib.DS_MAX_MOVERS)
 
         grid = lib.ds_grid(self._handle)
         sampled = {key: getattr(grid.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}

@@ -107,14 +107,14 @@ class Proof:
         self._forget_evidence()
         self._trial_frames = min(self._trial_frames * PATIENCE, MOST_TRIAL_FRAMES)
         clip = list(self._clip)
-        native, background = self._native, self._background(clip)
-        candidates = yield from self._candidates(native, clip, background, in_use, is_doubtful)
+        background = self._background(clip)
+        candidates = yield from self._candidates(clip, background, in_use, is_doubtful)
         has_flight = any(floor.stairs for floor, _ in candidates)
         best, most_votes = None, 0.0
         for floor, handicap in candidates:
             is_favoured = bool(floor.stairs) if has_flight else floor is in_use and not is_doubtful
             votes = Votes(anyone=is_favoured)
-            for t, tops in (yield from self._replay(native, floor, background, clip)):
+            for t, tops in (yield from self._replay(floor, background, clip)):
                 votes.add(t, tops)
             needed = 0 if is_favoured else FEWEST_VOTES if is_doubtful else FEWEST_VOTES_TO_OVERTURN
             if votes.total() > needed and votes.total() / handicap > most_votes:
@@ -122,7 +122,7 @@ class Proof:
         if not best:
             return None
         # The caller counts those again who passed over a new floor, up to the frame in which the trial ends.
-        sightings = [] if best is in_use else (yield from self._replay(native, best, background, clip, to_now=True))
+        sightings = [] if best is in_use else (yield from self._replay(best, background, clip, to_now=True))
         whole = background.repeat(self._step, axis=0).repeat(self._step, axis=1)
         return Verdict(best, sightings, whole, self._is_rough(best, in_use))
 
@@ -130,11 +130,9 @@ class Proof:
         self._untried = self._stirs = 0  # frames
         self._live_votes = Votes(anyone=True)
 
-    def _replay(
-        self, native: NativeDetector, floor: Floor, background: Depth, clip: Clip, to_now: bool = False
-    ) -> Work[Sightings]:
-        native.set_pose(floor.pose, floor.stairs)
-        native.start_background(background)
+    def _replay(self, floor: Floor, background: Depth, clip: Clip, to_now: bool = False) -> Work[Sightings]:
+        self._native.set_pose(floor.pose, floor.stairs)
+        self._native.start_background(background)
         self._searches += SEARCHES_PER_POSE
         sightings = []
         while clip:
@@ -142,10 +140,10 @@ class Proof:
                 if self._searches >= SEARCHES_PER_PIECE:
                     self._searches = 0
                     yield
-                native.sample(frame)
-                native.find_tops()
-                sightings.append((t, heads_of(native.tops)))
-                self._searches += 1 + native.tops.count
+                self._native.sample(frame)
+                self._native.find_tops()
+                sightings.append((t, heads_of(self._native.tops)))
+                self._searches += 1 + self._native.tops.count
             clip = [(t, frame) for t, frame in self._clip if to_now and t > sightings[-1][0]]
         return sightings
 
@@ -175,28 +173,26 @@ class Proof:
                 rest = nearer
         return np.asarray(np.minimum(farthest[-1], np.iinfo(np.uint16).max - 1) + 1)
 
-    def _floors_seen(
-        self, native: NativeDetector, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
-    ) -> Work[list[Floor]]:
+    def _floors_seen(self, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool) -> Work[list[Floor]]:
         """A room changes little, so a search that raised no doubt serves for several trials."""
         is_plain = not (is_doubtful or any(it.stairs or it.is_unsettled for it in self._seen))
         self._trials_left -= 1
         if self._trials_left <= 0 or not is_plain or in_use is not self._seen_over:
-            native.sample(_steadied(background, clip))
+            self._native.sample(_steadied(background, clip))
             yield
             settled = [it for it in self._seen if it.stairs and not it.is_unsettled]
-            self._seen = yield from find_floors(native, in_use.pose if in_use and self._is_firm else None)
+            self._seen = yield from find_floors(self._native, in_use.pose if in_use and self._is_firm else None)
             if not any(it.stairs and not it.is_unsettled for it in self._seen):  # someone may hide its treads now
                 self._seen = settled + [it for it in self._seen if not (settled and it.stairs)]
             self._seen_over, self._trials_left = in_use, TRIALS_PER_SEARCH
-        native.sample(background)
+        self._native.sample(background)
         return self._seen
 
     def _candidates(
-        self, native: NativeDetector, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
+        self, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
     ) -> Work[list[tuple[Floor, float]]]:
         """Each with the factor by which it must win: the floor in use, then those seen, then those guessed."""
-        seen = yield from self._floors_seen(native, clip, background, in_use, is_doubtful)
+        seen = yield from self._floors_seen(clip, background, in_use, is_doubtful)
         bodies = []
         for first in range(0, len(clip), FRAMES_PER_PIECE):
             yield
@@ -208,7 +204,9 @@ class Proof:
         known = [*walls, in_use.plane] if in_use else walls
         candidates = []
         for guess in (yield from floors_under_bodies(self._camera, bodies, vertical, walls)):
-            if native.fit_plane(guess, 0).below < LEAST_SHARE and not any(coincide(guess, it, ALIKE) for it in known):
+            if self._native.fit_plane(guess, 0).below < LEAST_SHARE and not any(
+                coincide(guess, it, ALIKE) for it in known
+            ):
                 candidates.append((Floor(guess, guess.pose()), BETTER_BY**2))
         for floor in seen:
             if floor.stairs:
