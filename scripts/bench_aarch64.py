@@ -3,7 +3,6 @@
 import pickle
 import re
 import subprocess
-import tempfile
 from collections import Counter
 from dataclasses import astuple
 from pathlib import Path
@@ -13,39 +12,18 @@ from workloads import LAB_QUEUE, Workload, lab_queue, walkers
 
 PROJECT = HERE.parents[1]
 PACKAGE = "build/board/package3.10"
-QEMU = ["qemu-aarch64-static", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", "-d", "in_asm,exec,nochain"]
-PAPER_FRAMES = 5
-WARM_UP_FRAMES, COUNTED_FRAMES = 96, 48  # the floor is proved within the first
-# QEMU lists each block's instructions as it translates them, and then logs every run of the block with its address.
-RUN = re.compile(rb"Trace \d+: \w+ \[\w+/(\w+)/")
+PLUGIN = BUILD / "count_instructions.so"
+QEMU = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", "-plugin", str(PLUGIN)]
+WARM_UP_LAPS, COUNTED_LAPS = 3, 5  # the floor is proved within the first
 
 
 def count(command: list[str], given: bytes) -> tuple[Counter[int], str]:
     """The instructions that it runs from each block's address, between its two marks. Also what it prints."""
-    lengths: dict[int, int] = {}
-    runs: Counter[bytes] = Counter()
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(given)
-        stdin.seek(0)
-        with subprocess.Popen(QEMU + command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as qemu:
-            assert qemu.stderr and qemu.stdout
-            is_counting, rest = False, b""
-            while chunk := qemu.stderr.read(1 << 22):
-                text, mark, after = (rest + chunk).rpartition(b"\nTrace")
-                rest = mark + after
-                for block in text.split(b"\nIN: ")[1:]:
-                    listing = block[: block.find(b"\nTrace")] if b"\nTrace" in block else block
-                    addresses = re.findall(rb"\n0x(\w+):", listing)
-                    lengths[int(addresses[0], 16)] = len(addresses)
-                _, started, counted = text.rpartition(b"start counting")
-                is_counting |= bool(started)
-                counted, stopped, _ = counted.partition(b"stop counting")
-                runs.update(RUN.findall(counted) if is_counting else ())
-                is_counting &= not stopped
-            printed = qemu.stdout.read().decode()
-    if qemu.returncode:
-        raise subprocess.CalledProcessError(qemu.returncode, command)
-    return Counter({int(at, 16): times * lengths[int(at, 16)] for at, times in runs.items()}), printed
+    ran = subprocess.run(QEMU + command, input=given, capture_output=True, check=True)
+    instructions: Counter[int] = Counter()
+    for address, number in re.findall(rb"block (\w+) (\d+)", ran.stderr):
+        instructions[int(address, 16)] += int(number)
+    return instructions, ran.stdout.decode()
 
 
 def by_file(instructions: Counter[int], memory_map: str) -> Counter[str]:
@@ -57,12 +35,12 @@ def by_file(instructions: Counter[int], memory_map: str) -> Counter[str]:
 
 
 def compare(title: str, work: Workload) -> None:
-    frames = work.busy[:: len(work.busy) // PAPER_FRAMES]
+    frames = work.busy
     given = b"".join([paper_setup(work), *(depth.tobytes() for depth in [work.background(), *frames])])
     paper = count([str(BUILD / "replay"), str(len(frames))], given)[0].total() / len(frames)
 
     empty, busy = ([depth.tobytes() for depth in part] for part in (work.empty, work.busy))
-    warm_up, counted = (busy * 3)[:WARM_UP_FRAMES], (busy * 3)[WARM_UP_FRAMES:][:COUNTED_FRAMES]
+    warm_up, counted = busy * WARM_UP_LAPS, busy * COUNTED_LAPS
     given = pickle.dumps((astuple(work.camera)[:8], (work.line.start, work.line.end), empty * 3 + warm_up, counted))
     python = PROJECT / PACKAGE / "opt/doorsill/bin/python"
     script = PROJECT / "scripts/emulated_counter.py"
@@ -74,8 +52,12 @@ def compare(title: str, work: Workload) -> None:
 
 
 def main() -> None:
+    subprocess.check_call([PROJECT / "scripts/apt-install", "qemu-user"])  # the static one takes no plug-ins
     subprocess.check_call(["make", "--silent", f"{PACKAGE}/DEBIAN/control"], cwd=PROJECT)
     BUILD.mkdir(parents=True, exist_ok=True)
+    qemu_major = int(re.findall(r"version (\d+)", subprocess.check_output([QEMU[0], "--version"], text=True))[0])
+    version = f"-DPLUGIN_VERSION={1 if qemu_major < 9 else 2}"
+    subprocess.check_call(["gcc", "-O2", "-shared", "-fPIC", version, HERE / "count_instructions.c", "-o", PLUGIN])
     flags = ["-O3", "-march=armv8-a", "-static", "-fno-math-errno", "-fno-trapping-math"]
     subprocess.check_call(["aarch64-linux-gnu-gcc", *flags, HERE / "replay.c", "-lm", "-o", BUILD / "replay"])
     if LAB_QUEUE.is_dir():

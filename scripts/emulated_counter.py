@@ -17,9 +17,9 @@ def main() -> None:
     frames = [np.frombuffer(it, np.uint16).reshape(camera.height, -1) for it in warm_up + counted]
     for index, depth in enumerate(frames):
         if index == len(warm_up):
-            os.write(2, b"start counting\n")
+            os.getppid()  # the mark for peers/count_instructions.c
         counter.update(depth, index / camera.fps)
-    os.write(2, b"stop counting\n")
+    os.getppid()
     print(Path("/proc/self/maps").read_text())
     sys.stdout.flush()
     os._exit(0)  # tidying up would take long in the emulator
