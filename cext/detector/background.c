@@ -39,6 +39,7 @@ void forget_background(DsDetector *detector) {
     }
     detector->age_s = -1;
     detector->held_count = 0;
+    detector->marks.spacing_m = 0;
 }
 
 Box box_round(const DsDetector *detector, const DsTop *person) {
@@ -63,15 +64,23 @@ static uint16_t weight(float interval_s, float needed_s, int fewest_looks) {
     return (uint16_t)ceilf(CONVINCED * smaller(interval_s / needed_s, 1.0f / fewest_looks));
 }
 
+/* Whole blocks are vectorised, where a loop over the box alone would spend most of its time on its ends. */
 static void hold(uint16_t *row, Box box) {
-    for (int column = box.left; column < box.right; column++)
-        row[column] = row[column] > box.depth ? row[column] : box.depth;
+    for (int block = box.left / BLOCK * BLOCK; block < box.right; block += BLOCK) {
+        int16_t left = (int16_t)(box.left - block), right = (int16_t)(box.right - block);
+#pragma GCC unroll 1
+        for (int16_t i = 0; i < (int16_t)BLOCK; i++) {
+            uint16_t depth = (i >= left) & (i < right) ? box.depth : 0;
+            row[block + i] = row[block + i] > depth ? row[block + i] : depth;
+        }
+    }
 }
 
 WIDE void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop *held_tops, int held_count) {
     const DsGrid *grid = &detector->grid;
     int rows = grid->camera.height;
     detector->interval_s = elapsed_s;
+    detector->marks.spacing_m = 0;
     Learning learning = {margin(detector), CONVINCED, CONVINCED, CONVINCED};
     if (detector->age_s < 0) { /* the first frame is believed at once */
         detector->age_s = 0;
@@ -102,6 +111,6 @@ WIDE void ds_learn_background(DsDetector *detector, float elapsed_s, const DsTop
         BackgroundRow state = {grid->samples + start,        detector->horizon + start, held,
                                grid->background + start,     grid->limit + start,       detector->rival + start,
                                detector->evidence + start};
-        detector->kernels->learn(state, learning, grid->stride);
+        detector->kernels->learn(state, learning, grid->camera.width);
     }
 }

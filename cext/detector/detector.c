@@ -1,4 +1,4 @@
-/* A detector's life: its memory, kernels and pose, and taking in a frame. */
+/* A detector's life: its memory, kernels and pose. */
 #include "detector.h"
 
 #include <stdlib.h>
@@ -10,9 +10,6 @@
 #define RANGE_PER_HEIGHT 1.5f  /* a higher camera looks farther... */
 #define COARSEST_SAMPLE_M 0.055f /* ...for as long as it has three samples across a head */
 #define LONGEST_RANGE_M 7.5f
-
-/* A fresh frame is in no cache. Asking for rows before they are needed keeps more of it in flight. */
-enum { ROWS_AHEAD = 12, CACHE_LINE_PIXELS = 32 };
 
 static const Kernels *kernels_for(DsKernelSet set) {
 #if defined(__x86_64__)
@@ -62,7 +59,7 @@ DsDetector *ds_detector_new(const DsCamera *camera, DsKernelSet set) {
     detector->rival = layers + 4 * layer;
     detector->evidence = layers + 5 * layer;
     detector->held_row = layers + 6 * layer;
-    detector->foreground_bits = layers + 7 * layer;
+    detector->foreground = layers + 7 * layer;
     lay_out_shapes(detector);
     return detector;
 }
@@ -86,17 +83,4 @@ void ds_set_pose(DsDetector *detector, const float rotation[9], float height_m, 
 
 float ds_ground_m(const DsDetector *detector, float x, float y) {
     return ground_at(detector, x, y) + detector->stairs.low_m;
-}
-
-void ds_sample(DsDetector *detector, const uint16_t *frame) {
-    const DsGrid *grid = &detector->grid;
-    size_t pitch = (size_t)detector->step * detector->frame_width;
-    for (int row = -ROWS_AHEAD; row < grid->camera.height; row++) {
-        for (int pixel = 0; pixel < detector->frame_width && row + ROWS_AHEAD < grid->camera.height;
-             pixel += CACHE_LINE_PIXELS)
-            __builtin_prefetch(frame + (row + ROWS_AHEAD) * pitch + pixel);
-        if (row >= 0)
-            detector->kernels->sample(frame + row * pitch, detector->step, grid->samples + row * grid->stride,
-                                      grid->camera.width);
-    }
 }

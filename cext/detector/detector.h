@@ -29,7 +29,7 @@ enum {
     PLAN_SIDE = 416, /* cells, centred beneath the camera */
     PLAN_RIM = 48,   /* kept empty, so that a search round a cell needs no bounds */
     REGION_CELLS = 9,
-    MAX_POINTS = 32767,
+    MAX_POINTS = 30031, /* no power of two, or the lists would all compete for one part of the cache */
     MAX_PEAKS = 256,
     PROBE_COLUMNS = 32,
     PROBE_ROWS = 24,
@@ -41,6 +41,21 @@ enum {
 
 typedef float Vector __attribute__((vector_size(16)));
 typedef int Ints __attribute__((vector_size(16)));
+
+/* The foreground samples that become points. */
+typedef struct {
+    float spacing_m;   /* to which they were thinned; 0 if the background has changed since */
+    int count, wanted; /* more are wanted if there is no room for all */
+    uint16_t rows[MAX_POINTS], columns[MAX_POINTS], depths[MAX_POINTS];
+} Marks;
+
+/* The same in the floor frame, numbered from 1. */
+typedef struct {
+    float x[MAX_POINTS + 1], y[MAX_POINTS + 1], z[MAX_POINTS + 1], area_m2[MAX_POINTS + 1];
+    int ticks[MAX_POINTS + 1];        /* z as a whole number */
+    int places[MAX_POINTS + 1];       /* in the plan view */
+    uint16_t earlier[MAX_POINTS + 1]; /* the next on its cell's list */
+} Points;
 
 /* An occupied cell of the plan view. Cell 0 stands for every empty one. */
 typedef struct {
@@ -103,7 +118,8 @@ struct DsDetector {
     const Kernels *kernels;
     int frame_width, step;
     uint16_t *horizon; /* the farthest background: beyond is too far, or too near the floor, to matter */
-    uint16_t *rival, *evidence, *held_row, *foreground_bits;
+    uint16_t *rival, *evidence, *held_row;
+    uint16_t *foreground; /* the samples, with 0 for those of the background */
     Vector *column_rays; /* with a row's share, the floor-frame direction of a sample, per depth unit */
 
     float rotation[9], height_m; /* within the detector, heights are over the lowest ground */
@@ -117,10 +133,8 @@ struct DsDetector {
 
     int effort; /* roughly, the cells and points looked at for this frame's peaks */
     int cell_count, peak_count;
-    int marked_at[MAX_POINTS], marked_depth[MAX_POINTS]; /* row << 16 | column, and the sample */
-    Vector points[MAX_POINTS + 2]; /* x, y, z and area */
-    int places[MAX_POINTS + 2];
-    uint16_t earlier_point[MAX_POINTS + 2];
+    Marks marks;
+    Points points;
     Cell cells[MAX_POINTS + 2];
     uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
     uint16_t queue[MAX_POINTS + 1];
@@ -188,6 +202,12 @@ static inline Vector row_ray(const DsDetector *detector, int row) {
 static inline Vector point_at(const DsDetector *detector, int row, int column) {
     float depth = detector->grid.samples[row * detector->grid.stride + column];
     return (Vector){0, 0, detector->height_m} + (row_ray(detector, row) + detector->column_rays[column]) * depth;
+}
+
+/* x, y, z and area. */
+static inline Vector point_numbered(const DsDetector *detector, int number) {
+    const Points *points = &detector->points;
+    return (Vector){points->x[number], points->y[number], points->z[number], points->area_m2[number]};
 }
 
 static inline float ground_at(const DsDetector *detector, float x, float y) {

@@ -63,8 +63,8 @@ static void gather_cap(const DsDetector *detector, const Region *region, const D
     for (int i = 0; i < region->count; i++) {
         const Cell *cell = detector->cells + region->cells[i];
         if (cell->top[2] < top->z - CAP_M || cell->top[2] > top->z + TALLER_M) continue;
-        for (int point = cell->last_point; point && count < MAX_CAP_POINTS; point = detector->earlier_point[point]) {
-            cap->points[count] = detector->points[point] - origin;
+        for (int point = cell->last_point; point && count < MAX_CAP_POINTS; point = detector->points.earlier[point]) {
+            cap->points[count] = point_numbered(detector, point) - origin;
             count += cap->points[count][2] > -CAP_M;
         }
     }

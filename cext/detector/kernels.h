@@ -30,6 +30,13 @@ typedef struct {
     uint16_t *background, *limit, *rival, *evidence;
 } BackgroundRow;
 
+typedef struct {
+    uint16_t *rows, *columns, *depths;
+} Listing;
+
+/* For each choice among eight lanes of 16 bits, the shuffle of bytes that moves the chosen ones to the front. */
+extern uint8_t packing_shuffles[256][16];
+
 /* A layer of the network, in whole numbers. The same weights turn each group of inputs into a group of outputs. */
 enum { MOST_VALUE = 4095 /* of an output, so that the next layer's sums fit into 32 bits */ };
 typedef struct {
@@ -43,10 +50,10 @@ typedef struct {
 typedef struct {
     /* Copies every `step`th pixel of a row, and reads none from `count * step` on. */
     void (*sample)(const uint16_t *pixels, int step, uint16_t *samples, int count);
-    /* A bit for each sample that is foreground, at least `nearest[i % BLOCK]` away, and no flying pixel. Counts them.
-     */
-    int (*foreground)(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
-                      Tolerance surface, int blocks, uint16_t *bits);
+    /* Lists those of a row's first `count` samples that are at least `nearest[i % BLOCK]` away, and no flying pixels.
+     * Returns how many. `foreground` has 0 for the background. It may write `count` items, rounded up to a BLOCK. */
+    int (*list)(const uint16_t *foreground, int stride, int row, int count, const uint16_t *nearest, Tolerance surface,
+                Listing into);
     void (*learn)(BackgroundRow row, Learning learning, int count);
     void (*weigh)(const Layer *layer, const int16_t *inputs, int16_t *outputs);
 } Kernels;

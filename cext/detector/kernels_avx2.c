@@ -13,6 +13,11 @@ static inline Lanes distance(Lanes a, Lanes b) { return reduce(a, b) | reduce(b,
 static inline Lanes average(Lanes a, Lanes b) { return (Lanes)_mm256_avg_epu16((__m256i)a, (__m256i)b); }
 static inline Lanes multiply_high(Lanes a, Lanes b) { return (Lanes)_mm256_mulhi_epu16((__m256i)a, (__m256i)b); }
 
+static inline bool any(Lanes mask) { return _mm256_movemask_epi8((__m256i)mask); }
+
+typedef __m128i Bytes;
+static inline Bytes shuffled(Bytes bytes, Bytes order) { return _mm_shuffle_epi8(bytes, order); }
+
 static inline unsigned lane_bits(Lanes mask) {
     __m256i both = (__m256i)mask;
     return _mm_movemask_epi8(_mm_packs_epi16(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1)));
@@ -47,5 +52,5 @@ static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
 
 #include "kernels_vector.h"
 
-const Kernels avx2_kernels = {sample, foreground, learn, weigh};
+const Kernels avx2_kernels = {sample, list, learn, weigh};
 #endif

@@ -12,6 +12,11 @@ static inline Lanes distance(Lanes a, Lanes b) { return vabdq_u16(a, b); }
 static inline Lanes average(Lanes a, Lanes b) { return vrhaddq_u16(a, b); }
 static inline unsigned lane_bits(Lanes mask) { return vaddvq_u16(mask & (Lanes){1, 2, 4, 8, 16, 32, 64, 128}); }
 
+static inline bool any(Lanes mask) { return vget_lane_u64((uint64x1_t)vmovn_u16(mask), 0); }
+
+typedef uint8x16_t Bytes;
+static inline Bytes shuffled(Bytes bytes, Bytes order) { return vqtbl1q_u8(bytes, order); }
+
 static inline Lanes multiply_high(Lanes a, Lanes b) {
     return vuzp2q_u16((Lanes)vmull_u16(vget_low_u16(a), vget_low_u16(b)), (Lanes)vmull_high_u16(a, b));
 }
@@ -22,9 +27,10 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     if (step == 3) return vld3q_u16(pixels).val[0];
     if (step == 4) return vld4q_u16(pixels).val[0];
     if (step == 6) return vuzp1q_u16(vld3q_u16(pixels).val[0], vld3q_u16(pixels + 24).val[0]);
-    Lanes picked = {0};
-    for (int lane = 0; lane < LANES; lane++) picked[lane] = pixels[lane * step];
-    return picked;
+    /* Every fifth: the first half from pixels 0 to 15, and the second from 20 to 35. */
+    const uint8x8_t bytes = {0, 1, 10, 11, 20, 21, 30, 31};
+    return (Lanes)vcombine_u8(vqtbl2_u8(vld1q_u8_x2((const uint8_t *)pixels), bytes),
+                              vqtbl2_u8(vld1q_u8_x2((const uint8_t *)(pixels + 20)), bytes));
 }
 
 typedef struct {
@@ -45,5 +51,5 @@ static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
 
 #include "kernels_vector.h"
 
-const Kernels neon_kernels = {sample, foreground, learn, weigh};
+const Kernels neon_kernels = {sample, list, learn, weigh};
 #endif

@@ -3,26 +3,33 @@
 
 #include "kernels.h"
 
+uint8_t packing_shuffles[256][16];
+
+__attribute__((constructor)) static void make_packing_shuffles(void) {
+    for (int chosen = 0; chosen < 256; chosen++)
+        for (int byte = 0, packed = 0; byte < 16; byte++)
+            if (chosen >> byte / 2 & 1) packing_shuffles[chosen][packed++] = byte;
+}
+
 static void sample(const uint16_t *pixels, int step, uint16_t *samples, int count) {
     for (int i = 0; i < count; i++) samples[i] = pixels[i * step];
 }
 
-static int foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
-                      Tolerance surface, int blocks, uint16_t *bits) {
-    int count = 0;
-    for (int block = 0; block < blocks; block++) {
-        bits[block] = 0;
-        for (int lane = 0, i = block * BLOCK; lane < BLOCK; lane++, i++) {
-            int depth = samples[i], support = -1; /* it agrees with itself */
-            if (depth < nearest[lane] || depth >= limit[i]) continue;
-            for (int row = -stride; row <= stride; row += stride)
-                for (int j = i + row - 1; j <= i + row + 1; j++)
-                    support += samples[j] < limit[j] && abs(samples[j] - depth) <= tolerance_at(surface, depth);
-            bits[block] |= (support >= MIN_SUPPORT) << lane;
-            count += support >= MIN_SUPPORT;
-        }
+static int list(const uint16_t *foreground, int stride, int row, int count, const uint16_t *nearest, Tolerance surface,
+                Listing into) {
+    int listed = 0;
+    for (int i = 0; i < count; i++) {
+        int depth = foreground[i], support = -1; /* it agrees with itself */
+        if (depth < nearest[i % BLOCK]) continue;
+        for (int above = i - stride; above <= i + stride; above += stride)
+            for (int j = above - 1; j <= above + 1; j++)
+                support += abs(foreground[j] - depth) <= tolerance_at(surface, depth);
+        if (support < MIN_SUPPORT) continue;
+        into.rows[listed] = row;
+        into.columns[listed] = i;
+        into.depths[listed++] = depth;
     }
-    return count;
+    return listed;
 }
 
 static int reduce(int value, int by) { return value > by ? value - by : 0; }
@@ -69,4 +76,4 @@ static void weigh(const Layer *layer, const int16_t *inputs, int16_t *outputs) {
         }
 }
 
-const Kernels scalar_kernels = {sample, foreground, learn, weigh};
+const Kernels scalar_kernels = {sample, list, learn, weigh};

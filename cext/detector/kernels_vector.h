@@ -1,5 +1,6 @@
 /* The vector twins of kernels_scalar.c, written once for AVX2 and NEON. The including file supplies LANES, the type
- * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, lane_bits and gather.
+ * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, any, lane_bits, gather,
+ * and shuffled, for the type Bytes.
  * For the network it supplies the type Sums, add_products of signed lanes, pair_totals, which gives 32 bits for each
  * two neighbouring lanes, and narrowed, which takes those back to 16 bits within limits. */
 #include <string.h>
@@ -41,29 +42,37 @@ static void sample(const uint16_t *pixels, int step, uint16_t *samples, int coun
     }
 }
 
-static int foreground(const uint16_t *samples, int stride, const uint16_t *limit, const uint16_t *nearest,
-                      Tolerance surface, int blocks, uint16_t *bits) {
-    int count = 0;
-    for (int block = 0; block < blocks; block++) {
-        unsigned found = 0;
-        for (int lane = 0, i = block * BLOCK; lane < BLOCK; lane += LANES, i += LANES) {
-            Lanes depth = load(samples + i);
-            Lanes wanted = at_most(load(nearest + lane), depth) & ~at_most(load(limit + i), depth);
-            if (!lane_bits(wanted)) continue;
-            Lanes tolerance = tolerances_at(surface, depth), support = all(0);
-            for (int row = -1; row <= 1; row++)
-                for (int column = -1; column <= 1; column++) {
-                    int j = i + row * stride + column;
-                    Lanes other = load(samples + j);
-                    if (row || column)
-                        support -= at_most(distance(other, depth), tolerance) & ~at_most(load(limit + j), other);
-                }
-            found |= lane_bits(wanted & at_most(all(MIN_SUPPORT), support)) << lane;
-        }
-        bits[block] = found;
-        if (found) count += __builtin_popcount(found);
+typedef uint16_t Eight __attribute__((vector_size(16)));
+
+/* Appends the `chosen` ones of the eight samples from `column` on, and returns how many those are. */
+static inline int pack(const uint16_t *samples, int row, int column, unsigned chosen, Listing into, int at) {
+    Bytes shuffle, depths;
+    memcpy(&shuffle, packing_shuffles[chosen], sizeof shuffle);
+    memcpy(&depths, samples + column, sizeof depths);
+    depths = shuffled(depths, shuffle);
+    Eight rows = (Eight){0} + (uint16_t)row, columns = ((Eight)shuffle >> 9) + (uint16_t)column;
+    memcpy(into.rows + at, &rows, sizeof rows);
+    memcpy(into.columns + at, &columns, sizeof columns);
+    memcpy(into.depths + at, &depths, sizeof depths);
+    return __builtin_popcount(chosen);
+}
+
+static int list(const uint16_t *foreground, int stride, int row, int count, const uint16_t *nearest, Tolerance surface,
+                Listing into) {
+    int listed = 0;
+    for (int i = 0; i < count; i += LANES) {
+        Lanes depth = load(foreground + i), wanted = at_most(load(nearest + (unsigned)i % BLOCK), depth);
+        if (!any(wanted)) continue;
+        Lanes tolerance = tolerances_at(surface, depth), support = all(0);
+        const uint16_t *above = foreground + i - stride;
+        for (int down = 0; down < 3; down++, above += stride)
+            for (int aside = -1; aside <= 1; aside++)
+                if (down != 1 || aside) support -= at_most(distance(load(above + aside), depth), tolerance);
+        unsigned chosen = lane_bits(wanted & at_most(all(MIN_SUPPORT), support));
+        for (int lane = 0; lane < LANES; lane += 8)
+            listed += pack(foreground, row, i + lane, chosen >> lane & UINT8_MAX, into, listed);
     }
-    return count;
+    return listed;
 }
 
 static void learn(BackgroundRow row, Learning learning, int count) {
@@ -71,6 +80,7 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         Lanes seen = load(row.samples + i), background = load(row.background + i), held = load(row.held + i);
         Lanes evidence = load(row.evidence + i), rival = load(row.rival + i);
         Lanes blank = is_zero(seen), depth = minimum(seen | blank, load(row.horizon + i));
+        if (!any(~is_zero((depth ^ background) | evidence))) continue; /* as all over the floor: nothing would change */
         Lanes margin = tolerances_at(learning.margin, depth);
         Lanes weight = choose(at_most(depth, background), all(learning.nearer), all(learning.farther));
         weight = choose(blank, all(learning.blank) & is_zero(held), weight & at_most(minimum(background, held), depth));

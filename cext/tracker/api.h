@@ -94,6 +94,9 @@ void ds_track(DsTracker *tracker, const DsTop *tops, int count, double t, double
 /* Settles the crossings of those who were last seen past a line, and forgets everyone. */
 void ds_give_up_all(DsTracker *tracker);
 
+/* The number of the group to which one of the findings' crossings belongs. Ask once for each that counts. */
+int ds_join_group(DsTracker *tracker, const DsCrossing *crossing);
+
 /* For the second opinion: follows the movers of the last frame over the lines. Returns how many passings it found. */
 int ds_follow_movers(DsTracker *tracker, const DsMover *movers, int count, const DsTop *tops, int top_count);
 

@@ -28,6 +28,7 @@
 #define STRAIGHT_S 6.0 /* ...unless that has lasted long enough to hold stops and turns */
 
 _Static_assert(offsetof(DsPerson, x) == 8 && sizeof(DsPerson) == 80, "tracker.py reads it as i4x3d48x");
+_Static_assert(offsetof(DsPass, is_in) == 28, "and this as 3di?");
 
 DsTracker *ds_tracker_new(bool must_walk) {
     DsTracker *tracker = or_abort(calloc(1, sizeof *tracker));
@@ -43,7 +44,7 @@ void ds_tracker_free(DsTracker *tracker) {
                      findings->standing.items, findings->passings.items,  tracker->lines.items,
                      tracker->tracks.items,   tracker->lost.items,       tracker->walks.items,
                      tracker->followers.items, tracker->candidates.items, tracker->pairings.items,
-                     tracker->tops_by_x.items};
+                     tracker->tops_by_x.items, tracker->members.items};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) free(lists[i]);
     free(tracker);
 }

@@ -86,15 +86,24 @@ typedef struct {
     Look looks[MOVER_LOOKS];
 } Walk;
 
+/* Someone who has lately crossed. */
+typedef struct {
+    DsPerson person;
+    DsPass passed;
+    int group;
+    double opened_t; /* when the group's first crossed */
+} Member;
+
 struct DsTracker {
     DsFindings findings;
     bool must_walk;
     double t, interval_s; /* of the last frame */
-    int last_id;
+    int last_id, last_group;
     Lines lines;
     Tracks tracks;
     Tracks lost; /* people, and those who look like people and have yet to walk */
     LIST(Walk) walks;
+    LIST(Member) members;
 
     /* Kept only so that a frame need not allocate them. */
     Tracks followers, candidates; /* the first has the track of each top */

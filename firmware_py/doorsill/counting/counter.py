@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 
-from doorsill.counting.groups import Groups
 from doorsill.counting.mirrors import Mirrors
 from doorsill.counting.tracker import Tracker, path_of
 from doorsill.counting.zones import ZoneWatch
@@ -32,7 +31,7 @@ class Counter:
         self.tracker = Tracker(must_walk)
         self.t = 0.0  # the tracker's time, which never jumps...
         self.jumped_s = 0.0  # ...and how far the caller's is ahead of it
-        self._groups = Groups()
+        self.ignored_tops: list[Head] = []  # of the last frame
         self._zones: list[ZoneWatch] = []
         self._interval_s = FIRST_INTERVAL_S
         self._counted_t = -math.inf
@@ -45,6 +44,7 @@ class Counter:
             if len(set(names)) < len(names):
                 raise DoorsillError(f"two {kind} are called {max(names, key=names.count)!r}; rename one")
         self._ignored = list(ignored)
+        self.ignored_tops = []
         self.tracker.set_lines(lines)
         self.mirrors.configure(lines)
         known = {watch.zone.name: watch for watch in self._zones if watch.zone in zones}
@@ -61,7 +61,10 @@ class Counter:
             self._interval_s = step_s if step_s < LONGEST_INTERVAL_S else LONGEST_INTERVAL_S
         self.t += step_s if step_s > 0 else 1e-6
         if self._ignored:
-            tops = native_tops([top for top in heads_of(tops) if not self.ignores(top.x, top.y)])
+            seen = heads_of(tops)
+            self.ignored_tops = [top for top in seen if self.ignores(top.x, top.y)]
+            if self.ignored_tops:
+                tops = native_tops([top for top in seen if top not in self.ignored_tops])
         self.tracker.track(tops, self.t, self._interval_s)
         result.people = self.tracker.people()
         self._take_crossings(result)
@@ -94,16 +97,13 @@ class Counter:
 
     def _take_crossings(self, result: Result) -> None:
         for passed, found in self.tracker.crossings():
-            line, direction, t, place = passed
-            person = found.person
+            line, direction, person = passed.line, passed.direction, found.person
             height_m = round(person.height_m, 2)
-            if not line.min_height_m <= height_m < line.max_height_m or self.ignores(*place):
+            if not line.min_height_m <= height_m < line.max_height_m or (self._ignored and self.ignores(*passed.place)):
                 continue
             if not found.is_settled:
                 result.steps.append(Step(line.name, direction))
             elif not self.mirrors.is_double(passed, height_m):
-                group = self._groups.assign(passed, person, result.people, self.tracker.findings.people.items)
-                result.crossings.append(
-                    Crossing(line.name, direction, person.id, t + self.jumped_s, height_m, path_of(found), group)
-                )
+                t, group = passed.t + self.jumped_s, self.tracker.join_group(found)
+                result.crossings.append(Crossing(line.name, direction, person.id, t, height_m, path_of(found), group))
                 self._counted_t = self.t

@@ -8,7 +8,8 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from itertools import combinations, pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from doorsill.counting.tracker import Pass
 from doorsill.results import Mirror
@@ -26,7 +27,7 @@ FORGET_AFTER = 20  # doubts, of which each person near the glass raises one: the
 PAIR_MAKES_UP_FOR = 3  # doubts; so a third of the people must have an exact reflection
 
 
-class _Pass(NamedTuple):
+class _Pass(Struct, gc=False):
     t: float
     is_in: bool
     height_m: float
@@ -46,8 +47,9 @@ class _Watch:
 
     def is_double(self, new: _Pass) -> bool:
         if not self.mirror:
+            may_be_paired = bool(self._unpaired) and new.is_like(self._unpaired[-1], SAME_S, SAME_HEIGHT_M)
             self._unpaired.append(new)
-            if any(abs(new.t - it.t) <= SAME_S and it is not new for it in self._unpaired):
+            if may_be_paired:
                 self.mirror = _mirror_between(sorted(self._unpaired, key=lambda it: it.t))
             if self.mirror:
                 self._unpaired.clear()

@@ -10,11 +10,12 @@ from doorsill.shapes import Line, Zone
 from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.detector import Detector
+from doorsill.vision.native import HEAD_SCORE
 from doorsill.vision.sightlines import Sightlines
 
 
 class PeopleCounter:
-    """Counts people over `lines` and in `zones`, and pays no heed to anything in the `ignored` areas."""
+    """Counts people over `lines` and in `zones`, and follows nothing in the `ignored` areas."""
 
     def __init__(
         self,
@@ -42,6 +43,8 @@ class PeopleCounter:
         if late:
             result.crossings[:0] = late
         result.heads = counter.tracker.heads()
+        if counter.ignored_tops:
+            result.heads += [top for top in counter.ignored_tops if top.score >= HEAD_SCORE]
         detector.learn(self._standing)
         self._second_opinion.update(detector, result.crossings)
         if result.people and detector.condition in ("uncertain", "degraded"):

@@ -1,9 +1,11 @@
 """The C tracker, with its memory owned by Python. cext/tracker/api.h explains what it finds."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import count, starmap
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from doorsill._native import ffi, lib
 from doorsill.results import Direction, Head, Person
@@ -11,10 +13,11 @@ from doorsill.shapes import Line, Point
 from doorsill.vision.native import NativeList, heads_of
 
 _PERSON = struct.Struct("i4x3d48x")  # the start of a DsPerson; counter.c asserts its layout
+_PASS = struct.Struct("3di?")  # a DsPass, with which a DsCrossing and a DsPassing start
 _POINT = struct.Struct("2d")
 
 
-class Pass(NamedTuple):
+class Pass(Struct, gc=False):
     """When and where a line was stepped over."""
 
     line: Line
@@ -56,19 +59,26 @@ class Tracker:
 
     def crossings(self) -> list[tuple[Pass, Any]]:
         """Each with its DsCrossing."""
-        return [*self._with_passes(self._crossings)] if self._crossings.count else []
+        return self._with_passes(self._crossings) if self._crossings.count else []
+
+    def join_group(self, crossing: Any) -> int:
+        group: int = lib.ds_join_group(self._handle, crossing)
+        return group
 
     def follow(self, movers: NativeList, tops: NativeList) -> list[tuple[Pass, Any]]:
         """The passings that these movers complete, each with its DsPassing."""
         if not lib.ds_follow_movers(self._handle, movers.items, movers.count, tops.items, tops.count):
             return []
-        return [*self._with_passes(self.findings.passings)]
+        return self._with_passes(self.findings.passings)
 
-    def _with_passes(self, found: NativeList) -> Iterator[tuple[Pass, Any]]:
-        for item in found.items[0 : found.count]:
-            passed = item.passed
-            if line := self._lines.get(passed.line_key):
-                yield Pass(line, "in" if passed.is_in else "out", passed.t, (passed.place.x, passed.place.y)), item
+    def _with_passes(self, found: NativeList) -> list[tuple[Pass, Any]]:
+        passes, items = [], found.items
+        for index in range(found.count):
+            item = items + index
+            t, x, y, key, is_in = _PASS.unpack_from(ffi.buffer(item))
+            if line := self._lines.get(key):
+                passes.append((Pass(line, "in" if is_in else "out", t, (x, y)), item))
+        return passes
 
 
 def path_of(crossing: Any) -> list[Point]:

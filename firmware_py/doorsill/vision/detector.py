@@ -13,6 +13,7 @@ from doorsill.vision.floor.proof import Sightings
 from doorsill.vision.floor.watch import FloorWatch
 from doorsill.vision.native import NativeDetector, NativeList, heads_of
 
+_UINT16 = np.dtype(np.uint16)
 _LONGEST_STEP_S = 1.0  # a longer gap between frames is a pause, or a clock that jumped
 
 
@@ -80,17 +81,16 @@ class Detector:
 
     def look(self, depth: Depth, t: float) -> None:
         """The first half of `detect`, for a caller that knows better who is where."""
-        if not isinstance(depth, np.ndarray) or depth.dtype != np.uint16 or depth.shape != self._shape:
+        if not isinstance(depth, np.ndarray) or depth.dtype != _UINT16 or depth.shape != self._shape:
             found = f"{depth.dtype} of shape {depth.shape}" if isinstance(depth, np.ndarray) else type(depth).__name__
             raise DoorsillError(f"depth must be a numpy uint16 array of the camera's shape {self._shape}, not {found}")
         if not math.isfinite(t):
             raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
         flags = depth.flags
-        if not (flags.c_contiguous and flags.aligned):
-            depth = depth.copy()
-        self._native.sample(depth)
+        self._native.sample(depth if flags.c_contiguous and flags.aligned else depth.copy())
         t, floor = float(t), self._floor
-        self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)
+        step_s = t - self._last_t
+        self._elapsed_s = 0.0 if step_s < 0 else step_s if step_s < _LONGEST_STEP_S else _LONGEST_STEP_S
         self._last_t = t
         self._unchecked_s += self._elapsed_s
         if self._unchecked_s >= self._check_after_s:
