@@ -23,10 +23,12 @@
  * more than carts and doors need. Every head earns more, so that a crowd is never cut short. */
 enum { EFFORT_PER_PASS = 7000, EFFORT_PER_HEAD = 1500 };
 
-static bool is_free(const DsDetector *detector, const Peak *peak) { return !detector->cells[peak->cell].is_taken; }
+static bool is_free(const DsDetector *detector, const Peak *peak) {
+    return detector->plan[detector->cells[peak->cell].place];
+}
 
 static void accept(DsDetector *detector, const Peak *peak, const Region *region) {
-    detector->cells[peak->cell].is_taken = true;
+    detector->plan[detector->cells[peak->cell].place] = 0;
     bool is_large = take_region(detector, &peak->top, region) >= LEAST_AREA_M2;
     if (is_large && peak->measures.depth_m <= detector->range_m && detector->found_count < DS_MAX_TOPS)
         detector->found[detector->found_count++] = *peak;

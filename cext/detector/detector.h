@@ -29,6 +29,7 @@ enum {
     PLAN_SIDE = 416, /* cells, centred beneath the camera */
     PLAN_RIM = 48,   /* kept empty, so that a search round a cell needs no bounds */
     REGION_CELLS = 9,
+    MAX_REGION_CELLS = (2 * REGION_CELLS + 1) * (2 * REGION_CELLS + 1),
     MAX_POINTS = 30031, /* no power of two, or the lists would all compete for one part of the cache */
     MAX_PEAKS = 256,
     PROBE_COLUMNS = 32,
@@ -59,18 +60,21 @@ typedef struct {
 
 /* An occupied cell of the plan view. Cell 0 stands for every empty one. */
 typedef struct {
-    Vector top; /* its highest point */
+    union {
+        Vector top; /* its highest point */
+        struct {
+            int highest, lowest; /* until that is known: see fill_plan */
+        };
+    };
     float bottom_m, area_m2;
     int place;           /* row * PLAN_SIDE + column */
     uint16_t last_point; /* starts the list of its points near the top; 0 ends a list */
-    bool is_taken;       /* by a top */
-    int highest, lowest; /* while it is being filled: see fill_plan */
 } Cell;
 
 /* The occupied cells round a place that no top has taken. */
 typedef struct {
     int count;
-    uint16_t cells[(2 * REGION_CELLS + 1) * (2 * REGION_CELLS + 1) + 1];
+    uint16_t cells[MAX_REGION_CELLS + 1];
 } Region;
 
 /* A local maximum of the plan view. */
@@ -136,7 +140,7 @@ struct DsDetector {
     Marks marks;
     Points points;
     Cell cells[MAX_POINTS + 2];
-    uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells, or 0 */
+    uint16_t plan[PLAN_SIDE * PLAN_SIDE]; /* indices of cells; 0 if empty, or taken by a top */
     uint16_t queue[MAX_POINTS + 1];
     Peak peaks[MAX_PEAKS];
     Peak found[DS_MAX_TOPS];
@@ -165,9 +169,14 @@ float hidden_share(const DsDetector *detector, const DsTop *top);
 float embedded_share(const DsDetector *detector, const DsTop *top);
 float clearance_m(const DsDetector *detector, const DsTop *top);
 
-/* libm's fminf and fmaxf are calls, for the sake of NaNs that cannot arise here. */
+/* Each is one instruction, but only if it is spelt with that processor's rule for NaNs, which cannot arise here. */
+#ifdef __aarch64__
+static inline float smaller(float a, float b) { return fminf(a, b); }
+static inline float larger(float a, float b) { return fmaxf(a, b); }
+#else
 static inline float smaller(float a, float b) { return a < b ? a : b; }
 static inline float larger(float a, float b) { return a > b ? a : b; }
+#endif
 static inline float clamp(float value, float low, float high) { return smaller(larger(value, low), high); }
 static inline float square(float value) { return value * value; }
 

@@ -57,16 +57,22 @@ typedef struct {
     Vector points[MAX_CAP_POINTS];
 } Cap;
 
+/* The cells' lists are walked side by side through one queue, since the end of each would be a mispredicted branch. */
 static void gather_cap(const DsDetector *detector, const Region *region, const DsTop *top, Cap *cap) {
     Vector origin = {top->x, top->y, top->z};
-    int count = 0;
+    uint16_t queue[MAX_CAP_POINTS + MAX_REGION_CELLS + 1];
+    int queued = 0, count = 0;
     for (int i = 0; i < region->count; i++) {
         const Cell *cell = detector->cells + region->cells[i];
-        if (cell->top[2] < top->z - CAP_M || cell->top[2] > top->z + TALLER_M) continue;
-        for (int point = cell->last_point; point && count < MAX_CAP_POINTS; point = detector->points.earlier[point]) {
-            cap->points[count] = point_numbered(detector, point) - origin;
-            count += cap->points[count][2] > -CAP_M;
-        }
+        queue[queued] = cell->last_point;
+        queued += (cell->top[2] >= top->z - CAP_M) & (cell->top[2] <= top->z + TALLER_M);
+    }
+    for (int next = 0; next < queued && next < MAX_CAP_POINTS; next++) {
+        int point = queue[next], earlier = detector->points.earlier[point];
+        queue[queued] = earlier;
+        queued += earlier != 0;
+        cap->points[count] = point_numbered(detector, point) - origin;
+        count += detector->points.z[point] - top->z > -CAP_M;
     }
     cap->count = count;
 }

@@ -40,7 +40,7 @@ extern uint8_t packing_shuffles[256][16];
 /* A layer of the network, in whole numbers. The same weights turn each group of inputs into a group of outputs. */
 enum { MOST_VALUE = 4095 /* of an output, so that the next layer's sums fit into 32 bits */ };
 typedef struct {
-    int groups, inputs, outputs; /* `outputs` is a multiple of BLOCK; after an odd number of inputs, one more is read */
+    int groups, inputs, outputs; /* `outputs` is a multiple of BLOCK; `inputs` is one of 4, or one less than that */
     int shift;                   /* from a sum to an output */
     int least;                   /* of an output */
     const int16_t *weights;      /* by pair of inputs, then by output, then for each of the pair */

@@ -13,7 +13,7 @@ static inline Lanes distance(Lanes a, Lanes b) { return reduce(a, b) | reduce(b,
 static inline Lanes average(Lanes a, Lanes b) { return (Lanes)_mm256_avg_epu16((__m256i)a, (__m256i)b); }
 static inline Lanes multiply_high(Lanes a, Lanes b) { return (Lanes)_mm256_mulhi_epu16((__m256i)a, (__m256i)b); }
 
-static inline bool any(Lanes mask) { return _mm256_movemask_epi8((__m256i)mask); }
+static inline bool any(Lanes a) { return !_mm256_testz_si256((__m256i)a, (__m256i)a); }
 
 typedef __m128i Bytes;
 static inline Bytes shuffled(Bytes bytes, Bytes order) { return _mm_shuffle_epi8(bytes, order); }
@@ -37,16 +37,31 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     return picked;
 }
 
-typedef __m256i Sums;
+typedef struct {
+    __m256i low, high;
+} Sums, Weights;
 
-static inline Sums add_products(Sums sums, Lanes a, Lanes b) {
-    return _mm256_add_epi32(sums, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+static inline Weights load_weights(const void *from) {
+    return (Weights){_mm256_loadu_si256(from), _mm256_loadu_si256((const __m256i_u *)from + 1)};
 }
 
-static inline Lanes pair_totals(Sums sums) { return (Lanes)sums; }
+static inline Sums load_sums(const int32_t *from) { return load_weights(from); }
 
-static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
-    __m256i both = _mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)low, (__m256i)high), _MM_SHUFFLE(3, 1, 2, 0));
+static inline Sums add_pair(Sums sums, const int16_t *inputs, Weights weights) {
+    int32_t both;
+    __builtin_memcpy(&both, inputs, sizeof both);
+    __m256i pair = _mm256_set1_epi32(both);
+    return (Sums){_mm256_add_epi32(sums.low, _mm256_madd_epi16(pair, weights.low)),
+                  _mm256_add_epi32(sums.high, _mm256_madd_epi16(pair, weights.high))};
+}
+
+static inline Sums add_products(Sums sums, const int16_t *inputs, Weights first, Weights second) {
+    return add_pair(add_pair(sums, inputs, first), inputs + 2, second);
+}
+
+static inline Lanes narrowed(Sums sums, int shift, int least, int most) {
+    __m256i both = _mm256_packs_epi32(_mm256_srai_epi32(sums.low, shift), _mm256_srai_epi32(sums.high, shift));
+    both = _mm256_permute4x64_epi64(both, _MM_SHUFFLE(3, 1, 2, 0));
     return (Lanes)_mm256_min_epi16(_mm256_max_epi16(both, _mm256_set1_epi16(least)), _mm256_set1_epi16(most));
 }
 

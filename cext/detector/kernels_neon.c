@@ -12,7 +12,7 @@ static inline Lanes distance(Lanes a, Lanes b) { return vabdq_u16(a, b); }
 static inline Lanes average(Lanes a, Lanes b) { return vrhaddq_u16(a, b); }
 static inline unsigned lane_bits(Lanes mask) { return vaddvq_u16(mask & (Lanes){1, 2, 4, 8, 16, 32, 64, 128}); }
 
-static inline bool any(Lanes mask) { return vget_lane_u64((uint64x1_t)vmovn_u16(mask), 0); }
+static inline bool any(Lanes a) { return vget_lane_u64((uint64x1_t)vqmovn_u16(a), 0); }
 
 typedef uint8x16_t Bytes;
 static inline Bytes shuffled(Bytes bytes, Bytes order) { return vqtbl1q_u8(bytes, order); }
@@ -37,15 +37,28 @@ typedef struct {
     int32x4_t low, high;
 } Sums;
 
-static inline Sums add_products(Sums sums, Lanes a, Lanes b) {
-    return (Sums){vmlal_s16(sums.low, vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
-                  vmlal_high_s16(sums.high, (int16x8_t)a, (int16x8_t)b)};
+typedef int16x8x2_t Weights;
+
+static inline Sums load_sums(const int32_t *from) { return (Sums){vld1q_s32(from), vld1q_s32(from + 4)}; }
+static inline Weights load_weights(const int16_t *from) { return vld2q_s16(from); }
+
+/* A macro, since the lane must be a constant. */
+#define ADD_INPUT(sums, weights, inputs, lane)                       \
+    (Sums) {                                                         \
+        vmlal_lane_s16((sums).low, vget_low_s16(weights), inputs, lane), \
+            vmlal_high_lane_s16((sums).high, weights, inputs, lane)  \
+    }
+
+static inline Sums add_products(Sums sums, const int16_t *inputs, Weights first, Weights second) {
+    int16x4_t four = vld1_s16(inputs);
+    sums = ADD_INPUT(sums, first.val[0], four, 0);
+    sums = ADD_INPUT(sums, first.val[1], four, 1);
+    sums = ADD_INPUT(sums, second.val[0], four, 2);
+    return ADD_INPUT(sums, second.val[1], four, 3);
 }
 
-static inline Lanes pair_totals(Sums sums) { return (Lanes)vpaddq_s32(sums.low, sums.high); }
-
-static inline Lanes narrowed(Lanes low, Lanes high, int least, int most) {
-    int16x8_t both = vqmovn_high_s32(vqmovn_s32((int32x4_t)low), (int32x4_t)high);
+static inline Lanes narrowed(Sums sums, int shift, int least, int most) {
+    int16x8_t both = vqmovn_high_s32(vqmovn_s32(sums.low >> shift), sums.high >> shift);
     return (Lanes)vminq_s16(vmaxq_s16(both, vdupq_n_s16(least)), vdupq_n_s16(most));
 }
 

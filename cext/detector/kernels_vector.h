@@ -1,8 +1,8 @@
 /* The vector twins of kernels_scalar.c, written once for AVX2 and NEON. The including file supplies LANES, the type
  * Lanes, and minimum, reduce (saturating), distance, average (rounding up), multiply_high, any, lane_bits, gather,
  * and shuffled, for the type Bytes.
- * For the network it supplies the type Sums, add_products of signed lanes, pair_totals, which gives 32 bits for each
- * two neighbouring lanes, and narrowed, which takes those back to 16 bits within limits. */
+ * For the network it supplies the types Sums, of 32 bits for each lane, and Weights, of a pair of inputs for each lane;
+ * load_sums and load_weights; add_products, of four inputs; and narrowed, which shifts sums and keeps them in limits. */
 #include <string.h>
 
 static inline Lanes load(const uint16_t *from) {
@@ -23,10 +23,9 @@ static inline Lanes tolerances_at(Tolerance tolerance, Lanes depth) {
 
 static inline __attribute__((always_inline)) void sample_by(const uint16_t *pixels, int step, uint16_t *samples,
                                                             int count) {
-    for (int next = 0; next < count; next += LANES) {
-        int first = next < count - LANES ? next : count - LANES;
-        store(samples + first, gather(pixels + first * step, step));
-    }
+    ptrdiff_t last = count - LANES; /* which may overlap the one before */
+    for (ptrdiff_t first = 0; first < last; first += LANES) store(samples + first, gather(pixels + first * step, step));
+    store(samples + last, gather(pixels + last * step, step));
 }
 
 static void sample(const uint16_t *pixels, int step, uint16_t *samples, int count) {
@@ -61,6 +60,8 @@ static int list(const uint16_t *foreground, int stride, int row, int count, cons
                 Listing into) {
     int listed = 0;
     for (int i = 0; i < count; i += LANES) {
+        while (!any(load(foreground + i))) /* a tight loop, since most of a picture is background */
+            if ((i += LANES) >= count) return listed;
         Lanes depth = load(foreground + i), wanted = at_most(load(nearest + (unsigned)i % BLOCK), depth);
         if (!any(wanted)) continue;
         Lanes tolerance = tolerances_at(surface, depth), support = all(0);
@@ -80,7 +81,7 @@ static void learn(BackgroundRow row, Learning learning, int count) {
         Lanes seen = load(row.samples + i), background = load(row.background + i), held = load(row.held + i);
         Lanes evidence = load(row.evidence + i), rival = load(row.rival + i);
         Lanes blank = is_zero(seen), depth = minimum(seen | blank, load(row.horizon + i));
-        if (!any(~is_zero((depth ^ background) | evidence))) continue; /* as all over the floor: nothing would change */
+        if (!any((depth ^ background) | evidence)) continue; /* as all over the floor: nothing would change */
         Lanes margin = tolerances_at(learning.margin, depth);
         Lanes weight = choose(at_most(depth, background), all(learning.nearer), all(learning.farther));
         weight = choose(blank, all(learning.blank) & is_zero(held), weight & at_most(minimum(background, held), depth));
@@ -102,31 +103,25 @@ static void learn(BackgroundRow row, Learning learning, int count) {
     }
 }
 
-typedef int32_t Totals __attribute__((vector_size(sizeof(Lanes)), aligned(sizeof(int32_t))));
 enum { GROUPS_AT_ONCE = 4 };
 
 /* Works on LANES outputs of each of `groups` groups at once, so that all the sums stay in registers. */
 static inline __attribute__((always_inline)) void weigh_by(Layer layer, const int16_t *inputs, int16_t *outputs,
                                                            int groups) {
+    ptrdiff_t pitch = 2 * layer.outputs; /* from the weights of one pair of inputs to those of the next */
     for (int group = 0; group < layer.groups; group += groups, inputs += groups * layer.inputs)
         for (int output = 0; output < layer.outputs; output += LANES) {
-            Sums sums[GROUPS_AT_ONCE][2] = {0};
-            const uint16_t *weights = (const uint16_t *)layer.weights + 2 * output;
-            for (int i = 0; i < layer.inputs; i += 2, weights += 2 * layer.outputs)
-                for (int k = 0; k < groups; k++) {
-                    int32_t pair;
-                    memcpy(&pair, inputs + k * layer.inputs + i, sizeof pair);
-                    for (int half = 0; half < 2; half++)
-                        sums[k][half] =
-                            add_products(sums[k][half], (Lanes)((Totals){0} + pair), load(weights + half * LANES));
-                }
-            for (int k = 0; k < groups; k++) {
-                int first = (group + k) * layer.outputs + output;
-                const Totals *biases = (const Totals *)(layer.biases + first);
-                Totals low = ((Totals)pair_totals(sums[k][0]) + biases[0]) >> layer.shift;
-                Totals high = ((Totals)pair_totals(sums[k][1]) + biases[1]) >> layer.shift;
-                store((uint16_t *)outputs + first, narrowed((Lanes)low, (Lanes)high, layer.least, MOST_VALUE));
+            Sums sums[GROUPS_AT_ONCE];
+            for (int k = 0; k < groups; k++) sums[k] = load_sums(layer.biases + (group + k) * layer.outputs + output);
+            const int16_t *weights = layer.weights + 2 * output;
+            for (ptrdiff_t i = 0; i < layer.inputs; i += 4, weights += 2 * pitch) {
+                Weights first = load_weights(weights), second = load_weights(weights + pitch);
+                for (int k = 0; k < groups; k++)
+                    sums[k] = add_products(sums[k], inputs + k * layer.inputs + i, first, second);
             }
+            for (int k = 0; k < groups; k++)
+                store((uint16_t *)outputs + (group + k) * layer.outputs + output,
+                      narrowed(sums[k], layer.shift, layer.least, MOST_VALUE));
         }
 }
 

@@ -70,24 +70,19 @@ void gather_region(DsDetector *detector, const DsTop *round, Region *region) {
             occupied += index != 0;
         }
     }
-    int count = 0;
-    for (int i = 0; i < occupied; i++) {
-        int index = region->cells[count] = region->cells[i];
-        count += !detector->cells[index].is_taken;
-    }
-    region->count = count;
+    region->count = occupied;
     detector->effort += EFFORT_PER_REGION + occupied;
 }
 
-/* Returns the area that it took. */
+/* Takes cells off the plan, and returns their area. */
 float take_region(DsDetector *detector, const DsTop *round, const Region *region) {
     float chest_m = round->score >= HEAD_SCORE ? round->z - CHEST_M : TALLEST_M;
     float area_m2 = 0;
     for (int i = 0; i < region->count; i++) {
-        Cell *cell = detector->cells + region->cells[i];
+        const Cell *cell = detector->cells + region->cells[i];
         float radius_m = cell->top[2] > chest_m ? HEAD_RADIUS_M : TRUNK_RADIUS_M;
         bool is_near = square(cell->top[0] - round->x) + square(cell->top[1] - round->y) < square(radius_m);
-        cell->is_taken |= is_near;
+        detector->plan[cell->place] &= -!is_near;
         area_m2 += is_near * cell->area_m2;
     }
     return area_m2;

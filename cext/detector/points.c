@@ -18,7 +18,7 @@ enum { OCTAVES = 5, TICKS_PER_M = 4096, USUAL_MOST_POINTS = 10000 };
 enum { PAGES_AHEAD = 24, ROWS_AHEAD = 4, CACHE_LINE_PIXELS = 32 };
 enum { ROWS_BEHIND = 2 }; /* a row is listed once the one below it has long been stored, or reading that would stall */
 
-_Static_assert(TALLEST_M * TICKS_PER_M <= INT16_MAX, "fill_plan packs a height into 16 bits");
+_Static_assert(TALLEST_M * TICKS_PER_M <= INT16_MAX, "a height is packed into 16 bits");
 _Static_assert(MAX_POINTS <= UINT16_MAX, "and a point's number into the other 16");
 
 static int octave_of(int index) { return __builtin_ctz(index | 1 << (OCTAVES - 1)); }
@@ -67,7 +67,6 @@ static void fill_plan(DsDetector *detector, int count) {
         detector->plan[place] = index;
         Cell *cell = detector->cells + index;
         int ticks = points->ticks[number], highest = ticks << 16 | number;
-        cell->place = place;
         cell->area_m2 += points->area_m2[number];
         cell->highest = highest = cell->highest > highest ? cell->highest : highest;
         cell->lowest = cell->lowest > INT16_MAX - ticks ? cell->lowest : INT16_MAX - ticks;
@@ -75,8 +74,9 @@ static void fill_plan(DsDetector *detector, int count) {
         cell->last_point = ticks + (int)(CAP_M * TICKS_PER_M) > highest >> 16 ? number : cell->last_point;
     }
     for (Cell *cell = detector->cells + 1; cell <= detector->cells + cells; cell++) {
-        cell->top = point_numbered(detector, cell->highest & UINT16_MAX);
         cell->bottom_m = (INT16_MAX - cell->lowest) / (float)TICKS_PER_M;
+        cell->place = points->places[cell->highest & UINT16_MAX];
+        cell->top = point_numbered(detector, cell->highest & UINT16_MAX);
     }
     detector->cell_count = cells;
 }
@@ -100,8 +100,8 @@ static void sample_row(DsDetector *detector, const uint16_t *frame, int row) {
 }
 
 static void keep_foreground(const uint16_t *samples, const uint16_t *limit, uint16_t *restrict foreground, int count) {
-    for (int block = 0; block < count; block += BLOCK)
-        for (int i = block; i < block + BLOCK; i++) foreground[i] = samples[i] & -(samples[i] < limit[i]);
+    for (; count > 0; count -= BLOCK, samples += BLOCK, limit += BLOCK, foreground += BLOCK)
+        for (int i = 0; i < BLOCK; i++) foreground[i] = samples[i] & -(samples[i] < limit[i]);
 }
 
 static float focal_of(const DsDetector *detector) {

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from doorsill.vision.grid import TICK_S, Grid
 
 HOLD_S = 0.3  # how long a tick waits for late grids
@@ -27,7 +29,7 @@ class Tick(NamedTuple):
     stamps: dict[str, float]  # when each was captured, in site time but for its appliance's lag
 
 
-class _Timed(NamedTuple):
+class _Timed(Struct, gc=False):
     t: float
     stamp: float
     grid: Grid
@@ -96,7 +98,9 @@ class Timeline:
         clock.first_late_at = None
         clock.heard_at = now
         clock.newest_t = max(clock.newest_t, t)
-        grids = self._pending.setdefault(index, _Pending(now)).grids
+        if index not in self._pending:
+            self._pending[index] = _Pending(now)
+        grids = self._pending[index].grids
         if name not in grids or abs(t - index * TICK_S) < abs(grids[name].t - index * TICK_S):
             grids[name] = _Timed(t, stamp, grid)
         return True

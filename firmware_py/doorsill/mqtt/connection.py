@@ -1,6 +1,5 @@
 """One connection to a broker, or the reason why there is none. It has no thread: its owner says when to read."""
 
-import contextlib
 import functools
 import os
 import select
@@ -8,8 +7,9 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from msgspec import Struct
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311, WebsocketConnectionError
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -29,7 +29,7 @@ MOST_READ_AT_ONCE = 5000
 HANGS_UP = "it hangs up"  # as the reason for a refusal
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     topic: str
     payload: bytes
     retained: bool
@@ -122,12 +122,12 @@ class Connection:
         """Take what has come into `answers` and `messages`."""
         # paho also reports each message of QoS 0 as it leaves, which costs time and could pass for an answer.
         self._client.on_publish = self._note_answer
+        pending = getattr(self._client.socket(), "pending", None)  # what TLS has read ahead
         for _ in range(MOST_READ_AT_ONCE):
             before = len(self.answers) + len(self.messages)
             self._client.loop_read()
-            pending = getattr(self._client.socket(), "pending", None)  # what TLS has read ahead
-            is_buffered = pending and pending()
-            if len(self.answers) + len(self.messages) == before and not is_buffered:
+            is_idle = len(self.answers) + len(self.messages) == before
+            if is_idle and not (pending and self._client.socket() and pending()):
                 break
         self._client.on_publish = None
 
@@ -241,8 +241,10 @@ class Connection:
         self.answers.append((packet_id, str(reason) if reason.is_failure else ""))
 
     def _note_message(self, _: Client, __: object, message: MQTTMessage) -> None:
-        with contextlib.suppress(UnicodeError):  # no topic of ours is anything but UTF-8
+        try:
             self.messages.append(Message(message.topic, bytes(message.payload), bool(message.retain)))
+        except UnicodeError:  # no topic of ours is anything but UTF-8
+            return
 
 
 @functools.cache

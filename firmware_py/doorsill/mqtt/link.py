@@ -249,7 +249,7 @@ class Link:
         self._due_at = min(claim.due_at, time.monotonic() + UPKEEP_S)
         if claim.is_held:
             self._send_due(session)
-        if messages and len(self.wanted_grids) >= MANY_GRIDS and not (outbox.sent or connection.is_backed_up):
+        if messages and len(self.wanted_grids) >= MANY_GRIDS and outbox.is_free:
             self._gathers_until = time.monotonic() + GATHER_S
 
     def _send_due(self, session: _Session) -> None:

@@ -16,9 +16,10 @@ def topic(station_id: str, *levels: str) -> str:
     return "/".join(["doorsill", *escaped])
 
 
-def names_in(name: str) -> list[str]:
+@functools.lru_cache(maxsize=1024)
+def names_in(name: str) -> tuple[str, ...]:
     """The id and the levels that `topic` was given."""
-    return [unquote(level) for level in name.split("/")[1:]]
+    return tuple(unquote(level) for level in name.split("/")[1:])
 
 
 def of_anyone(levels: str) -> str:
