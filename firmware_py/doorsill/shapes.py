@@ -120,7 +120,8 @@ class Zone:
         for x1, y1 in self.points:
             if (y0 > y) != (y1 > y) and x < x0 + (x1 - x0) * (y - y0) / (y1 - y0):
                 inside = not inside
-            x0, y0 = x1, y1
+            x0 = x1
+            y0 = y1
         return inside
 
     def is_flat(self) -> bool:

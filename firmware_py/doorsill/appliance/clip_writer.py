@@ -31,7 +31,8 @@ class ClipWriter:
 
         self._first_t = self._newest = None
         try:
-            self._writer, self.state = RecordingWriter(folder, camera), ClipState(folder)
+            self._writer = RecordingWriter(folder, camera)
+            self.state = ClipState(folder)
         except DoorsillError as error:
             self.state = ClipState(folder, is_closed=True, failure=_cause(error, folder))
 

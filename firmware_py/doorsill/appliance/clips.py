@@ -17,7 +17,8 @@ CLOSES_WITHIN_S = 60.0  # of the end of its test
 
 class Clips:
     def __init__(self, state_dir: Path, tests: WalkTests) -> None:
-        self._folder, self._tests = state_dir / "clips", tests
+        self._folder = state_dir / "clips"
+        self._tests = tests
 
     def folder_of(self, test_id: int) -> Path:
         return self._folder / str(test_id)

@@ -75,7 +75,8 @@ class CameraHealth:
 
     def count(self, frames: int, dropped: int) -> None:
         """An update has come, so whatever failed is over."""
-        now, self.failure = time.monotonic(), ""
+        now = time.monotonic()
+        self.failure = ""
         self.frames += frames
         self.dropped += dropped
         self._frame_counts.append((now, self.frames))
@@ -83,7 +84,8 @@ class CameraHealth:
             self._frame_counts.popleft()
 
     def fail(self, failure: str) -> None:
-        self.failure, self._was_watching = failure, False
+        self.failure = failure
+        self._was_watching = False
 
     def judge_watching(self) -> bool:
         """Whether people were being counted up to this update."""
@@ -106,7 +108,8 @@ class CameraHealth:
         return self.state.condition == "no floor" and time.monotonic() - self._floor_lost_at < FLOOR_GRACE_S
 
     def _fps(self) -> float:
-        (first_at, first), (last_at, last) = self._frame_counts[0], self._frame_counts[-1]
+        first_at, first = self._frame_counts[0]
+        last_at, last = self._frame_counts[-1]
         if last_at == first_at or time.monotonic() - last_at > SILENCE_S:
             return 0.0
         return round((last - first) / (last_at - first_at), 1)

@@ -21,7 +21,8 @@ REPLAY_PATIENCE_S = 15 * 60
 
 class SavedClip:
     def __init__(self, folder: Path) -> None:
-        self.folder, times_path = folder, folder / "times.txt"
+        self.folder = folder
+        times_path = folder / "times.txt"
         self.camera = Camera.from_file(folder / "camera.json")
         listed = times_path.read_text("ascii", errors="replace").split("\n")
         self.times_s = [float(line) for line in listed[:-1]]

@@ -33,13 +33,15 @@ class _Bookmark(Struct):
 class SavedPose:
     def __init__(self, ledger: Ledger, uri: str) -> None:
         # No `uri` once meant the RealSense, and older releases look for its pose under that name.
-        self._ledger, self._uri = ledger, uri or "realsense"
+        self._ledger = ledger
+        self._uri = uri or "realsense"
         mount = ledger.recall("mount", _Mount)
         self.pose = mount.pose if mount and mount.uri == self._uri else None
         self.landmarks = mount.landmarks if mount and self.pose else b""
         self._landmarks_due_at = 0.0
         self.mirrors = tuple(ledger.recall("mirrors", list[Mirror]) or ())
-        self._is_recording, self._modified_ns = split_uri(uri)[0] == "path", 0
+        self._is_recording = split_uri(uri)[0] == "path"
+        self._modified_ns = 0
         with contextlib.suppress(OSError, ValueError):  # the sensing process says why
             self._modified_ns = os.stat(uri).st_mtime_ns
         bookmark = ledger.recall("playback", _Bookmark) or _Bookmark()
@@ -49,7 +51,8 @@ class SavedPose:
         """True if there is something to save."""
         if not is_device(self._uri) or (self.pose and _is_alike(pose, self.pose)):
             return False
-        self.pose, self._landmarks_due_at = pose, 0.0
+        self.pose = pose
+        self._landmarks_due_at = 0.0
         self._ledger.remember("mount", _Mount(self._uri, pose, self.landmarks))
         return True
 
@@ -57,13 +60,15 @@ class SavedPose:
         """True if there is something to save."""
         if not self.pose or time.monotonic() < self._landmarks_due_at:
             return False
-        self.landmarks, self._landmarks_due_at = landmarks, time.monotonic() + SAVE_LANDMARKS_EVERY_S
+        self.landmarks = landmarks
+        self._landmarks_due_at = time.monotonic() + SAVE_LANDMARKS_EVERY_S
         self._ledger.remember("mount", _Mount(self._uri, self.pose, landmarks))
         return True
 
     def note_mirrors(self, mirrors: Iterable[Mirror]) -> bool:
         """True if there is something to save."""
-        before, self.mirrors = self.mirrors, tuple(mirrors)
+        before = self.mirrors
+        self.mirrors = tuple(mirrors)
         if self.mirrors == before:
             return False
         self._ledger.remember("mirrors", self.mirrors)

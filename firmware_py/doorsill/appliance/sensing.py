@@ -62,13 +62,17 @@ class _Requests:
 
 class _Sensing:
     def __init__(self, source: Source, requests: _Requests) -> None:
-        self._source, self._requests, self._request = source, requests, requests.latest
+        self._source = source
+        self._requests = requests
+        self._request = requests.latest
         start = self._request.start
         self._speed = 1.0 if source.live else start.source.speed
         self._counter = PeopleCounter(self._camera(), *self._request.shapes, mirrors=start.mirrors)
         self._clips = ClipWriter()
         self._encoder: GridEncoder | None = None
-        self._sent_state, self._sent_clip, self._sent_result = CameraState(), ClipState(), _nobody()
+        self._sent_state = CameraState()
+        self._sent_clip = ClipState()
+        self._sent_result = _nobody()
         self._frames = self._position = 0
         self._resume_after = 0 if source.live else start.position
         self._sent_landmarks = b""
@@ -100,7 +104,8 @@ class _Sensing:
 
     def _one_pass(self) -> bool:
         """Each pass starts afresh, so that it counts what `doorsill count` would. False if told to stop."""
-        live, period_s = self._source.live, 1 / self._source.camera.fps
+        live = self._source.live
+        period_s = 1 / self._source.camera.fps
         self._start_detector(self._request.start if live else None)
         shift_s = None
         for depth, t in self._source.frames():
@@ -169,7 +174,8 @@ class _Sensing:
             self._send(result, grid)
 
     def _send(self, result: Result, grid: bytes | None = None) -> None:
-        now, detector = time.monotonic(), self._counter.detector
+        now = time.monotonic()
+        detector = self._counter.detector
         crossings = [replace(it, t=now - (self._t - it.t) / self._speed) for it in result.crossings]
         position = max(self._position, self._resume_after)
         update = Update(
@@ -182,16 +188,21 @@ class _Sensing:
         if (clip := self._clips.state) != self._sent_clip:
             self._sent_clip = update.clip = clip
         if self._request.wants_preview and now - self._previewed_at >= PREVIEW_EVERY_S:
-            self._previewed_at, update.preview = now, _preview(detector, result)
-        self._sent_result, self._sent_t, self._sent_at = result, self._t, now
+            self._previewed_at = now
+            update.preview = _preview(detector, result)
+        self._sent_result = result
+        self._sent_t = self._t
+        self._sent_at = now
         self._requests.channel.send(update)
         if now - self._trimmed_at >= TRIM_EVERY_S and hasattr(_libc, "malloc_trim"):
             self._trimmed_at = now
             _libc.malloc_trim(0)
 
     def _add_news_of_camera(self, update: Update) -> None:
-        detector, warnings = self._counter.detector, tuple(self._source.warnings)
-        unwatched, mirrors = self._counter.unwatched(), self._counter.mirrors
+        detector = self._counter.detector
+        warnings = tuple(self._source.warnings)
+        unwatched = self._counter.unwatched()
+        mirrors = self._counter.mirrors
         state = CameraState(
             detector.camera, detector.pose, detector.condition, warnings, detector.is_blind, unwatched, mirrors
         )
@@ -201,7 +212,9 @@ class _Sensing:
             self._sent_landmarks = update.landmarks = detector.landmarks
 
     def _take(self, request: SensingRequest) -> None:
-        before, self._request, self._judged_at = self._request, request, -math.inf
+        before = self._request
+        self._request = request
+        self._judged_at = -math.inf
         if request.shapes != before.shapes:
             self._counter.configure(*request.shapes)
         if request.typed_pose != before.typed_pose:
@@ -237,7 +250,8 @@ def _without_news(result: Result) -> Result:
 
 
 def _preview(detector: Detector, result: Result) -> Preview:
-    full, sampled = detector.camera, detector.sample_camera
+    full = detector.camera
+    sampled = detector.sample_camera
     step = math.ceil(sampled.width / PREVIEW_WIDTH)
     depth = detector.samples[::step, ::step]
     fx, fy, cx, cy = (value / step for value in (sampled.fx, sampled.fy, sampled.cx, sampled.cy))
@@ -254,7 +268,8 @@ def main() -> None:
     if sys.platform == "linux":
         _libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     with contextlib.suppress(EOFError):  # the supervisor has hung up
-        requests, ended = _Requests(int(sys.argv[1])), Ended()
+        requests = _Requests(int(sys.argv[1]))
+        ended = Ended()
         try:
             start = requests.latest.start
             with (

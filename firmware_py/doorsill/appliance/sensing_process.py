@@ -46,7 +46,8 @@ class SensingProcess:
         if wait_s > 0:
             select.select([self._channel.link], [], [], wait_s)
         if messages := self._channel.receive():
-            self.heard_at, self.has_spoken = time.monotonic(), True
+            self.heard_at = time.monotonic()
+            self.has_spoken = True
         return messages
 
     def kill(self) -> None:

@@ -43,20 +43,24 @@ log = logging.getLogger(__name__)
 class Supervisor(Producer):
     def __init__(self, recorder: Recorder, subscriptions: Subscriptions, state_dir: Path) -> None:
         self.clips = Clips(state_dir, recorder.walk_tests)
-        self._recorder, self._status = recorder, StatusFile(state_dir)
+        self._recorder = recorder
+        self._status = StatusFile(state_dir)
         self._grid_requests = GridRequests(subscriptions)
         self._camera = CameraHealth()
         self._child: SensingProcess | None = None
         self._preview: Preview | None = None
         self._failures = self._failures_without_a_frame = self._relearn_count = 0
-        self._retry_at, self._viewed_at = math.inf, -math.inf
+        self._retry_at = math.inf
+        self._viewed_at = -math.inf
 
     def start(self, config: Config) -> None:
         self._use(config)
         self._saved_pose = SavedPose(self._recorder.ledger, config.source.uri)
         self._camera.note(CameraState())
         self._camera.fail("")
-        self._retry_at, self._failures, self._failures_without_a_frame = 0.0, 0, 0
+        self._retry_at = 0.0
+        self._failures = 0
+        self._failures_without_a_frame = 0
 
     def configure(self, config: Config) -> None:
         if _playback(config) != _playback(self._config):
@@ -134,16 +138,20 @@ class Supervisor(Producer):
             self._start_child()
 
     def _start_child(self) -> None:
-        source, ledger, state_dir = _playback(self._config), self._recorder.ledger, Path(self._config.state_dir)
+        source = _playback(self._config)
+        ledger = self._recorder.ledger
+        state_dir = Path(self._config.state_dir)
         if not source.uri:  # another camera may have been plugged in since the last try
             source = replace(source, uri=default_uri(last_camera(ledger), cameras_of_other_doors(state_dir)))
             self._saved_pose = SavedPose(ledger, source.uri)
-        memory, reset_device = self._saved_pose, self._failures % RESET_EVERY == RESET_EVERY - 1
+        memory = self._saved_pose
+        reset_device = self._failures % RESET_EVERY == RESET_EVERY - 1
         start = Start(source, reset_device, memory.pose, memory.position, memory.landmarks, memory.mirrors)
         self._child = SensingProcess(self._request(start), state_dir)
 
     def _use(self, config: Config) -> None:
-        self._config, self._shapes = config, config.shapes()
+        self._config = config
+        self._shapes = config.shapes()
 
     def _request(self, start: Start) -> SensingRequest:
         config = self._config
@@ -196,11 +204,13 @@ class Supervisor(Producer):
         return None
 
     def _take(self, update: Update, child: SensingProcess) -> None:
-        camera, recorder = self._camera, self._recorder
+        camera = self._camera
+        recorder = self._recorder
         if update.state:
             camera.note(update.state)
         camera.count(update.frames - child.frames, update.dropped - child.dropped)
-        child.frames, child.dropped = update.frames, update.dropped
+        child.frames = update.frames
+        child.dropped = update.dropped
         self._saved_pose.note_position(update.position, bool(update.result.crossings))
         recorder.take(update.result, child.heard_at, camera.judge_watching(), camera.unobserved(self._shapes[0]))
         if update.grid and child.request.wants_grids:
@@ -236,12 +246,15 @@ class Supervisor(Producer):
         self._let_go(child)
         self._saved_pose.forget_position()
         self._recorder.save()
-        self.has_ended, self.failure = True, failure
+        self.has_ended = True
+        self.failure = failure
 
     def _let_go(self, child: SensingProcess) -> None:
         child.kill()
         self.clips.abandon("the camera restarted")
-        self._child, self._preview, self._retry_at = None, None, math.inf
+        self._child = None
+        self._preview = None
+        self._retry_at = math.inf
 
 
 def _playback(config: Config) -> Playback:

@@ -43,7 +43,8 @@ async def server(table: Table, host: str, port: int) -> AsyncIterator[None]:
     )
     application = _Application.from_object_list([device])
     application.table = table
-    link, udp_port = BIPNormal(), _Port(IPv4Address((host, port)))
+    link = BIPNormal()
+    udp_port = _Port(IPv4Address((host, port)))
     bind(link, BVLLCodec(), udp_port)
     application.nsap.bind(link, address=udp_port.address)
     transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: udp_port, (host, port))
@@ -123,7 +124,8 @@ class _Application(Application):
         return found
 
     def _list_objects(self) -> None:
-        config, device = self.table.config, self.device_object
+        config = self.table.config
+        device = self.device_object
         names = (config.id, config.name, *((address, point.space_name) for address, point in self._points.items()))
         if names == self._names:
             return

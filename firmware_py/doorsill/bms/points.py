@@ -69,7 +69,8 @@ class Table:
         self.config = config
 
     def tick(self) -> None:
-        now, points = time.monotonic(), {}
+        now = time.monotonic()
+        points = {}
         heartbeat = int(now - self._started_at) % 2**16
         for space in self._station.recorder.spaces.all():
             state = space.state()

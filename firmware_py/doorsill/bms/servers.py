@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def serving(station: Station) -> Iterator[None]:
-    table, path = Table(station), station.settings.path
+    table = Table(station)
+    path = station.settings.path
     with contextlib.ExitStack() as opened:
         for name, library in LIBRARIES.items():
             if not (listen := getattr(table.config, name).listen):
@@ -44,7 +45,8 @@ def serving(station: Station) -> Iterator[None]:
 @contextlib.contextmanager
 def _in_thread(server: contextlib.AbstractAsyncContextManager[None]) -> Iterator[None]:
     """Raises whatever keeps the server from opening."""
-    opened, closing = Future[None](), Future[None]()
+    opened = Future[None]()
+    closing = Future[None]()
 
     async def serve() -> None:
         asyncio.get_running_loop().set_exception_handler(lambda _, context: log.debug("%s", context))

@@ -115,7 +115,8 @@ class Board:
     def hand_down(self, key: str) -> None:
         """Give a door those of the first door's settings that have changed, so that its own changes stay."""
         with self._lock:
-            first, record = as_written(self.first), self.file(key, INHERITED_FILE)
+            first = as_written(self.first)
+            record = self.file(key, INHERITED_FILE)
             wanted = {name: first.get(name) for name in ("timezone", "day_starts_at", "counts_only", "push")}
             wanted["mqtt"] = dict.fromkeys(MqttConfig.__struct_fields__) | as_written(self.first.mqtt)
             before: dict[str, object] = {}
@@ -128,7 +129,8 @@ class Board:
     def place_page(self, key: str) -> None:
         """Like the first door's in all but its port, which it keeps for as long as that is free."""
         with self._lock:
-            own, wanted = self.settings(key), self.first.web
+            own = self.settings(key)
+            wanted = self.first.web
             if wanted.listen:
                 in_use = [port_of(door) for other, door in self._readable().items() if other != key]
                 ports = (port for port in (port_of(own), *PAGE_PORTS) if port and port not in in_use)

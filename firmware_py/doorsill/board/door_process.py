@@ -29,7 +29,9 @@ class DoorProcess:
     def __init__(self, board: Board, key: str, first_port: int) -> None:
         self.is_ready = self.should_reload = self.should_stop = False
         self.failure = ""  # why it is not running
-        self._board, self._key, self._first_port = board, key, first_port
+        self._board = board
+        self._key = key
+        self._first_port = first_port
         self._last_line = ""
         self.thread = threading.Thread(target=self._keep_running, name=f"door {key}", daemon=True)
         self.thread.start()
@@ -77,7 +79,8 @@ class DoorProcess:
     def _follow(self, process: subprocess.Popen[bytes], reports: socket.socket) -> None:
         """Until it ends, or must be killed."""
         assert process.stdin and process.stdout
-        output, give_up_at = process.stdout.fileno(), time.monotonic() + SILENCE_S
+        output = process.stdout.fileno()
+        give_up_at = time.monotonic() + SILENCE_S
         while time.monotonic() < give_up_at:
             readable = select.select([output, reports.fileno()], [], [], LOOK_EVERY_S)[0]
             if output in readable:
@@ -88,7 +91,8 @@ class DoorProcess:
                 return
             if reports.fileno() in readable:
                 if reports.recv(READ_BYTES) == b"READY=1":
-                    self.is_ready, self.failure = True, ""
+                    self.is_ready = True
+                    self.failure = ""
                 if not process.stdin.closed:
                     give_up_at = time.monotonic() + SILENCE_S
             if self.should_stop and not process.stdin.closed:

@@ -30,7 +30,9 @@ class Animation:
     def __init__(self, path: str | Path, camera: Camera, lines: Sequence[Line], zones: Sequence[Zone] = ()) -> None:
         if Path(path).suffix.lower() != ".gif":
             raise DoorsillError(f"{path}: the animation is a GIF; end its name with .gif")
-        self._camera, self._lines, self._zones = camera, lines, zones
+        self._camera = camera
+        self._lines = lines
+        self._zones = zones
         self._scale = LONG_SIDE / max(camera.width, camera.height)
         self._size = round(camera.width * self._scale), round(camera.height * self._scale)
         self._font = ImageFont.load_default(15)
@@ -99,7 +101,8 @@ class Animation:
             pen.ellipse((u - radius, v - radius, u + radius, v + radius), outline=WHITE, width=2)
         self._trails = {person.id: self._trails.get(person.id, deque()) for person in result.people}
         for person in result.people:
-            trail, ink = self._trails[person.id], TRACK_INKS[person.id % len(TRACK_INKS)]
+            trail = self._trails[person.id]
+            ink = TRACK_INKS[person.id % len(TRACK_INKS)]
             trail.append((t, person.x, person.y))
             while trail[0][0] < t - TRAIL_S:
                 trail.popleft()

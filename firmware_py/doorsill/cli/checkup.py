@@ -88,7 +88,9 @@ def _watch(config: Config) -> tuple[CameraState, list[Finding]]:
     uri = config.source.uri
     with closing(open_source(uri)) as source:
         camera = source.camera.with_pose(config.source.pose)
-        counter, times, readable = PeopleCounter(camera, *config.shapes()), [], 0.0
+        counter = PeopleCounter(camera, *config.shapes())
+        times = []
+        readable = 0.0
         detector = counter.detector
         for depth, t in source.frames():
             counter.update(depth, t)
@@ -118,7 +120,8 @@ def _check_view(camera: Camera, pose: Pose) -> Iterator[Finding]:
     yield Finding("ok", "floor", mount + (", as given" if camera.pose else ""))
     view = camera.footprint(pose, HEAD_HEIGHT_M)
     corners = np.array(view or [(0, 0)])
-    (x0, y0), (x1, y1) = corners.min(axis=0), corners.max(axis=0)
+    x0, y0 = corners.min(axis=0)
+    x1, y1 = corners.max(axis=0)
     where = f"from x = {x0:.1f} to {x1:.1f} and y = {y0:.1f} to {y1:.1f} m" if view else "nowhere"
     text = f"heads {HEAD_HEIGHT_M} m high are in view {where}"
     if min(x1 - x0, y1 - y0) < SMALLEST_VIEW_M:
@@ -133,7 +136,9 @@ def _check_shapes(camera: Camera, pose: Pose, unwatched: BlindSpots, config: Con
         yield Finding("warning", "line", "there is none, so nothing is counted; draw one on the page")
     sight = Sight.of_camera(camera, pose)
     for line in lines:
-        share, problem, cause = sight.covered_share(line), sight.problem(line), unwatched.lines.get(line.name)
+        share = sight.covered_share(line)
+        problem = sight.problem(line)
+        cause = unwatched.lines.get(line.name)
         if cause and cause != UNCERTAIN:
             yield Finding("FAULT", "line", f"{line.name!r} is unwatched: {cause}")
         elif problem:
@@ -150,7 +155,9 @@ def _check_speed(camera: Camera) -> Finding:
     scene = build_scene("file", "facing", 0)
     times = np.arange(0, scene.times[-1], 0.1)
     scene = replace(scene, rig=replace(scene.rig, camera=replace(camera, pose=scene.rig.pose)), times=times)
-    counter, frames, costs_ms = PeopleCounter(scene.camera, [scene.line]), scene.frames(), []
+    counter = PeopleCounter(scene.camera, [scene.line])
+    frames = scene.frames()
+    costs_ms = []
     while batch := list(islice(frames, 20)):  # so that no frame is still in the cache from being drawn
         for depth, t in batch:
             start_s = time.thread_time()

@@ -48,7 +48,8 @@ def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: 
         from doorsill.config import load
 
         settings = load(config, "appliance")
-        (lines, zones, ignored), pose = settings.shapes(), settings.source.pose
+        lines, zones, ignored = settings.shapes()
+        pose = settings.source.pose
     taken = {line.name for line in lines}
     names = (name for name in chain(["main"], (f"line{number}" for number in count(2))) if name not in taken)
     lines += map(_line, names, typed)

@@ -59,7 +59,8 @@ class _Truth:
     """What has really crossed, as far as a camera's pictures have got."""
 
     def __init__(self, simulation: Simulated, camera: Service, counter: Service) -> None:
-        self._simulation, self._camera = simulation, _commands(camera)
+        self._simulation = simulation
+        self._camera = _commands(camera)
         went_in, went_out = counter.station.ledger.totals.get("main", (0, 0))
         self._totals = {"in": went_in, "out": went_out}
         self._restarts: int | None = None
@@ -89,7 +90,9 @@ def _draw_first_line(commands: Commands, supervisor: Supervisor) -> bool:
 
 
 def _print_counts(service: Service, truth: _Truth | None, stopped: threading.Event) -> None:
-    commands, text, shown = _commands(service), "", ""
+    commands = _commands(service)
+    text = ""
+    shown = ""
     with suppress(Unavailable):  # the demo is stopping
         config = commands.config()
         click.echo(f"The page is at {service.page_url}")
@@ -101,7 +104,8 @@ def _print_counts(service: Service, truth: _Truth | None, stopped: threading.Eve
             counts = ["{}: in {}, out {}".format(line.name, *line.lifetime) for line in commands.snapshot().lines]
             if truth:
                 counts.append("truth: in {in}, out {out}".format_map(truth.totals()))
-            before, text = text, "    ".join(counts)
+            before = text
+            text = "    ".join(counts)
             if before == text != shown:
                 click.echo(shown := text)
 
@@ -120,7 +124,8 @@ def _beside(work: Callable[[], None], stop: Callable[[], None], main: Station) -
 
 
 def _open_hall(stack: ExitStack, folder: Path, shared: Settings) -> tuple[Service, _Truth]:
-    cameras, placed = [], []
+    cameras = []
+    placed = []
     for index in range(HALL_CAMERAS):
         spec = f"hall?camera={index}"
         simulation = open_simulated(spec)
@@ -137,7 +142,8 @@ def _open_hall(stack: ExitStack, folder: Path, shared: Settings) -> tuple[Servic
 
 
 def _open_door(stack: ExitStack, folder: Path, shared: Settings, uri: str) -> tuple[Service, _Truth | None]:
-    uri, simulation = resolve_uri(uri, Path.cwd()), None
+    uri = resolve_uri(uri, Path.cwd())
+    simulation = None
     if not is_device(uri):  # a camera may come later, but a bad recording is refused before the page opens
         with closing(open_source(uri)) as opened:
             simulation = opened if isinstance(opened, Simulated) else None

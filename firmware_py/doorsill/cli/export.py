@@ -50,7 +50,8 @@ def command(
     if corrections and fill:
         raise click.UsageError("corrections have no gaps to fill; leave out --fill")
     config = load(path)
-    ledger, calendar = Path(config.state_dir) / FILE_NAME, Calendar(config.tzinfo, config.day_start)
+    ledger = Path(config.state_dir) / FILE_NAME
+    calendar = Calendar(config.tzinfo, config.day_start)
     start_unix = calendar.start_of(first.date()) if first else None
     end_unix = calendar.start_of(min(last.date(), LAST_DAY) + datetime.timedelta(1)) if last else None
     own_name = config.id or stored_id(Path(config.state_dir))

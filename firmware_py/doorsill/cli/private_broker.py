@@ -41,7 +41,8 @@ def private_broker(folder: Path) -> Iterator[str]:
     program = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin"]))
     if program is None:
         raise DoorsillError("the demo needs the mosquitto broker; install it, as with `sudo apt install mosquitto`")
-    port, settings = free_port(), folder / "demo-mosquitto.conf"
+    port = free_port()
+    settings = folder / "demo-mosquitto.conf"
     settings.write_text(f"user {getpass.getuser()}\nlistener {port} {LOOPBACK}\nallow_anonymous true\n")
     # In a session of its own it outlasts Ctrl-C, and so hears the appliance say goodbye.
     command = [program, "-c", str(settings)]

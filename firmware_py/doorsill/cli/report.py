@@ -14,7 +14,8 @@ class Report:
     """A context manager. Each frame is written one frame late, so that the last can take what the end settles."""
 
     def __init__(self, line_names: Iterable[str], jsonl: Path | None, with_heads: bool = True) -> None:
-        self._line_names, self._with_heads = list(line_names), with_heads
+        self._line_names = list(line_names)
+        self._with_heads = with_heads
         self._file = jsonl.open("w", encoding="utf-8") if jsonl else None
         self._totals: dict[tuple[str, str], int] = defaultdict(int)
         self._last: dict[str, Any] | None = None

@@ -23,7 +23,8 @@ class WatchedTime:
         self._looks = self._degraded = 0
         self._due_t: float | None = None
         self._has_seen_anyone = False
-        self._fullest, self._most_readings = np.zeros((1, 1), np.uint16), 0
+        self._fullest = np.zeros((1, 1), np.uint16)
+        self._most_readings = 0
 
     def follow(self, counter: PeopleCounter, result: Result, t: float) -> None:
         """The first look waits until the detector has had time to see that it is blind."""
@@ -32,7 +33,8 @@ class WatchedTime:
         elif (
             not self._has_seen_anyone and (readings := np.count_nonzero(counter.detector.samples)) > self._most_readings
         ):
-            self._fullest, self._most_readings = counter.detector.samples.copy(), int(readings)
+            self._fullest = counter.detector.samples.copy()
+            self._most_readings = int(readings)
         if self._due_t is None:
             self._due_t = t + FIRST_LOOK_S
         elif t >= self._due_t:

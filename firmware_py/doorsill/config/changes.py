@@ -47,7 +47,8 @@ def differences(current: Struct, wanted: Struct) -> dict[str, object]:
     """What `edit` must change in a file that holds `current`."""
     changes: dict[str, object] = {}
     for field in msgspec.structs.fields(current):
-        before, after = getattr(current, field.name), getattr(wanted, field.name)
+        before = getattr(current, field.name)
+        after = getattr(wanted, field.name)
         if _written(before, field) != _written(after, field):
             changes[field.name] = differences(before, after) if isinstance(after, Struct) else _written(after, field)
     return changes
@@ -59,7 +60,9 @@ def _merged_entries(
     before, ours, theirs = (_by_identity(entries) for entries in (base, wanted, current))
     entries = []
     for key in theirs | ours:
-        old, our, their = before.get(key), ours.get(key), theirs.get(key)
+        old = before.get(key)
+        our = ours.get(key)
+        their = theirs.get(key)
         if our != old and their not in (old, our):
             changed = old or our
             assert changed

@@ -27,7 +27,8 @@ def in_plain_words(message: str, written: Mapping[str, object]) -> str:
     """`message` is msgspec's, about the settings that are `written`."""
     reason, _, path = message.removesuffix("`").rpartition(" - at `$.")
     if " - at `$." not in message:
-        reason, path = message, ""
+        reason = message
+        path = ""
     subject = _subject(path, written)
     for pattern, rule in _RULES.items():
         if match := re.fullmatch(pattern, reason):

@@ -39,7 +39,8 @@ class Counter:
 
     def configure(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
         """Change what is counted. Crossings and stays in progress go on where their line or zone is unchanged."""
-        lines, zones = list(lines), list(zones)
+        lines = list(lines)
+        zones = list(zones)
         for kind, names in (("lines", [line.name for line in lines]), ("zones", [zone.name for zone in zones])):
             if len(set(names)) < len(names):
                 raise DoorsillError(f"two {kind} are called {max(names, key=names.count)!r}; rename one")
@@ -97,13 +98,16 @@ class Counter:
 
     def _take_crossings(self, result: Result) -> None:
         for passed, found in self.tracker.crossings():
-            line, direction, person = passed.line, passed.direction, found.person
+            line = passed.line
+            direction = passed.direction
+            person = found.person
             height_m = round(person.height_m, 2)
             if not line.min_height_m <= height_m < line.max_height_m or (self._ignored and self.ignores(*passed.place)):
                 continue
             if not found.is_settled:
                 result.steps.append(Step(line.name, direction))
             elif not self.mirrors.is_double(passed, height_m):
-                t, group = passed.t + self.jumped_s, self.tracker.join_group(found)
+                t = passed.t + self.jumped_s
+                group = self.tracker.join_group(found)
                 result.crossings.append(Crossing(line.name, direction, person.id, t, height_m, path_of(found), group))
                 self._counted_t = self.t

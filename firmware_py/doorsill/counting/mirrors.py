@@ -66,7 +66,8 @@ class _Watch:
         if abs(new.place - glass) <= self.mirror.reach_m:
             self._doubts += 1
         if self._doubts >= FORGET_AFTER:
-            self.mirror, self._doubts = None, 0
+            self.mirror = None
+            self._doubts = 0
         return False
 
 

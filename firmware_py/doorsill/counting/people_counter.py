@@ -36,7 +36,8 @@ class PeopleCounter:
 
     def update(self, depth: Depth, t: float) -> Result:
         """Take the frame captured at `t` seconds."""
-        detector, counter = self.detector, self._counter
+        detector = self.detector
+        counter = self._counter
         detector.look(depth, t)
         late = counter.count_again(missed, t) if (missed := detector.take_missed()) else None
         result = counter.update(detector.native_tops, t)
@@ -78,7 +79,9 @@ class PeopleCounter:
 
     def configure(self, lines: Iterable[Line], zones: Iterable[Zone] = (), ignored: Iterable[Zone] = ()) -> None:
         """Change what is counted, between two frames."""
-        lines, zones, ignored = list(lines), list(zones), list(ignored)
+        lines = list(lines)
+        zones = list(zones)
+        ignored = list(ignored)
         self._counter.configure(lines, zones, ignored)
         self._second_opinion.configure(lines)
         self._sightlines = Sightlines(lines, zones, ignored)

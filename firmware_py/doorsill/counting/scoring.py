@@ -52,7 +52,8 @@ class _Chain(NamedTuple):
 
 def score(taps: Sequence[TimedPass], counts: Sequence[TimedPass], end_t: float) -> Score:
     """What lies before 0 or after `end_t` may be half of a pair, but is never an error."""
-    rows, disagreements = {}, []
+    rows = {}
+    disagreements = []
     for direction in DIRECTIONS:
         tapped, counted = (sorted(it.t for it in moments if it.direction == direction) for moments in (taps, counts))
         pairs = _pairs(tapped, counted)
@@ -87,7 +88,8 @@ def _pairs(taps: list[float], counts: list[float]) -> list[tuple[int, int]]:
         ]
         for index, chain in enumerate(longer, first):
             best[index + 1] = max(best[index + 1], best[index], chain, key=lambda it: (it.length, it.closeness))
-    pairs, chain = [], best[-1]
+    pairs = []
+    chain = best[-1]
     while chain.before:
         pairs.append(chain.last_pair)
         chain = chain.before

@@ -72,7 +72,8 @@ class Tracker:
         return self._with_passes(self.findings.passings)
 
     def _with_passes(self, found: NativeList) -> list[tuple[Pass, Any]]:
-        passes, items = [], found.items
+        passes = []
+        items = found.items
         for index in range(found.count):
             item = items + index
             t, x, y, key, is_in = _PASS.unpack_from(ffi.buffer(item))

@@ -16,12 +16,15 @@ class ZoneWatch:
     def update(self, people: list[Person], t: float, visits: list[Visit]) -> ZoneCount:
         """Count those inside, and add the stays that have ended to `visits`."""
         left, right, near, far = self._bounds
-        stays, count, since_t = self._stays, 0, t
+        stays = self._stays
+        count = 0
+        since_t = t
         for person in people:
             if left <= person.x <= right and near <= person.y <= far and self.zone.contains(person.x, person.y):
                 first_t = stays[person.id][0] if person.id in stays else t
                 stays[person.id] = first_t, t
-                count, since_t = count + 1, min(since_t, first_t)
+                count = count + 1
+                since_t = min(since_t, first_t)
         if len(stays) > count:
             for person_id, (first_t, last_t) in list(stays.items()):
                 if t - last_t > LEFT_AFTER_S:

@@ -44,7 +44,8 @@ class Comparison(Struct, frozen=True):
 
 def calendar_of(timezone: str, day_starts_at: str) -> Calendar:
     """As another device tells of them. What cannot be understood is left at its default."""
-    zone, day_start = None, datetime.time()
+    zone = None
+    day_start = datetime.time()
     with contextlib.suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         zone = zoneinfo.ZoneInfo(timezone)
     with contextlib.suppress(ValueError):

@@ -68,7 +68,8 @@ def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together:
 
     def rows() -> Rows:
         with reading_history(path) as history:
-            subjects, always = history.lines(config), {it.name for it in config.line}
+            subjects = history.lines(config)
+            always = {it.name for it in config.line}
             if line and line not in subjects:
                 raise DoorsillError(f"There is no line {line[:64]!r}")
             if line or together:
@@ -95,7 +96,8 @@ def devices_csv(
             }
             always = {name for key, name in names.items() if line or source.lines[key].state == "in use"}
             if together and not line:
-                subjects, always = {ALL_LINES_NAME: of_all_lines(source.device, source.is_dismissed)}, {ALL_LINES_NAME}
+                subjects = {ALL_LINES_NAME: of_all_lines(source.device, source.is_dismissed)}
+                always = {ALL_LINES_NAME}
             with reading_history(path) as history:
                 for start, *rest in _line_rows(history, wish, subjects, () if source.is_dismissed else always):
                     yield start, source.id, source.name, *rest

@@ -100,10 +100,12 @@ def store(database: sqlite3.Connection, key: str, value: bytes) -> None:
 
 def read_state(database: sqlite3.Connection) -> State | None:
     """None if this release has never written to the file."""
-    sealed_books, sealed_run = stored(database, "books"), stored(database, "run")
+    sealed_books = stored(database, "books")
+    sealed_run = stored(database, "run")
     if sealed_books is None and sealed_run is None:
         return None
-    books, run = unseal(sealed_books or b"", Books), unseal(sealed_run or b"", Run)
+    books = unseal(sealed_books or b"", Books)
+    run = unseal(sealed_run or b"", Run)
     if not (books and run):
         raise sqlite3.DatabaseError("its totals cannot be read")
     return State(books, run)

@@ -58,7 +58,8 @@ def pack(quarters: Quarters) -> bytes:
 
 def unpack(packed: bytes, channels: int = CHANNELS) -> Quarters | None:
     """None if it is damaged."""
-    size_bytes, reader = 4 * channels * DAY_QUARTERS, zlib.decompressobj()
+    size_bytes = 4 * channels * DAY_QUARTERS
+    reader = zlib.decompressobj()
     try:
         raw = reader.decompress(packed, size_bytes + 1)
     except (zlib.error, TypeError):
@@ -121,7 +122,8 @@ def totals_by_writer(database: sqlite3.Connection, series: Series) -> dict[str, 
 
 def keep_last_heard(database: sqlite3.Connection, series: Series, kept: Totals) -> None:
     """The device's own rows have come, and hold all but the last so many of the crossings that were heard."""
-    where, values = "FROM days WHERE device = ? AND series = ? AND writer = ?", (series.device, series.name, HEARD)
+    where = "FROM days WHERE device = ? AND series = ? AND writer = ?"
+    values = (series.device, series.name, HEARD)
     if max(kept) <= 0:
         database.execute(f"DELETE {where}", values)
         return

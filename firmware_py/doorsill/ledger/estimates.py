@@ -36,7 +36,8 @@ class EstimateRecords:
     """All that is written here waits for the ledger's next commit."""
 
     def __init__(self, ledger: Ledger, key: str) -> None:
-        self._ledger, self._key = ledger, key
+        self._ledger = ledger
+        self._key = key
 
     def snapshot(self) -> SavedEstimate | None:
         rows = self._ledger.query("SELECT * FROM space_states WHERE space = ?", [self._key], TABLES["space_states"].row)
@@ -55,7 +56,8 @@ class EstimateRecords:
         self, from_unix: float, until_unix: float, quarters: Iterable[Quarter], changes: Iterable[Change]
     ) -> None:
         """A late crossing changes what the estimate was from its time on."""
-        write, key = self._ledger.write_later, self._key
+        write = self._ledger.write_later
+        key = self._key
         self._ledger.later(
             partial(levels.write, space=key, quarters=[(it.number, it.peak, it.person_s) for it in quarters])
         )

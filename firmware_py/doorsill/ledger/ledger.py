@@ -132,7 +132,8 @@ class Ledger:
 
     def number_anew(self, count: int) -> None:
         """Begin a new ledger id, with up to so many of the last crossings that are not yet delivered."""
-        run, ledger_id = self.state.run, random_id()
+        run = self.state.run
+        ledger_id = random_id()
         last_kept = run.seq - min(count, run.seq, run.last_id - run.delivered_id)
         self.write_later(
             """UPDATE crossing_log SET ledger = ?1, seq = seq - ?2, group_seq = max(group_seq - ?2, 1)
@@ -181,7 +182,8 @@ class Ledger:
     @property
     def unsaved_count(self) -> int:
         """Crossings that a stop would lose."""
-        now, saved = self.state.run, self.saved.run
+        now = self.state.run
+        saved = self.saved.run
         saved_count = sum(map(sum, saved.counted.values())) if saved.writer == now.writer else 0
         return sum(map(sum, now.counted.values())) - saved_count
 
@@ -249,8 +251,11 @@ class Ledger:
                 self.movable.add_own(self._unsaved.history)
                 if len(self.movable) > KEPT_MOVABLE:
                     self.movable = None
-            self.failure, self._unsaved, self._has_new_memory = "", _Unsaved(), False
-            self.saved, self.published = self.state, tallies
+            self.failure = ""
+            self._unsaved = _Unsaved()
+            self._has_new_memory = False
+            self.saved = self.state
+            self.published = tallies
             self.commits += 1
             recovery.write_copy(self.path, self.saved, tallies)
 
@@ -260,7 +265,8 @@ class Ledger:
         if self.movable is None or self.failure:
             self.movable = None
             return False
-        moved, writer = PendingHistory(), self.state.run.writer
+        moved = PendingHistory()
+        writer = self.state.run.writer
         moved.add_own(self.movable, step_s)
         self.movable = PendingHistory()
         self.later(lambda database: days.clear_writer(database, writer))
@@ -322,7 +328,9 @@ class Ledger:
         return self._short.with_run(state.run)
 
     def _write(self, tallies: Tallies) -> None:
-        database, unsaved, state = self._database, self._unsaved, self.state
+        database = self._database
+        unsaved = self._unsaved
+        state = self.state
         database.executemany("INSERT INTO crossing_log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", unsaved.crossings)
         unsaved.history.write(database, state.run.writer)
         for write in unsaved.writes:

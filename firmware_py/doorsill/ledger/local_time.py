@@ -98,7 +98,8 @@ class Calendar(NamedTuple):
         offsets = np.empty(beyond - first, np.int64)
         for start in range(first, beyond, WEEK_QUARTERS):  # the clocks change at most once in a week
             week = range(start, min(start + WEEK_QUARTERS, beyond))
-            before, after = offset(week[0]), offset(week[-1])
+            before = offset(week[0])
+            after = offset(week[-1])
             unchanged = len(week) if before == after else bisect_left(week, True, key=lambda it: offset(it) == after)
             offsets[start - first : week.stop - first] = np.where(np.arange(len(week)) < unchanged, before, after)
         return np.arange(first, beyond) + offsets + 3 * 96  # Unix time begins on a Thursday

@@ -26,7 +26,8 @@ class Copy(Struct, frozen=True):
 
 def start_from_zero(ledger: Ledger, is_told: bool) -> None:
     """Nothing is erased: all that has been counted so far is marked as such. The broker `is_told` if it is there."""
-    books, run = ledger.state.books, ledger.state.run
+    books = ledger.state.books
+    run = ledger.state.run
     books = replace(
         books,
         own=all_zeroed(ledger.state.own()),
@@ -48,7 +49,8 @@ def use_id(ledger: Ledger, station_id: str) -> bool:
 
 def is_another_devices(ledger: Ledger, copy: Copy) -> bool:
     """This card has counted under another id, and those who count under the present one are strangers to it."""
-    books, own = ledger.state.books, ledger.state.own()
+    books = ledger.state.books
+    own = ledger.state.own()
     if books.counted_as in ("", books.heard_as) or not _count(own) or not _count(copy.tallies):
         return False
     return not (_cards(copy.tallies) | copy.cards) & ({books.card} | _cards(own) - {EARLIER})
@@ -69,7 +71,8 @@ def join_lines(ledger: Ledger, backup: State) -> None:
 
 
 def take_from_backup(ledger: Ledger, backup: State) -> None:
-    theirs, copy = backup.books, _copy_of(backup)
+    theirs = backup.books
+    copy = _copy_of(backup)
     _take(ledger, copy)
     books = ledger.state.books
     labels = books.labels
@@ -83,14 +86,16 @@ def take_from_backup(ledger: Ledger, backup: State) -> None:
 
 
 def _copy_of(backup: State) -> Copy:
-    books, run = backup.books, backup.run
+    books = backup.books
+    run = backup.run
     return Copy(books.labels.line, backup.everything(), frozenset([books.card]), {run.ledger: run.seq}, books.zeroed_ms)
 
 
 def _take(ledger: Ledger, copy: Copy) -> Tallies:
     """Its labels, and what it shows of this card's own past. Returns its tallies that say more than the ledger's."""
     _join_lines(ledger, copy)
-    books, run = ledger.state.books, ledger.state.run
+    books = ledger.state.books
+    run = ledger.state.run
     ours, theirs = ledger.state.everything(), _rekeyed(copy.tallies, books.labels.line)
     our_own, their_own = ({key: of_cards(it, [books.card]) for key, it in side.items()} for side in (ours, theirs))
     if _news(their_own, our_own) or copy.last_seqs.get(run.ledger, 0) > run.seq:
@@ -102,11 +107,13 @@ def _take(ledger: Ledger, copy: Copy) -> Tallies:
 
 def _join_lines(ledger: Ledger, copy: Copy) -> None:
     """A line that was drawn on a new card, before that had heard of the old one, has one key here and another there."""
-    books, run = ledger.state.books, ledger.state.run
+    books = ledger.state.books
+    run = ledger.state.run
     same = _same_lines(ledger.state, copy)
     labels = {key: replace(label, state="elsewhere") for key, label in copy.labels.items()} | books.labels.line
     for given_up, key in same.items():
-        other, kept = labels.pop(given_up), labels[key]
+        other = labels.pop(given_up)
+        kept = labels[key]
         keys = tuple(dict.fromkeys([*kept.merged, *other.merged, given_up]))
         is_ours = kept.state == "elsewhere" or (other.state == "in use" and kept.state != "in use")
         labels[key] = replace(other if is_ours else kept, entity_id=kept.entity_id, merged=keys)
@@ -120,7 +127,8 @@ def _join_lines(ledger: Ledger, copy: Copy) -> None:
         for key, it in labels.items()
         if it.entity_id in taken_ids and key not in same.values()
     }
-    own, heard = _rekeyed(books.own, labels), _rekeyed(books.heard, labels)
+    own = _rekeyed(books.own, labels)
+    heard = _rekeyed(books.heard, labels)
     ledger.change_books(labels=replace(books.labels, line=labels), own=own, heard=heard)
     counted = {same.get(key, key): totals for key, totals in run.counted.items()}
     ledger.state = State(ledger.state.books, replace(run, counted=counted))
@@ -128,7 +136,9 @@ def _join_lines(ledger: Ledger, copy: Copy) -> None:
 
 def _same_lines(state: State, copy: Copy) -> dict[str, str]:
     """The key to keep, by the key to give up."""
-    labels, card, ours = state.books.labels.line, state.books.card, state.everything()
+    labels = state.books.labels.line
+    card = state.books.card
+    ours = state.everything()
     same = {key: present_key(labels, key) for key in copy.labels if present_key(labels, key) != key}
     for key, label in copy.labels.items():
         same |= {old: same.get(key, key) for old in label.merged if old in labels and old != same.get(key)}

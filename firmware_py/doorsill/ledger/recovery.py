@@ -58,7 +58,8 @@ def open_ledger(path: Path) -> Opened:
     written = _read_copy(path)
     copy = unseal(written, _Copy)
     try:
-        state, is_missing = None, True
+        state = None
+        is_missing = True
         if path.exists():
             with contextlib.closing(open_file(path, "ro")) as database:
                 refuse_newer(database, path)
@@ -204,13 +205,15 @@ def _readable_rows(path: Path, name: str, has_rowid: bool) -> Iterator[tuple[obj
         damaged.execute(f"SELECT * FROM {name} LIMIT 0")
         if not has_rowid:
             yield from damaged.execute(f"SELECT * FROM {name}")
-        after, failures = -(2**62), 0
+        after = -(2**62)
+        failures = 0
         while has_rowid and failures < GIVE_UP_AFTER:
             try:
                 for rowid, *row in damaged.execute(f"SELECT rowid, * FROM {name} WHERE rowid > ?", [after]):
                     yield tuple(row)
                     if rowid > after:
-                        after, failures = rowid, 0
+                        after = rowid
+                        failures = 0
                 return
             except (sqlite3.Error, ValueError):
                 failures += 1

@@ -83,8 +83,10 @@ def _add_up(
 ) -> None:
     first, beyond = start_unix // QUARTER_S, int(-(-end_unix // QUARTER_S))
     quarters = history.quarters(subject, first, beyond)
-    visits, observed_s = quarters[IN], quarters[OBSERVED_MS] / 1000
-    has_data, filling = days.has_data(quarters), fill(history, subject, first, beyond, calendar)
+    visits = quarters[IN]
+    observed_s = quarters[OBSERVED_MS] / 1000
+    has_data = days.has_data(quarters)
+    filling = fill(history, subject, first, beyond, calendar)
     if (has_data | filling.is_known).any():
         known_s = np.where(filling.is_known, QUARTER_S, observed_s)
         figures.known = round(min(float(known_s.sum()) / (end_unix - start_unix), 1), 4)

@@ -62,7 +62,8 @@ def take_backlog(ledger: Ledger, backup: sqlite3.Connection, state: State) -> No
     """The crossings that were waiting in it, unless they are here already."""
     ledger.commit()
     last_seqs = dict(ledger.query("SELECT ledger, max(seq) FROM crossing_log GROUP BY ledger", [], tuple[str, int]))
-    labels, after_id = ledger.state.books.labels.line, state.run.delivered_id
+    labels = ledger.state.books.labels.line
+    after_id = state.run.delivered_id
     while crossings := read_crossings(backup, after_id, 10 * ROWS_AT_ONCE):
         after_id = crossings[-1].id
         unknown = (it for it in crossings if it.seq > last_seqs.get(it.ledger, 0))

@@ -32,7 +32,8 @@ Doors = Mapping[tuple[str, str], int]  # signs, by device and name
 
 def spans_after(before: Sequence[Span], doors: Doors, now_unix: float, has_own_past: bool) -> list[Span]:
     """A door brings its past along, unless the space has a past without it that would then be counted twice."""
-    spans, quarter = [], int(now_unix // QUARTER_S)
+    spans = []
+    quarter = int(now_unix // QUARTER_S)
     for span in before:
         if span.beyond:
             spans.append(span)

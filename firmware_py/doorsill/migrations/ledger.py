@@ -115,14 +115,16 @@ def is_due(database: sqlite3.Connection) -> bool:
 
 def take_over(database: sqlite3.Connection, state: State, copy: bytes) -> State:
     """With all that an earlier release has counted since this one last ran. `copy` is the file beside the ledger."""
-    old, newer = _recall(database, "tally", _Tally), _decode(copy, _Tally)
+    old = _recall(database, "tally", _Tally)
+    newer = _decode(copy, _Tally)
     if newer and not newer.is_copy and (old is None or (newer.ledger == old.ledger and newer.seq > old.seq)):
         old = newer
     if old is None or old.is_copy:
         return state
     for name, table in OLD_TABLES.items():
         database.execute(f"CREATE TABLE IF NOT EXISTS {name} {table.columns}")
-    books, lines = state.books, _recall(database, "lines", _Lines) or _Lines()
+    books = state.books
+    lines = _recall(database, "lines", _Lines) or _Lines()
     labels = dict(books.labels.line)
     named = {name: key for key, name in distinct_names(labels).items()}
 
@@ -165,7 +167,8 @@ def take_over(database: sqlite3.Connection, state: State, copy: bytes) -> State:
 
 def old_tally(state: State, tallies: Tallies) -> dict[str, object]:
     """The totals by name, and the last number that was used."""
-    run, names = state.run, distinct_names(state.books.labels.line)
+    run = state.run
+    names = distinct_names(state.books.labels.line)
     totals = {names.get(key, key): totals_of(tally) for key, tally in tallies.items()}
     numbers = {"ledger": run.ledger, "seq": run.seq, "delivered": run.seq, "offered": run.seq}
     return numbers | {"totals": totals, "first_ledger": state.books.card, "is_copy": True}
@@ -175,7 +178,8 @@ def prepare_for_fallback(database: sqlite3.Connection, state: State, tallies: Ta
     """With each commit: 0.2 goes on from these totals and numbers, and during a trial delivers this backlog too."""
     store(database, "tally", msgspec.json.encode(old_tally(state, tallies)))
     if _is_on_trial(database):
-        run, names = state.run, distinct_names(state.books.labels.line)
+        run = state.run
+        names = distinct_names(state.books.labels.line)
         database.execute("DELETE FROM owed WHERE rowid <= ?", [run.delivered_id])
         newest = database.execute("SELECT coalesce(max(rowid), ?) FROM owed", [run.delivered_id]).fetchone()[0]
         query = "SELECT line, id, ledger, seq, time_ms, direction, height_m, group_seq FROM crossing_log WHERE id > ?"
@@ -258,7 +262,8 @@ def _take_crossings(
         (old.ledger, seq, time_ms, key_of(line), direction, height_m, max(seq - behind.get(seq, 0), 1), path)
         for seq, time_ms, line, direction, height_m, path in _rows(database, "crossings")
     ]
-    last_id, delivered_id = state.run.last_id, state.run.delivered_id
+    last_id = state.run.last_id
+    delivered_id = state.run.delivered_id
     waiting = set(database.execute("SELECT ledger, seq FROM crossing_log WHERE id > ?", [delivered_id]))
     delivered = [] if waiting else [row for row in numbered if row[1] <= old.delivered]
     owed = [(*row[:3], key_of(row[3]), *row[4:], None) for row in _rows(database, "owed") if row[:2] not in waiting]
@@ -272,7 +277,8 @@ def _take_crossings(
 
 def _take_spaces(database: sqlite3.Connection) -> dict[str, Label]:
     """The tables of their estimates are the same as 0.2's. Returns their labels."""
-    now_unix, old = time.time(), _recall(database, "spaces", _Spaces) or _Spaces()
+    now_unix = time.time()
+    old = _recall(database, "spaces", _Spaces) or _Spaces()
     database.execute("INSERT INTO space_changes SELECT '', time_ms / 1000.0, reason, before, after FROM corrections")
     database.execute("DELETE FROM corrections")
     if (first := _recall(database, "occupancy", _Occupancy)) and not first.is_copy:

@@ -25,14 +25,17 @@ class _Announced(Struct):
 
 class Announcements:
     def __init__(self, role: Role, link: Link, ledger: Ledger) -> None:
-        self._role, self._link, self._ledger = role, link, ledger
+        self._role = role
+        self._link = link
+        self._ledger = ledger
         self._announced = ledger.recall("announced", _Announced) or _Announced()
         self._is_removing = False
         self._config = Config()
         self._birth_topics: set[str] = set()
 
     def configure(self, config: Config) -> None:
-        self._config, births = config, birth_topics(config.mqtt)
+        self._config = config
+        births = birth_topics(config.mqtt)
         for name in self._birth_topics - births:
             self._link.subscriptions.remove(name, self._hear_birth)
         for name in births - self._birth_topics:
@@ -56,7 +59,8 @@ class Announcements:
             self._announce()
 
     def _announce(self) -> None:
-        labels, before = self._ledger.state.books.labels.line, self._announced
+        labels = self._ledger.state.books.labels.line
+        before = self._announced
         lines = tuple(replace(line, key=labels[line.key].entity_id or line.key) for line in self._config.line)
         config = replace(self._config, line=lines)  # with the keys by which Home Assistant knows them
         now = _Announced({topic(config.id, level) for level in ("status", "health", "occupancy", "lines")})

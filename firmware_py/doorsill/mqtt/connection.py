@@ -47,8 +47,10 @@ class Connection:
         self.messages: list[Message] = []
         self.hang_up = ""  # the reason, once the connection is gone
         # What the broker allows.
-        self.in_flight, self.max_bytes = UNTOLD_IN_FLIGHT, 1 << 28
-        self.qos, self.retains = 1, True
+        self.in_flight = UNTOLD_IN_FLIGHT
+        self.max_bytes = 1 << 28
+        self.qos = 1
+        self.retains = True
         self._config = config
         self._is_version_5 = True  # only that tells of a message that the broker's rules refuse
         answer = self._connect(client_id, will_topic)
@@ -179,13 +181,15 @@ class Connection:
         return True
 
     def _connect(self, client_id: str, will_topic: str | None) -> ReasonCode | None:
-        config, protocol = self._config, MQTTv5 if self._is_version_5 else MQTTv311
+        config = self._config
+        protocol = MQTTv5 if self._is_version_5 else MQTTv311
         transport: Literal["tcp", "websockets"] = "tcp" if config.websocket_path is None else "websockets"
         client = Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=protocol, transport=transport, reconnect_on_failure=False
         )
         client.ws_set_options(config.websocket_path or "")
-        self._client, self.hang_up = client, ""
+        self._client = client
+        self.hang_up = ""
         answers: list[ReasonCode] = []
 
         def connected(_: Client, __: object, ___: object, reason: ReasonCode, told: Properties | None) -> None:

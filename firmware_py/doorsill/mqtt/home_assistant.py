@@ -64,7 +64,8 @@ def _components(station_id: str, role: Role, config: Config) -> _Components:
                 **total,
             )
     for zone in config.zone:
-        key, where = f"zone_{_slug(zone.key or zone.name)}", ("zone", zone.name)
+        key = f"zone_{_slug(zone.key or zone.name)}"
+        where = ("zone", zone.name)
         duration = {"device_class": "duration", "unit_of_measurement": "s", "state_class": "measurement"}
         add(f"{key}_count", "sensor", f"{zone.name} people", counting, **level | reads("count", *where))
         add(f"{key}_dwell", "sensor", f"{zone.name} longest stay", counting, **duration | reads("dwell_s", *where))

@@ -48,7 +48,10 @@ class IdClaim:
         self.due_at = math.inf
         self.retained: dict[str, LineTotals] = {}  # by name
         self.ids_in_use: set[str] = set()  # by other devices, among those that were asked about
-        self._id, self._ledger, self._subscriptions, self._want = station_id, ledger, subscriptions, want
+        self._id = station_id
+        self._ledger = ledger
+        self._subscriptions = subscriptions
+        self._want = want
         self._made_at = self._begun_at = self._answers_due_at = time.monotonic()
         self._rival_at = -math.inf
         self._has_asked = self._has_given_way = False
@@ -75,7 +78,9 @@ class IdClaim:
         """On each connection."""
         self._begun_at = time.monotonic()
         self.due_at = self._begun_at + GIVE_UP_S
-        self.retained, self.ids_in_use, self._fetched = {}, set(), set()
+        self.retained = {}
+        self.ids_in_use = set()
+        self._fetched = set()
         self._has_asked = False
         self._former_ids = former_ids
         self._names = {it.name for it in self._ledger.state.books.labels.line.values() if it.state == "in use"}
@@ -89,7 +94,8 @@ class IdClaim:
             raise IdIsTaken(f"Another device is running with the id {self._id!r}. {SILENT}; give each its own id.")
         if self.is_held:
             return False
-        now, subscriptions = time.monotonic(), self._subscriptions
+        now = time.monotonic()
+        subscriptions = self._subscriptions
         is_listening = all(subscriptions.is_granted(it) for it in (any_line(self._id), of_anyone("wants")))
         if not self._has_asked and (is_listening or now >= self.due_at):
             self._ask(now)
@@ -107,7 +113,8 @@ class IdClaim:
         return True
 
     def end(self, is_held: bool = False) -> None:
-        self.is_held, self.due_at = is_held, math.inf
+        self.is_held = is_held
+        self.due_at = math.inf
         self._has_given_way &= not is_held
         self._subscriptions.remove(topic(self._id, "lines"), self._hear_names)
         if not is_held or self._subscriptions.is_granted(any_line(self._id)):  # or it stays, so that health names it
@@ -136,7 +143,8 @@ class IdClaim:
 
     def _take_retained(self) -> None:
         books = self._ledger.state.books
-        labels, tallies = {}, {}
+        labels = {}
+        tallies = {}
         # What an earlier release said of this very ledger is in the books already.
         heard = {
             name: it for name, it in self.retained.items() if it.card or it.seq > books.taken_over.get(it.ledger, -1)
@@ -146,7 +154,8 @@ class IdClaim:
             labels[key] = Label(name, entity_id=line.entity or name, formerly=line.formerly, merged=line.merged)
             tallies[key] = line.writers if line.card else {EARLIER: Entry(line.went_in, line.went_out)}
         last_seqs = {it.ledger: it.seq for it in sorted(heard.values(), key=lambda it: it.seq)}
-        cards, zeroed_ms = frozenset(it.card for it in heard.values()), max([0, *(it.zeroed for it in heard.values())])
+        cards = frozenset(it.card for it in heard.values())
+        zeroed_ms = max([0, *(it.zeroed for it in heard.values())])
         copy = merging.Copy(labels, tallies, cards, last_seqs, zeroed_ms)
         if merging.is_another_devices(self._ledger, copy) and not self.is_settled:
             self._has_given_way = True

@@ -54,8 +54,10 @@ class Link:
         self.former_ids: Collection[str] = ()  # whose topics are to be cleared, unless another device has them
         self.wanted_grids: Collection[str] = ()
         self.connections = 0
-        self._ledger, self._wake = ledger, wake
-        self._id, self._config = "", MqttConfig(url="")
+        self._ledger = ledger
+        self._wake = wake
+        self._id = ""
+        self._config = MqttConfig(url="")
         # With one client id, two devices that share an id would throw each other off the broker.
         self._client_suffix = secrets.token_hex(2)
         self._retained: dict[str, Retained] = {}
@@ -104,7 +106,9 @@ class Link:
         if station_id != self._id:
             self._retained = {topic(station_id, "status"): Retained(b"online")}
         self._id = self.rows.station_id = station_id
-        self._config, self._pace, self._failure = config, Pace(), ""
+        self._config = config
+        self._pace = Pace()
+        self._failure = ""
         self.claim.close()
         self.claim = IdClaim(station_id, self._ledger, self.subscriptions, self._want)
         self._due_at = 0.0
@@ -159,14 +163,16 @@ class Link:
             if self._session:
                 self._serve(self._session, is_readable)
             elif self._attempt:
-                attempt, self._attempt = self._attempt, None
+                attempt = self._attempt
+                self._attempt = None
                 self._begin(attempt.result())
             else:
                 self._connect()
         except IdIsTaken as error:
             self.claim.end()
             self._leave()
-            self._failure, self._due_at = str(error), time.monotonic() + ASK_FOR_ID_EVERY_S
+            self._failure = str(error)
+            self._due_at = time.monotonic() + ASK_FOR_ID_EVERY_S
             self.on_claimed(False)
         except Exception as error:  # whatever the network does, counting goes on
             self._failure = str(error) if isinstance(error, DoorsillError) else f"MQTT failed ({error!r})."
@@ -228,11 +234,15 @@ class Link:
         self.repeat()
 
     def _serve(self, session: _Session, is_readable: bool) -> None:
-        connection, outbox, claim = session.connection, session.outbox, self.claim
+        connection = session.connection
+        outbox = session.outbox
+        claim = self.claim
         if is_readable:
             connection.read()
-        answers, messages = connection.answers, connection.messages
-        connection.answers, connection.messages = [], []
+        answers = connection.answers
+        messages = connection.messages
+        connection.answers = []
+        connection.messages = []
         for packet_id, refusal in answers:
             outbox.take_answer(packet_id, refusal)
             self.subscriptions.take_answer(connection, packet_id, refusal)
@@ -253,7 +263,8 @@ class Link:
             self._gathers_until = time.monotonic() + GATHER_S
 
     def _send_due(self, session: _Session) -> None:
-        outbox, now = session.outbox, time.monotonic()
+        outbox = session.outbox
+        now = time.monotonic()
         if self.claim.has_rival:
             session.may_have_will_of_another = True
         elif session.may_have_will_of_another and now - session.started_at > STEADY_S:
@@ -274,7 +285,9 @@ class Link:
 
     def _learn_from(self, session: _Session) -> None:
         """A broker that drops a message, or twice hangs up at once, has a limit. A network that stalls has none."""
-        connection, outbox, pace = session.connection, session.outbox, self._pace
+        connection = session.connection
+        outbox = session.outbox
+        pace = self._pace
         is_steady = time.monotonic() - session.started_at > STEADY_S
         pattern = self.subscriptions.first_ungranted if connection.hang_up else ""
         is_cut_off = bool(pattern or outbox.sent) and outbox.silent_s < SILENCE_S and not outbox.is_ignored

@@ -49,7 +49,9 @@ class Outbox:
         self.sent: deque[Sent] = deque()  # oldest first, as a broker must answer
         self.problems: dict[str, str] = {}  # by topic
         self.answered_count = 0
-        self._connection, self._ledger, self._pace = connection, ledger, pace
+        self._connection = connection
+        self._ledger = ledger
+        self._pace = pace
         self._crossing_topic = crossing_topic
         self._refused: dict[str, Retained] = {}
         self._progress_at = 0.0
@@ -57,7 +59,8 @@ class Outbox:
         self._crossings_wait_until = 0.0
         self._round_trip: tuple[int, float] | None = None  # its packet's id, and when it left
         self._last_round_trip = (-math.inf, -math.inf)  # when it left, and when it came back
-        self._unconfirmed_bytes, self._confirm_at_bytes = 0, ROUND_TRIP_EVERY_BYTES
+        self._unconfirmed_bytes = 0
+        self._confirm_at_bytes = ROUND_TRIP_EVERY_BYTES
 
     @property
     def is_answered(self) -> bool:
@@ -100,7 +103,9 @@ class Outbox:
     def send_due(self, with_counts: bool) -> float:
         """Send all that is allowed now. Returns when the pace allows more."""
         if time.monotonic() >= self._retry_at:
-            self.unsent, self._refused, self._retry_at = self._refused | self.unsent, {}, math.inf
+            self.unsent = self._refused | self.unsent
+            self._refused = {}
+            self._retry_at = math.inf
         if self.silent_s > SILENCE_S / 2 and self._last_round_trip[0] < self.sent[0].sent_at:
             self._begin_round_trip()
         backlog = self._unsent_crossings() if with_counts else 0
@@ -146,7 +151,8 @@ class Outbox:
             self._confirm_at_bytes = (
                 ON_A_QUICK_LINK_BYTES if now - self._round_trip[1] < QUICK_S else ROUND_TRIP_EVERY_BYTES
             )
-            self._round_trip, self._unconfirmed_bytes = None, 0
+            self._round_trip = None
+            self._unconfirmed_bytes = 0
         for sent in self.sent:
             if sent.packet_id == packet_id:
                 sent.refusal = refusal
@@ -212,7 +218,8 @@ class Outbox:
             self._send(topic, retained.payload, retained)
 
     def _send(self, topic: str, payload: bytes, retained: Retained | None = None, crossing_id: int = 0) -> None:
-        now, expiry_s = time.monotonic(), retained.expiry_s if retained else 0
+        now = time.monotonic()
+        expiry_s = retained.expiry_s if retained else 0
         packet_id = self._connection.publish(topic, payload, qos=1, retain=bool(retained), expiry_s=expiry_s)
         self._pace.spend()
         if not self.sent:

@@ -34,7 +34,8 @@ class Pace:
     def relax_if_due(self) -> None:
         if time.monotonic() >= self._relax_at:
             self.rate_per_s = min(self.rate_per_s * STEP, FULL_RATE_PER_S)
-            self.max_bytes, self.barred = math.inf, {}
+            self.max_bytes = math.inf
+            self.barred = {}
             self._relax_at = time.monotonic() + RELAX_AFTER_S if self.is_slowed else math.inf
 
     def allowance(self) -> int:

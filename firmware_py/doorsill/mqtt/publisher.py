@@ -36,15 +36,18 @@ class Publisher:
         self._has_said_heads = False
 
     def configure(self, config: Config) -> None:
-        self._config, self._said = config, {}
+        self._config = config
+        self._said = {}
 
     def totals(self, saved: State, tallies: Tallies) -> None:
         """They are on disk."""
         self._link.deliver()
-        books, run = saved.books, saved.run
+        books = saved.books
+        run = saved.run
         names = {line.name for line in self._config.line}
         for line in self._config.line:
-            tally, label = tallies.get(line.key, {}), books.labels.line.get(line.key, Label(line.name))
+            tally = tallies.get(line.key, {})
+            label = books.labels.line.get(line.key, Label(line.name))
             if self._said.get(("line", line.name)) != (news := (tally, run.ledger, label)):
                 self._said["line", line.name] = news
                 totals = LineTotals(
@@ -90,7 +93,8 @@ class Publisher:
                 self._has_said_heads = False
                 self._send("heads", {"people": []})
         elif (now := time.monotonic()) - self._heads_at >= HEADS_EVERY_S:
-            self._heads_at, self._has_said_heads = now, True
+            self._heads_at = now
+            self._has_said_heads = True
             rounded = [Person(it.id, _to_mm(it.x), _to_mm(it.y), _to_mm(it.z)) for it in people]
             self._link.send_if_free(topic(self._config.id, "heads"), _payload({"people": rounded}))
 

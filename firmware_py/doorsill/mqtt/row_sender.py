@@ -57,7 +57,9 @@ class RowSender:
         self._sent_at = -math.inf
 
     def next_message(self, max_bytes: float) -> bytes | None:
-        ledger, stream, is_asked = self._ledger, self._stream, bool(self._asked)
+        ledger = self._ledger
+        stream = self._stream
+        is_asked = bool(self._asked)
         cursor = next(iter(self._asked), stream.cursor if stream else "")
         self._asked.pop(cursor, None)
         about = self.about if is_asked or self.about != self._sent_about else None
@@ -67,11 +69,14 @@ class RowSender:
         after = ledger.change_after(cursor)
         unreadable: tuple[list[Row], int, bool] = ([], after, False)
         rows, last, is_all = ledger.read(partial(_rows_after, change=after, room_bytes=room_bytes), unreadable)
-        until, run = ledger.cursor_at(last), ledger.saved.run
+        until = ledger.cursor_at(last)
+        run = ledger.saved.run
         if not is_asked or (is_all and stream is None):
-            self._sent_at, self._sent_about = time.monotonic(), self.about
+            self._sent_at = time.monotonic()
+            self._sent_about = self.about
             if is_all:
-                self._sent_commits, self._sent_tallies = ledger.commits, tallies
+                self._sent_commits = ledger.commits
+                self._sent_tallies = tallies
         if not (is_asked or about or writers or last > after):
             return None
         if is_all or not is_asked:

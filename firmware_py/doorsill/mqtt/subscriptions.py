@@ -81,14 +81,18 @@ class Subscriptions:
 
     def start_over(self) -> None:
         """The connection is gone, and all of them with it."""
-        self.problems, self._requests, self._granted, self._to_fetch = {}, {}, set(), {}
+        self.problems = {}
+        self._requests = {}
+        self._granted = set()
+        self._to_fetch = {}
         self.is_changed = True
 
     def keep_up(self, connection: Connection, barred: Mapping[str, str], one_at_a_time: bool) -> None:
         """Ask for what is missing, and give up what nobody listens to."""
         if not (self.is_changed or self._requests or self.problems):
             return
-        self.is_changed, now = False, time.monotonic()
+        self.is_changed = False
+        now = time.monotonic()
         for pattern in [pattern for pattern, listeners in self._listeners.items() if not listeners]:
             if pattern in self._granted or pattern in self._requests:
                 connection.unsubscribe(pattern)
@@ -144,7 +148,8 @@ class Subscriptions:
             return False
         if self._unlogged:
             log.warning("Ignored %d more messages since the last that was logged.", self._unlogged)
-        self._unlogged, self._log_at = 0, time.monotonic() + LOG_EVERY_S
+        self._unlogged = 0
+        self._log_at = time.monotonic() + LOG_EVERY_S
         return True
 
     def _forget(self, pattern: str) -> None:

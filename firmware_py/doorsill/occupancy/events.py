@@ -49,7 +49,8 @@ class Spans(Struct):
         first, last = bisect_left(self.ends, start), bisect_right(self.starts, end)
         if first < last:
             start, end = min(start, self.starts[first]), max(end, self.ends[last - 1])
-        self.starts[first:last], self.ends[first:last] = array("d", [start]), array("d", [end])
+        self.starts[first:last] = array("d", [start])
+        self.ends[first:last] = array("d", [end])
 
     def end_of(self, t: float) -> float:
         """The end of the last stretch to have started by then."""

@@ -101,7 +101,8 @@ class Occupancy:
         self, start: SupportsFloat, end: SupportsFloat, went_in: SupportsFloat, went_out: SupportsFloat
     ) -> None:
         """Crossings that are known only from a door's totals. They are spread evenly over that time."""
-        entries, exits = _whole(went_in, "went_in", MAX_MISSED), _whole(went_out, "went_out", MAX_MISSED)
+        entries = _whole(went_in, "went_in", MAX_MISSED)
+        exits = _whole(went_out, "went_out", MAX_MISSED)
         first, last = _span(start, end)
         if not (entries or exits):
             return
@@ -177,11 +178,14 @@ class Occupancy:
             stop = (number + 1) * QUARTER_S
             if pending and pending[-1][0] == since:
                 count = pending.pop()[1]
-            peak, person_s = count, 0.0
+            peak = count
+            person_s = 0.0
             while pending and pending[-1][0] < stop:
                 t, new_count = pending.pop()
                 person_s += count * (t - since)
-                since, count, peak = t, new_count, max(peak, new_count)
+                since = t
+                count = new_count
+                peak = max(peak, new_count)
             quarters.append(Quarter(number, peak, person_s + count * (min(stop, last) - since)))
             since = stop
         return quarters
@@ -254,7 +258,8 @@ class Occupancy:
         return t
 
     def _play(self, until: float) -> Replay:
-        head, checkpoints = self._head, self._checkpoints
+        head = self._head
+        checkpoints = self._checkpoints
         if until > self._latest_t:
             self._latest_t = until
         nearest = checkpoints[max(bisect_right(checkpoints, until, key=_played_until) - 1, 0)]
@@ -276,7 +281,8 @@ class Occupancy:
 
     def _trace(self, start: float, end: float) -> tuple[int, Trace]:
         """The count just before that time, and all that happened in it."""
-        replay, trace = self._play(_just_before(start)), Trace()
+        replay = self._play(_just_before(start))
+        trace = Trace()
         count = replay.count
         while replay.play(self._events, self._settings, end, trace):
             pass

@@ -82,7 +82,9 @@ class Figure:
 
     def _add(self, shape: int, centre: Triple, axes: Floats, joint: int, dark: float, stretch: float = 0.0) -> None:
         part = np.empty((4, 4))
-        part[:3, :3], part[:3, 3], part[3] = axes, centre, (shape, stretch, dark, 1)
+        part[:3, :3] = axes
+        part[:3, 3] = centre
+        part[3] = (shape, stretch, dark, 1)
         self._parts.append(part)
         self.part_joints.append(joint)
 
@@ -91,12 +93,14 @@ class Figure:
         x, y, heading, paces_m, speed = states.T
         offset, rest, bend, swing, fidget = np.array([joint[1:6] for joint in self.joints]).transpose(1, 0, 2)
         lag = np.array([joint.lag for joint in self.joints])
-        phase, vigour = 2 * np.pi * paces_m / self.stride_m, np.minimum(speed / 1.3, 1.7)
+        phase = 2 * np.pi * paces_m / self.stride_m
+        vigour = np.minimum(speed / 1.3, 1.7)
         angles = rest + vigour[:, None, None] * (bend + swing * np.sin(phase[:, None] + lag)[..., None])
         angles += fidget * np.sin(t[:, None, None] * np.array([1.7, 1.1, 0.7]) + lag[:, None])
         placed = np.zeros((len(t), len(lag), 4, 4))
         placed[..., :3, :3] = turn(2, angles[..., 2]) @ turn(1, angles[..., 1]) @ turn(0, angles[..., 0])
-        placed[..., :3, 3], placed[..., 3, 3] = offset, 1
+        placed[..., :3, 3] = offset
+        placed[..., 3, 3] = 1
         placed[:, ROOT, :3] = turn(2, heading) @ placed[:, ROOT, :3]
         placed[:, ROOT, :3, 3] += np.stack([x, y, -self.bob_m * vigour * np.sin(phase) ** 2], axis=-1)
         for index, joint in enumerate(self.joints[1:], 1):

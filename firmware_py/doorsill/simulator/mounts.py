@@ -24,13 +24,15 @@ def _any_stereo_camera(rng: Generator) -> Camera:
 
 
 def _tilted(rng: Generator, aside_deg: float) -> Rig:
-    camera, pose = _any_stereo_camera(rng), Pose(rng.uniform(2.2, 2.7), rng.uniform(25, 45), rng.uniform(-4, 4))
+    camera = _any_stereo_camera(rng)
+    pose = Pose(rng.uniform(2.2, 2.7), rng.uniform(25, 45), rng.uniform(-4, 4))
     half_view = math.atan(camera.height / 2 / camera.fy)
     top, bottom = math.radians(pose.tilt_deg) - half_view, math.radians(pose.tilt_deg) + half_view
     # Some floor shows before the line, and an average head is in the picture on it.
     nearest_m = max(pose.height_m / math.tan(bottom) + 0.4, 1.3)
     furthest_m = min((pose.height_m - 1.7) / math.tan(max(top, 0.01)), 3.0)
-    distance_m, aside = rng.uniform(nearest_m, max(furthest_m, nearest_m)), math.radians(aside_deg)
+    distance_m = rng.uniform(nearest_m, max(furthest_m, nearest_m))
+    aside = math.radians(aside_deg)
     position = (-distance_m * math.sin(aside), distance_m * math.cos(aside))
     return Rig(camera, pose, Sensor.stereo(rng, camera), position, 180 + aside_deg + rng.uniform(-4, 4))
 
@@ -47,7 +49,8 @@ def downward(rng: Generator, camera: Camera, sensor: Sensor, height_m: float, as
 
 
 def _overhead(rng: Generator) -> Rig:
-    camera, height_m = _any_stereo_camera(rng), rng.uniform(2.6, 3.5)
+    camera = _any_stereo_camera(rng)
+    height_m = rng.uniform(2.6, 3.5)
     return downward(rng, camera, Sensor.stereo(rng, camera), height_m, 10, 4 if height_m > 3 else 2)
 
 
@@ -66,7 +69,8 @@ def _time_of_flight(rng: Generator) -> Rig:
 
 
 def _level(rng: Generator) -> Rig:
-    camera, pose = _any_stereo_camera(rng), Pose(rng.uniform(1.0, 1.6), rng.uniform(-2, 8), rng.uniform(-4, 4))
+    camera = _any_stereo_camera(rng)
+    pose = Pose(rng.uniform(1.0, 1.6), rng.uniform(-2, 8), rng.uniform(-4, 4))
     position = (rng.uniform(-0.5, 0.5), rng.uniform(2.4, 3.2))
     return Rig(camera, pose, Sensor.stereo(rng, camera), position, 180 + rng.uniform(-4, 4))
 

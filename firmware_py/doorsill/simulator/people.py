@@ -38,7 +38,8 @@ def person(
     """
     height_m = height_m or adult_height(rng)
     sway = rng.uniform(0.1, 0.7) if sway is None else sway
-    size, crude = height_m / 1.75, rng.random() < CRUDE_SHARE
+    size = height_m / 1.75
+    crude = rng.random() < CRUDE_SHARE
     girth = rng.triangular(0.82, 1.0, 1.45)
     wide_m = 0.215 * size * girth**0.45 * rng.uniform(0.92, 1.08)  # to the outside of the shoulders
     deep_m = 0.115 * size * girth
@@ -47,17 +48,22 @@ def person(
         skull[:] = rng.uniform(0.09, 0.115) * size**0.35
     neck_m = rng.uniform(-0.02 if crude else 0.015, 0.07) * size
     if "coat" in outfit:
-        neck_m, padding_m = rng.uniform(-0.08, 0.03), rng.uniform(0.01, 0.07)
-        wide_m, deep_m = wide_m + padding_m, deep_m + padding_m
+        neck_m = rng.uniform(-0.08, 0.03)
+        padding_m = rng.uniform(0.01, 0.07)
+        wide_m = wide_m + padding_m
+        deep_m = deep_m + padding_m
     hip_m = height_m * (0.52 if height_m > 1.4 else 0.48)
     trunk_m = height_m - 2 * skull[2] - neck_m - hip_m  # from the hips to the top of the shoulders
 
     body = Figure("person", height_m, deep_m + 0.04, deep_m + 0.03, wide_m + 0.01)
-    body.stride_m, body.bob_m = height_m * rng.uniform(0.72, 0.9), size * rng.uniform(0.015, 0.04)
-    lean, lag = 0.0 if crude else rng.triangular(-0.03, 0.03, 0.16), rng.uniform(0, 7)
+    body.stride_m = height_m * rng.uniform(0.72, 0.9)
+    body.bob_m = size * rng.uniform(0.015, 0.04)
+    lean = 0.0 if crude else rng.triangular(-0.03, 0.03, 0.16)
+    lag = rng.uniform(0, 7)
     nod = 0.0 if crude else rng.triangular(-0.15, 0.05, 0.55)
     if "stoop" in outfit:
-        lean, nod = rng.uniform(0.1, 0.4), rng.uniform(0.2, 0.9)
+        lean = rng.uniform(0.1, 0.4)
+        nod = rng.uniform(0.2, 0.9)
     body.joints[ROOT] = Joint(
         ROOT, (0, 0, 0), swing=(rng.uniform(0.005, 0.02), 0, 0), fidget=(0.035 * sway, 0.035 * sway, 0.1 * sway)
     )
@@ -108,8 +114,10 @@ def _head(
         body.pill((x - 0.025, 0, z - 0.03), (long_m + loose_m, wide_m + loose_m, tall_m + 0.06), 0.12, HEAD)
         body.ellipsoid((x - 0.07, 0, z - tall_m), (0.1, 0.14, 0.08), HEAD)
     if "hat" in outfit:
-        band_z, top_z = z + tall_m * 0.4, z + tall_m + min(rng.uniform(0.015, 0.08), HEADROOM_M - body.height_m)
-        style, brim_m = rng.integers(4), rng.uniform(0.14, 0.21)
+        band_z = z + tall_m * 0.4
+        top_z = z + tall_m + min(rng.uniform(0.015, 0.08), HEADROOM_M - body.height_m)
+        style = rng.integers(4)
+        brim_m = rng.uniform(0.14, 0.21)
         if style == 0:  # flat on top
             body.cylinder((x, 0, (band_z + top_z) / 2), (long_m + 0.01, wide_m + 0.012, (top_z - band_z) / 2), HEAD)
         else:
@@ -121,7 +129,8 @@ def _head(
 
 
 def _trunk(body: Figure, rng: Generator, trunk_m: float, wide_m: float, deep_m: float) -> None:
-    slope_m, round_m = trunk_m * rng.uniform(0.04, 0.11), wide_m * rng.uniform(0.23, 0.3)
+    slope_m = trunk_m * rng.uniform(0.04, 0.11)
+    round_m = wide_m * rng.uniform(0.23, 0.3)
     body.pill((0, 0, trunk_m * 0.62), (deep_m, wide_m * 0.8, trunk_m * 0.38), trunk_m * 0.3, TRUNK)
     belly = (deep_m * rng.uniform(0.9, 1.15), wide_m * rng.uniform(0.7, 0.88), trunk_m * 0.42)
     body.pill((0.01, 0, trunk_m * 0.2), belly, trunk_m * 0.25, TRUNK)
@@ -134,7 +143,9 @@ def _trunk(body: Figure, rng: Generator, trunk_m: float, wide_m: float, deep_m: 
 
 def _crude_trunk(body: Figure, rng: Generator, hip_m: float, trunk_m: float, wide_m: float, deep_m: float) -> None:
     hem_z = -hip_m * rng.choice([0.15, 0.95])
-    centre, tall_m, style = (0, 0, (trunk_m + hem_z) / 2), (trunk_m - hem_z) / 2, rng.integers(4)
+    centre = (0, 0, (trunk_m + hem_z) / 2)
+    tall_m = (trunk_m - hem_z) / 2
+    style = rng.integers(4)
     if style == 0:
         radius_m = wide_m * rng.uniform(0.75, 0.95)
         body.pill(centre, (radius_m, radius_m, tall_m), radius_m, TRUNK)
@@ -148,16 +159,22 @@ def _crude_trunk(body: Figure, rng: Generator, hip_m: float, trunk_m: float, wid
 def _arms(
     body: Figure, rng: Generator, hip_m: float, trunk_m: float, wide_m: float, radius_m: float, outfit: Collection[str]
 ) -> None:
-    upper_m, fore_m, shoulder_z = body.height_m * 0.175, body.height_m * 0.22, trunk_m * 0.92 - radius_m
-    busy_side, swing = rng.choice([-1, 1]), rng.uniform(0.1, 0.45)
-    reach, ball_hands = rng.uniform(0.25, 1.1), rng.random() < 0.25
+    upper_m = body.height_m * 0.175
+    fore_m = body.height_m * 0.22
+    shoulder_z = trunk_m * 0.92 - radius_m
+    busy_side = rng.choice([-1, 1])
+    swing = rng.uniform(0.1, 0.45)
+    reach = rng.uniform(0.25, 1.1)
+    ball_hands = rng.random() < 0.25
     for side in (-1, 1):
         shoulder = Joint(TRUNK, (0, side * (wide_m - radius_m), shoulder_z), (side * 0.06, 0, 0), lag=side * np.pi / 2)
         bent = -rng.uniform(0.1, 0.4)
         if "box" in outfit or "pushing" in outfit:
-            shoulder, bent = shoulder._replace(rest=(0, -reach, 0)), 1.3 * reach - 1.65
+            shoulder = shoulder._replace(rest=(0, -reach, 0))
+            bent = 1.3 * reach - 1.65
         elif "pulling" in outfit and side == -1:
-            shoulder, bent = shoulder._replace(rest=(-0.15, 0.45, 0)), 0.0
+            shoulder = shoulder._replace(rest=(-0.15, 0.45, 0))
+            bent = 0.0
         elif "raised hand" in outfit and side == busy_side:
             # The forearm points up from an upper arm that is lifted as far as the headroom allows.
             room = (HEADROOM_M - hip_m - shoulder_z - fore_m - radius_m) / upper_m
@@ -165,7 +182,8 @@ def _arms(
             rest = (0, -lift, side * rng.uniform(0.1, 1.7))
             body.half_width_m += upper_m * math.sin(lift) * abs(math.sin(rest[2]))
             body.front_m = max(body.front_m, upper_m * math.sin(lift) * math.cos(rest[2]) + radius_m)
-            shoulder, bent = shoulder._replace(rest=rest, fidget=(0.15, 0, 0.2)), (lift - np.pi) * rng.uniform(0.6, 1)
+            shoulder = shoulder._replace(rest=rest, fidget=(0.15, 0, 0.2))
+            bent = (lift - np.pi) * rng.uniform(0.6, 1)
         else:
             shoulder = shoulder._replace(swing=(0, swing, 0))
         upper = body.joint(shoulder)
@@ -194,8 +212,11 @@ def _seat(body: Figure, rng: Generator, hip_m: float, wide_m: float) -> None:
     """A wheelchair, and the legs of someone who sits in it."""
     seat_m = rng.uniform(0.52, 0.62)
     floor_z = hip_m - seat_m
-    body.height_m, body.bob_m = body.height_m - floor_z, 0.0
-    body.back_m, body.front_m, body.half_width_m = max(body.back_m, 0.35), 0.6, wide_m + 0.1
+    body.height_m = body.height_m - floor_z
+    body.bob_m = 0.0
+    body.back_m = max(body.back_m, 0.35)
+    body.front_m = 0.6
+    body.half_width_m = wide_m + 0.1
     body.box((-0.18, 0, hip_m + 0.12), (0.02, wide_m, rng.uniform(0.15, 0.3)))
     for side in (-1, 1):
         knee = (hip_m / 2, side * 0.1, hip_m + 0.03)
@@ -207,7 +228,8 @@ def _seat(body: Figure, rng: Generator, hip_m: float, wide_m: float) -> None:
 
 def _load(body: Figure, rng: Generator, trunk_m: float, deep_m: float, outfit: Collection[str]) -> None:
     if "backpack" in outfit:
-        thick_m, tall_m = rng.uniform(0.07, 0.13), trunk_m * rng.uniform(0.35, 0.55)
+        thick_m = rng.uniform(0.07, 0.13)
+        tall_m = trunk_m * rng.uniform(0.35, 0.55)
         centre = (-deep_m - thick_m * 0.8, 0, trunk_m * rng.uniform(0.85, 1.12) - tall_m)
         body.pill(centre, (thick_m, body.half_width_m * 0.72, tall_m), rng.uniform(0.05, 0.12), TRUNK)
         body.back_m += 1.8 * thick_m

@@ -142,18 +142,21 @@ class Rig:
 
     def film(self, world: World, times: Floats, seed: int = 0) -> Iterator[Depth]:
         """A new picture for each of the times."""
-        camera, rng = self.camera, np.random.default_rng(seed)
+        camera = self.camera
+        rng = np.random.default_rng(seed)
         canvas = self.canvas(world)
         settings = asdict(self.sensor) | {"unit_m": camera.depth_unit_m}
         scatter = Scatter(camera, self.sensor.scatter, rng) if settings.pop("scatter") else None
         stride = camera.width + _SLACK_PX
         jitter, chance = textures(camera.height + _SLACK_PX, stride, settings.pop("grain_px"))
-        sensor, scratch = ffi.new("sim_sensor *", settings), ffi.new("float[]", 2 * camera.width)
+        sensor = ffi.new("sim_sensor *", settings)
+        scratch = ffi.new("float[]", 2 * camera.width)
         for start in range(0, len(times), _BATCH):
             batch = times[start : start + _BATCH]
             shifts = rng.integers(_SLACK_PX, size=(len(batch), 2, 2)) @ (stride, 1)
             for (exact, lost), (first, second) in zip(canvas.pictures(batch), shifts, strict=True):
-                nearness, marks = _pointer(scatter.apply(exact) if scatter else exact), _pointer(lost)
+                nearness = _pointer(scatter.apply(exact) if scatter else exact)
+                marks = _pointer(lost)
                 noise = _pointer(jitter.ravel()[first:]), _pointer(chance.ravel()[second:])
                 depth = np.empty((camera.height, camera.width), np.uint16)
                 lib.sim_sense(
@@ -163,7 +166,8 @@ class Rig:
 
     def exposure(self, world: World, times: Floats) -> Floats:
         """The square metres of each actor's head and trunk that give a reading, as (time, actor)."""
-        fine, shrink = self.camera, max(self.camera.fx / 75, 1)
+        fine = self.camera
+        shrink = max(self.camera.fx / 75, 1)
         width, height = round(fine.width / shrink), round(fine.height / shrink)
         coarse = Camera(width, height, fine.fx / shrink, fine.fy / shrink, fine.cx / shrink, fine.cy / shrink)
         pictures = replace(self, camera=coarse).canvas(world).pictures(times, names_actors=True)

@@ -27,7 +27,8 @@ class Scatter:
     """`share` of all light goes into a broad halo."""
 
     def __init__(self, camera: Camera, share: float, rng: Generator) -> None:
-        self._rng, self._shape = rng, (camera.height, camera.width)
+        self._rng = rng
+        self._shape = (camera.height, camera.width)
         self._spreads = [
             (weight * _blur(camera.height, radians * camera.fy), _blur(camera.width, radians * camera.fx))
             for weight, radians in ((BLUR_SHARE, BLUR_RAD), (share, HALO_RAD))

@@ -68,7 +68,8 @@ class Scene:
 
     def _sunless(self, share: float, t: float) -> np.ndarray:
         """Broad patches go blank, with edges that sparkle."""
-        height, width = self.camera.height, self.camera.width
+        height = self.camera.height
+        width = self.camera.width
         patches = np.roll(textures(height, width, width // 16)[0], 37 * self.seed, axis=1)
         field = patches + 0.4 * np.roll(textures(height, width, 1)[0], int(t * 7919))
         return np.asarray(field > np.quantile(field[::5, ::5], share))
@@ -83,7 +84,8 @@ def _mark_hidden(stage: Stage, crossings: Sequence[TrueCrossing]) -> list[TrueCr
     moments = []
     for crossing in crossings:
         path = stage.world.actors[crossing.id].path
-        away_m, on_line = abs(relative(path, stage.line)[1]), int(np.searchsorted(path.t, crossing.t))
+        away_m = abs(relative(path, stage.line)[1])
+        on_line = int(np.searchsorted(path.t, crossing.t))
         for part in (slice(on_line, None, -1), slice(on_line, None)):
             furthest_m = np.maximum.accumulate(away_m[part])
             moments.append(path.t[part][np.searchsorted(furthest_m, distances_m).clip(max=len(furthest_m) - 1)])
@@ -154,7 +156,8 @@ def shoot(stage: Stage) -> Scene:
     ]
     crossings = _mark_hidden(stage, crossings)
     seed = int(stage.rng.integers(1 << 20))
-    rig, end_s = stage.rig, min(max(stage.end_s, stage.last_move_s() + 0.5), stage.stop_s)
+    rig = stage.rig
+    end_s = min(max(stage.end_s, stage.last_move_s() + 0.5), stage.stop_s)
     times = np.arange(stage.start_s, end_s, 1 / rig.camera.fps) if stage.times is None else stage.times
     line = rig.line_on_floor(stage.line)
     return Scene(seed, rig, stage.world, line, times[times < end_s], crossings, stage.knock_s, stage.glare, stage.blind)

@@ -33,7 +33,9 @@ def walkers(stage: Stage, count: int) -> None:
 def _pair(stage: Stage, first: Figure, second: Figure, opposed: bool = False) -> list[Actor]:
     """Side by side on the line, with heads 0.45 to 0.6 m apart, or as near as their shoulders allow."""
     apart_m = max(stage.rng.uniform(0.45, 0.6), first.half_width_m + second.half_width_m + 0.01)
-    x, way, speed = stage.lane() * max(1 - apart_m / 2 / stage.lane_m, 0), stage.side(), stage.pace()
+    x = stage.lane() * max(1 - apart_m / 2 / stage.lane_m, 0)
+    way = stage.side()
+    speed = stage.pace()
     aside_m = stage.side() * apart_m / 2
     path = stage.walk(way, x, speed)
     other = stage.walk(-way, x, stage.pace()) if opposed else path.later(stage.rng.uniform(-0.1, 0.1))
@@ -132,7 +134,8 @@ def wheelchairs(stage: Stage) -> None:
 
 def hang_leaf(stage: Stage, opens: int, knots: list[tuple[float, float]]) -> None:
     """A leaf that opens inward (1) or outward (-1) through (seconds, degrees)."""
-    hinge, (times, degrees) = stage.side(), np.array(knots).T
+    hinge = stage.side()
+    times, degrees = np.array(knots).T
     t = np.arange(0, times[-1] + 0.2, STEP_S)
     heading = (hinge > 0) * math.pi - hinge * opens * np.radians(np.interp(t, times, degrees))
     x, y = np.full_like(t, hinge * (stage.jamb_m - 0.03)), np.full_like(t, stage.wall_y + opens * (WALL_M + 0.03))
@@ -150,7 +153,8 @@ def door_alone(stage: Stage, swings: int) -> None:
 
 
 def through_door(stage: Stage) -> None:
-    opens, knots = int(stage.rng.choice([1, 1, -1])), [(0.0, 0.0)]
+    opens = int(stage.rng.choice([1, 1, -1]))
+    knots = [(0.0, 0.0)]
     for _ in range(3):
         path = stage.send_one(
             stage.person(), gap_s=stage.rng.uniform(4.5, 5.5), speed_m_s=stage.rng.uniform(0.9, 1.4)
@@ -189,7 +193,9 @@ def lamp(stage: Stage) -> None:
 
 def _deliver(stage: Stage, thing: Figure, stay_s: float) -> None:
     """Someone brings a thing in at their side, leaves it near the line, and goes on."""
-    side, way, body = stage.side(), stage.side(), stage.person()
+    side = stage.side()
+    way = stage.side()
+    body = stage.person()
     apart_m = body.half_width_m + thing.half_width_m + 0.05
     x, y = -side * apart_m / 2, stage.rng.uniform(-0.2, 0.3)
 
@@ -210,10 +216,12 @@ def lamp_later(stage: Stage) -> None:
 
 def furniture(stage: Stage) -> None:
     """A cabinet that was there from the start is slid over the line; or one is brought in."""
-    piece, side = things.cabinet(stage.rng), stage.side()
+    piece = things.cabinet(stage.rng)
+    side = stage.side()
     if stage.rng.random() < 0.5:
         return _deliver(stage, piece, 25)
-    x, way = side * (piece.half_width_m + stage.rng.uniform(0.1, 0.3)), stage.side()
+    x = side * (piece.half_width_m + stage.rng.uniform(0.1, 0.3))
+    way = stage.side()
     ends = [(x, max(stage.wall_y + 0.4, -0.7)), (x, stage.rng.uniform(0.4, 0.9))][::way]
     slide = Trajectory.walk([ends[0], 4.0, ends[1], 1.0], 0.4)
     stage.place(Actor(piece, slide.part(0, FOREVER_S, before=True, after=True)))
@@ -239,7 +247,8 @@ def stander_passed(stage: Stage) -> None:
 
 def turn_back(stage: Stage, over_m: tuple[float, float] = (0.28, 0.3)) -> None:
     def make() -> list[Actor]:
-        way, x = stage.side(), stage.lane() * 0.7
+        way = stage.side()
+        x = stage.lane() * 0.7
         middle: Route = [(x, way * stage.rng.uniform(*over_m)), stage.rng.uniform(1, 3)]
         return [Actor(stage.person(), stage.walk(way, x, stage.pace(), middle, back=True))]
 
@@ -248,7 +257,8 @@ def turn_back(stage: Stage, over_m: tuple[float, float] = (0.28, 0.3)) -> None:
 
 
 def past_the_end(stage: Stage) -> None:
-    side, end_m = stage.side(), stage.rng.uniform(-0.15, max(stage.lane_m - 0.45, -0.1))
+    side = stage.side()
+    end_m = stage.rng.uniform(-0.15, max(stage.lane_m - 0.45, -0.1))
     start, end = sorted([-side * stage.line.end[0], side * end_m])
     stage.line = replace(stage.line, start=(start, 0.0), end=(end, 0.0))
 
@@ -264,8 +274,10 @@ def jamb(stage: Stage) -> None:
     """Round the jamb and over the line at 30 to 60 degrees from straight."""
 
     def make() -> list[Actor]:
-        side, angle = stage.side(), math.radians(stage.rng.uniform(30, 60))
-        jamb_x, cross_x = -side * stage.lane_m, side * stage.lane_m * stage.rng.uniform(0, 0.8)
+        side = stage.side()
+        angle = math.radians(stage.rng.uniform(30, 60))
+        jamb_x = -side * stage.lane_m
+        cross_x = side * stage.lane_m * stage.rng.uniform(0, 0.8)
         y = max(-abs(cross_x - jamb_x) / math.tan(angle), stage.wall_y + 0.05)
         corner = (jamb_x, y)
         outside = stage.approach(-1, jamb_x) if stage.walled else [stage.offstage(corner, side * angle + math.pi)]
@@ -278,9 +290,12 @@ def jamb(stage: Stage) -> None:
 
 def blips(stage: Stage) -> None:
     """Something just like a person shows for one frame, on one side of the line and then the other."""
-    frame_s, t = 1 / stage.rig.camera.fps, 2.0
+    frame_s = 1 / stage.rig.camera.fps
+    t = 2.0
     for _ in range(4):
-        phantom, x, apart_m = stage.person(), stage.lane(), stage.rng.uniform(0.2, 0.6)
+        phantom = stage.person()
+        x = stage.lane()
+        apart_m = stage.rng.uniform(0.2, 0.6)
         phantom.kind = "blob"
         starts = t + frame_s * (np.cumsum(stage.rng.integers(2, 7, 8)) - 0.5)
         for side, moments in ((-1, starts[::2]), (1, starts[1::2])):
@@ -291,7 +306,8 @@ def blips(stage: Stage) -> None:
 
 
 def flicker(stage: Stage) -> None:
-    frame_s, stage.end_s = 1 / stage.rig.camera.fps, 16
+    frame_s = 1 / stage.rig.camera.fps
+    stage.end_s = 16
     for _ in range(8):
         t = np.arange(0, stage.end_s, frame_s)
         x = stage.rng.uniform(-stage.jamb_m, stage.jamb_m) + stage.rng.normal(0, 0.04, len(t))
@@ -305,7 +321,8 @@ def lost(stage: Stage) -> None:
     """The sensor loses someone who is walking over the line, or pausing on it."""
 
     def make(pause_s: float) -> list[Actor]:
-        x, speed = stage.lane() * 0.7, stage.rng.uniform(0.6, 1.1)
+        x = stage.lane() * 0.7
+        speed = stage.rng.uniform(0.6, 1.1)
         path = stage.walk(stage.side(), x, speed, [(x, 0.0), pause_s])
         lead_s = stage.rng.uniform(0.1, 0.25) / speed
         return [Actor(stage.person(), path, unread=[(0.1 / speed - lead_s, 0.1 / speed + pause_s + lead_s)])]
@@ -319,7 +336,8 @@ def traffic(stage: Stage, parties: int = 10, gaps_s: tuple[float, float] = (0.4,
     rng = stage.rng
 
     def single() -> list[Actor]:
-        x, dawdle = stage.lane(), rng.random() < 0.15
+        x = stage.lane()
+        dawdle = rng.random() < 0.15
         middle: Route = [(x, rng.uniform(-0.4, 0.4)), rng.uniform(0.5, 2)] if dawdle else []
         return [Actor(_anyone(stage), stage.walk(stage.side(), x, stage.pace(), middle))]
 
@@ -337,7 +355,8 @@ def busy_start(stage: Stage) -> None:
     """The camera starts when most are near the line, but nobody is so near that it is unclear who then crosses."""
     traffic(stage, 8, (0.3, 0.9))
     t = np.arange(0, stage.clock_s - 2.5, 0.05)
-    near, unclear = np.zeros(len(t)), np.zeros(len(t), bool)
+    near = np.zeros(len(t))
+    unclear = np.zeros(len(t), bool)
     for actor in filter(lambda actor: actor.is_person, stage.world.actors):
         past_m = np.interp(t, actor.path.t, actor.path.y) * np.sign(actor.path.y[-1])
         near += np.exp(-(past_m**2)) * actor.present(t)
@@ -347,7 +366,8 @@ def busy_start(stage: Stage) -> None:
 
 def ghost(stage: Stage) -> None:
     """Someone stands in view as the camera starts, and leaves without crossing. Others then walk over the spot."""
-    side, x = stage.side(), stage.lane() * 0.7
+    side = stage.side()
+    x = stage.lane() * 0.7
     spot = (x, side * stage.rng.uniform(0.25, 0.55))
     route = [spot, stage.rng.uniform(3, 8), *stage.approach(side, x)[::-1]]
     stage.place(Actor(stage.person(sway=stage.rng.uniform(0, 0.5)), Trajectory.walk(route, stage.pace())))
@@ -386,7 +406,8 @@ def covered(stage: Stage) -> None:
     """A card slides over the lens: too near to read, or just far enough."""
 
     def cover(start_s: float, end_s: float) -> None:
-        rig, gap_m = stage.rig, stage.rng.choice([0.05, stage.rig.sensor.near_m + 0.05])
+        rig = stage.rig
+        gap_m = stage.rng.choice([0.05, stage.rig.sensor.near_m + 0.05])
         card = Figure("cover", rig.pose.height_m, 0, 0, 0)
         t = np.array([start_s, start_s + 0.4, end_s - 0.4, end_s])
         tilt = math.radians(rig.pose.tilt_deg)

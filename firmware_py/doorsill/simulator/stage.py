@@ -61,7 +61,8 @@ class Stage:
         return float(x[self.rig.frames_points(points).all(axis=1).cumprod().sum() - 1])
 
     def _build_room(self) -> None:
-        rng, world = self.rng, self.world
+        rng = self.rng
+        world = self.world
         # Beyond half the doors, nothing is in range.
         edge_y = self.wall_y - rng.uniform(0.1, 0.6) if self.walled and rng.random() < 0.5 else -10
         floor = things.block("floor", 10, 10, 0, -0.1, dark=rng.choice([0, 0, rng.uniform(0, 0.15)]))
@@ -101,7 +102,8 @@ class Stage:
 
     def offstage(self, start: Point, angle: float, margin_m: float = 0.6) -> Point:
         """Where someone who walks on from `start` is well out of sight. An angle of 0 is in, and pi is out."""
-        way, distances_m = np.array([math.sin(angle), math.cos(angle), 0]), np.arange(0, 7, 0.1)
+        way = np.array([math.sin(angle), math.cos(angle), 0])
+        distances_m = np.arange(0, 7, 0.1)
         body = np.array([(start[0] + x, start[1], z) for x in (-0.5, 0, 0.5) for z in (0, 0.7, 1.4, 2)])
         seen = self.rig.frames_points(body + distances_m[:, None, None] * way).any(axis=1)
         x, y, _ = way * (distances_m[seen].max(initial=0) + margin_m)

@@ -57,7 +57,8 @@ def trolley(rng: Generator) -> Figure:
         _rails(thing, top_m)
         deck_m, mesh = rng.uniform(0.4, 0.65), rng.choice([0, 0.4])  # wire mesh reads in patches
         thing.box((0, 0, deck_m), (long_m, wide_m, 0.02))
-        middle_m, tall_m = (top_m + deck_m) / 2, (top_m - deck_m) / 2
+        middle_m = (top_m + deck_m) / 2
+        tall_m = (top_m - deck_m) / 2
         for side in (-1, 1):
             thing.box((0, side * wide_m, middle_m), (long_m, 0.01, tall_m), dark=mesh)
             thing.box((side * long_m, 0, middle_m), (0.01, wide_m, tall_m), dark=mesh)
@@ -73,7 +74,9 @@ def trolley(rng: Generator) -> Figure:
 
 def roll_cage(rng: Generator) -> Figure:
     """Solid, empty or partly loaded."""
-    long_m, wide_m, style = rng.uniform(0.35, 0.42), rng.uniform(0.28, 0.36), rng.integers(3)
+    long_m = rng.uniform(0.35, 0.42)
+    wide_m = rng.uniform(0.28, 0.36)
+    style = rng.integers(3)
     if style == 0:
         return block("roll cage", long_m, wide_m, CAGE_M, 0.12)
     thing = _frame("roll cage", long_m, wide_m, CAGE_M)
@@ -121,7 +124,8 @@ def _stand(kind: str, top_m: float, radius_m: float) -> Figure:
 
 
 def globe_lamp(rng: Generator) -> Figure:
-    top_m, radius_m = rng.uniform(1.45, 1.85), rng.uniform(0.09, 0.15)
+    top_m = rng.uniform(1.45, 1.85)
+    radius_m = rng.uniform(0.09, 0.15)
     thing = _stand("lamp", top_m, 0.15)
     thing.ellipsoid((0, 0, top_m - radius_m), (radius_m, radius_m, radius_m))
     return thing

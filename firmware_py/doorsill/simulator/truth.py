@@ -39,7 +39,8 @@ def true_crossings(world: World, line: Line) -> list[TrueCrossing]:
     for index, actor in enumerate(world.actors):
         if not actor.is_person:
             continue
-        t, (along, inside_m) = actor.path.t, relative(actor.path, line)
+        t = actor.path.t
+        along, inside_m = relative(actor.path, line)
         clear = np.flatnonzero(abs(inside_m) >= PAST_M)
         for change in np.flatnonzero(np.diff(np.sign(inside_m[clear]))):
             first, last = clear[change], clear[change + 1]

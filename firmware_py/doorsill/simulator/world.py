@@ -64,7 +64,8 @@ class Trajectory:
         """Go through these places at these times, facing the way."""
         t = np.arange(times[0], times[-1], STEP_S)
         x, y = _smooth(np.interp(t, times, xs), smooth_steps), _smooth(np.interp(t, times, ys), smooth_steps)
-        dx, dy = np.gradient(x), np.gradient(y)
+        dx = np.gradient(x)
+        dy = np.gradient(y)
         moving = np.flatnonzero(np.hypot(dx, dy) > 0.1 * STEP_S)
         if not len(moving):
             return cls(t, x, y, np.zeros(len(t)))
@@ -127,7 +128,9 @@ class Actor:
 
     def _rectangle(self, t: Floats) -> tuple[NDArray[np.complex128], NDArray[np.complex128], float, float]:
         x, y, heading = (np.interp(t, self.path.t, row) for row in (self.path.x, self.path.y, self.path.heading))
-        ahead, back_m, front_m = np.exp(1j * heading), self.figure.back_m, self.figure.front_m
+        ahead = np.exp(1j * heading)
+        back_m = self.figure.back_m
+        front_m = self.figure.front_m
         return x + 1j * y + ahead * (front_m - back_m) / 2, ahead, (front_m + back_m) / 2, self.figure.half_width_m
 
     def hits(self, other: Actor) -> bool:
@@ -140,8 +143,11 @@ class Actor:
             return False
         t = np.concatenate([self.path.t[::2], other.path.t[::2]])
         t = np.append(t[(t > start) & (t < end)], (start, end))
-        (centre, ahead, long_a, wide_a), (to, facing, long_b, wide_b) = self._rectangle(t), other._rectangle(t)
-        from_a, from_b, between = (to - centre) / ahead, (to - centre) / facing, facing / ahead
+        centre, ahead, long_a, wide_a = self._rectangle(t)
+        to, facing, long_b, wide_b = other._rectangle(t)
+        from_a = (to - centre) / ahead
+        from_b = (to - centre) / facing
+        between = facing / ahead
         cos, sin = abs(between.real), abs(between.imag)
         apart = abs(from_a.real) > long_a + long_b * cos + wide_b * sin
         apart |= abs(from_a.imag) > wide_a + long_b * sin + wide_b * cos

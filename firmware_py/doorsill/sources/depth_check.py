@@ -36,7 +36,8 @@ def check_range(name: str, samples: Depth, unit_m: float) -> None:
 
 def check_unit(name: str, source: Source, detector: Detector) -> None:
     """Refuse a recording that shows nobody in its own unit of depth, but people in another."""
-    camera, pose = detector.camera, detector.pose
+    camera = detector.camera
+    pose = detector.pose
     if not camera.pose and pose and detector.condition == "ok" and pose.height_m < HIGH_CEILING_M:
         return  # the floor that it found vouches for the unit
     units_m = [it for it in COMMON_UNITS_M if not 1 / LEAST_MISTAKE < it / camera.depth_unit_m < LEAST_MISTAKE]

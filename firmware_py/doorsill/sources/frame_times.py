@@ -44,7 +44,8 @@ def read_times(path: Path, frame_count: int, fps: float) -> Sequence[float]:
 
 def from_zero(stamped: Iterable[tuple[Frame, float]], fps: float) -> Iterator[tuple[Frame, float]]:
     """The frames of a bag, with times that start at 0 and go forward even where its clock was set back."""
-    t, last_stamp_s = 0.0, None
+    t = 0.0
+    last_stamp_s = None
     for frame, stamp_s in stamped:
         if last_stamp_s is not None:
             t += stamp_s - last_stamp_s if stamp_s > last_stamp_s else 1 / fps

@@ -25,10 +25,12 @@ class OrbbecFile(Source):
     """The SDK plays by the clock and drops what it cannot deliver, so each frame is checked against the index."""
 
     def __init__(self, path: Path) -> None:
-        self._path, times_s = path, read_times_s(path, FRAME_TOPICS)
+        self._path = path
+        times_s = read_times_s(path, FRAME_TOPICS)
         if DEPTH_TOPIC not in times_s:
             raise DoorsillError(f"{path} holds no depth frames; record it with the depth stream on")
-        self._stamps_s, self._start_s = times_s[DEPTH_TOPIC], min(times[0] for times in times_s.values())
+        self._stamps_s = times_s[DEPTH_TOPIC]
+        self._start_s = min(times[0] for times in times_s.values())
         self.frame_count = len(self._stamps_s)
         with closing(self._play(batch_frames=1)) as frames:
             self.camera = DepthPipeline.camera(next(frames))
@@ -39,7 +41,10 @@ class OrbbecFile(Source):
             yield depth, round(stamp_s - self._stamps_s[0], 6)
 
     def _play(self, batch_frames: int) -> Generator[Any, None, None]:
-        stamps_s, taken, tries, pace_fps = self._stamps_s, 0, 0, FIRST_FPS
+        stamps_s = self._stamps_s
+        taken = 0
+        tries = 0
+        pace_fps = FIRST_FPS
         period_s = (stamps_s[-1] - stamps_s[0]) / len(stamps_s) or 1.0
         stream = None
         try:
@@ -61,8 +66,10 @@ class OrbbecFile(Source):
                     pace_fps = min(pace_fps * SPEED_UP, FASTEST_FPS)
                 else:
                     stream.stop()
-                    stream, pace_fps = None, max(pace_fps * SLOW_DOWN, SLOWEST_FPS)
-                taken, tries = taken + len(batch), 0 if batch else tries + 1
+                    stream = None
+                    pace_fps = max(pace_fps * SLOW_DOWN, SLOWEST_FPS)
+                taken = taken + len(batch)
+                tries = 0 if batch else tries + 1
                 if tries == MOST_TRIES:
                     raise damaged(self._path, f"frame {taken} does not play")
                 yield from batch

@@ -48,7 +48,8 @@ def _connections(file: BinaryIO) -> tuple[dict[bytes, str], int]:
     """The topic of each connection, and where the list of them begins."""
     file.seek(len(MAGIC))
     header, _ = _record(file)
-    (index_at,), (count,) = struct.unpack("<Q", header[b"index_pos"]), struct.unpack("<I", header[b"conn_count"])
+    index_at = struct.unpack("<Q", header[b"index_pos"])
+    count = struct.unpack("<I", header[b"conn_count"])
     if not 0 < index_at <= os.fstat(file.fileno()).st_size:
         raise ValueError("the recorder never wrote its index")
     file.seek(index_at)
@@ -63,9 +64,12 @@ def _connections(file: BinaryIO) -> tuple[dict[bytes, str], int]:
 def _record(file: BinaryIO) -> tuple[dict[bytes, bytes], int]:
     """The fields of a record's header, and the size of the data that follows."""
     (header_size,) = struct.unpack("<I", file.read(4))
-    header, fields, at = file.read(min(header_size, MAX_HEADER_BYTES)), {}, 0
+    header = file.read(min(header_size, MAX_HEADER_BYTES))
+    fields = {}
+    at = 0
     while at < header_size:
         (size,) = struct.unpack_from("<I", header, at)
         name, _, value = header[at + 4 : at + 4 + size].partition(b"=")
-        fields[name], at = value, at + 4 + size
+        fields[name] = value
+        at = at + 4 + size
     return fields, struct.unpack("<I", file.read(4))[0]

@@ -51,7 +51,8 @@ def optics_of(info: Any, topic: str, width: int, height: int) -> tuple[float, fl
     crop = info.roi
     # Some drivers note a crop that their matrix and size already allow for.
     if crop.width and crop.height and (width, height) != (info.width, info.height):
-        left, top = crop.x_offset, crop.y_offset
+        left = crop.x_offset
+        top = crop.y_offset
         seen_width, seen_height = crop.width, crop.height
     scale_x = width / (seen_width or 1)
     scale_y = height / (seen_height or 1)

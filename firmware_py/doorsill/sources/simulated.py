@@ -45,7 +45,9 @@ class Simulated(Source):
     def __init__(self, spec: _Spec) -> None:
         self._spec = spec
         first = next(self._episodes())
-        self.rig, self.camera, self.line = first.rig, first.rig.camera, first.line
+        self.rig = first.rig
+        self.camera = first.rig.camera
+        self.line = first.line
 
     def _episodes(self) -> Iterator[_Episode]:
         spec = self._spec

@@ -129,7 +129,8 @@ def _refusing() -> Iterator[None]:
 def _write_device(
     archive: zipfile.ZipFile, prefix: str, config: Config, role: Role, passwords: bool, scratch: Path
 ) -> None:
-    ledger_path, copy_path = Path(config.state_dir, FILE_NAME), scratch / FILE_NAME
+    ledger_path = Path(config.state_dir, FILE_NAME)
+    copy_path = scratch / FILE_NAME
     if not (prefix or ledger_path.exists()):
         raise DoorsillError(f"{ledger_path} does not exist; nothing has been counted with this state_dir")
     kept = replace(config if passwords else without_secrets(config), state_dir="")

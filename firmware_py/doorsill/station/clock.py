@@ -27,6 +27,7 @@ class ClockWatch:
 
     def step_s(self) -> float:
         """How far the clock has been set forward since the last call; usually 0."""
-        before_s, self._offset_s = self._offset_s, time.time() - time.monotonic()
+        before_s = self._offset_s
+        self._offset_s = time.time() - time.monotonic()
         step_s = self._offset_s - before_s
         return step_s if abs(step_s) > STEP_S else 0.0

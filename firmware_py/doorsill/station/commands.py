@@ -34,13 +34,12 @@ class Commands:
     """`origin` names whoever gives them, for the log."""
 
     def __init__(self, station: Station, origin: str) -> None:
-        self.role, self.config_path, self.ledger_path = (
-            station.settings.role,
-            station.settings.path,
-            station.ledger.path,
-        )
+        self.role = station.settings.role
+        self.config_path = station.settings.path
+        self.ledger_path = station.ledger.path
         self.call = station.loop.call
-        self._station, self._origin = station, origin
+        self._station = station
+        self._origin = origin
         self._today: tuple[object, dict[str, Totals]] = (None, {})  # for which day and totals, and the counts
 
     def snapshot(self) -> Snapshot:
@@ -63,7 +62,8 @@ class Commands:
             labels = {
                 key: it for key, it in self._station.ledger.state.books.labels.space.items() if it.state == "in use"
             }
-            by_key, by_name = name if name in labels else None, key_named(labels, name)
+            by_key = name if name in labels else None
+            by_name = key_named(labels, name)
             own = OWN_SPACE if name in ("", self._station.settings.config.id) else None
             return (by_key or by_name if is_address else by_name or by_key) or own
 
@@ -169,9 +169,13 @@ class Commands:
         return self.call(do)
 
     def _snapshot(self) -> Snapshot:
-        station, today = self._station, self._count_today()
-        ledger, recorder, config = station.ledger, station.recorder, station.settings.config
-        totals, is_certain = ledger.totals, not station.link.is_checking_totals
+        station = self._station
+        today = self._count_today()
+        ledger = station.ledger
+        recorder = station.recorder
+        config = station.settings.config
+        totals = ledger.totals
+        is_certain = not station.link.is_checking_totals
         lines = tuple(
             LineCounts(
                 line.name,
@@ -196,7 +200,8 @@ class Commands:
 
     def _count_today(self) -> dict[str, Totals]:
         """By the line's key, and under "" each person once."""
-        config, ledger = self._station.settings.config, self._station.ledger
+        config = self._station.settings.config
+        ledger = self._station.ledger
         calendar = Calendar(config.tzinfo, config.day_start)
         start_unix = calendar.period_start(time.time(), "day")
         if self._today[0] != (key := (start_unix, ledger.commits)):

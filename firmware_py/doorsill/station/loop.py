@@ -107,7 +107,8 @@ class Loop:
         self._waker.close()
 
     def _watch(self, files: list[tuple[int, bool] | None]) -> None:
-        self._files, self._poll = files, select.poll()
+        self._files = files
+        self._poll = select.poll()
         self._poll.register(self._woken, select.POLLIN)
         for descriptor, waits_to_write in filter(None, files):
             self._poll.register(descriptor, select.POLLIN | (select.POLLOUT if waits_to_write else 0))

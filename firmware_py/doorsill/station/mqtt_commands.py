@@ -32,7 +32,8 @@ class _Pause(Struct):
 class RemoteCommands:
     def __init__(self, station: Station) -> None:
         self._commands = Commands(station, "MQTT")
-        self._subscriptions, self._publisher = station.link.subscriptions, station.recorder.publisher
+        self._subscriptions = station.link.subscriptions
+        self._publisher = station.recorder.publisher
         self._link = station.link
         self._pattern = ""
         station.on_configure.append(self._configure)
@@ -48,7 +49,8 @@ class RemoteCommands:
             return
         if not self._link.claim.is_unopposed:  # it is meant for the device that has this id
             return
-        command, refusal = message.topic.partition("/command/")[2][:MAX_NAME], ""
+        command = message.topic.partition("/command/")[2][:MAX_NAME]
+        refusal = ""
         try:
             self._carry_out(command, message)
         except DoorsillError as error:

@@ -29,7 +29,8 @@ class Pause:
     def set(self, seconds: float) -> None:
         if not 0 <= seconds <= MAX_PAUSE_S:
             raise DoorsillError(f"a pause lasts from 0 (resume) to {MAX_PAUSE_S} seconds")
-        self._inherited, self._until = None, time.monotonic() + seconds
+        self._inherited = None
+        self._until = time.monotonic() + seconds
         self._ledger.remember("pause", _Stored(time.time() + seconds, seconds))
 
     def note_clock_step(self) -> None:

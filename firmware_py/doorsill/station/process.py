@@ -60,7 +60,8 @@ def default_id(state_dir: Path) -> str:
 
 def start_log() -> None:
     """News goes to standard output, and trouble to standard error."""
-    news, trouble = logging.StreamHandler(sys.stdout), logging.StreamHandler()
+    news = logging.StreamHandler(sys.stdout)
+    trouble = logging.StreamHandler()
     news.addFilter(lambda record: record.levelno < logging.WARNING)
     trouble.setLevel(logging.WARNING)
     logging.basicConfig(format="%(message)s", level=logging.INFO, handlers=[news, trouble])

@@ -36,11 +36,13 @@ NOBODY = Result(heads=[], people=[], crossings=[], zones={}, visits=[])
 
 class Recorder:
     def __init__(self, ledger: Ledger, publisher: Publisher, config: Config) -> None:
-        self.ledger, self.publisher = ledger, publisher
+        self.ledger = ledger
+        self.publisher = publisher
         self.pause = Pause(ledger)
         self.walk_tests = WalkTests(ledger)
         self._clock = ClockWatch()
-        self._latest, self._unwatched = NOBODY, ALL_WATCHED
+        self._latest = NOBODY
+        self._unwatched = ALL_WATCHED
         self._group_leaders: dict[tuple[str, int], int] = {}  # by ledger id and group: the seq of its first crossing
         self._lines: dict[str, LineConfig] = {}  # by name
         self._earlier_lines: dict[str, LineConfig] = {}
@@ -76,15 +78,20 @@ class Recorder:
     def take(self, result: Result, t: float, watching: bool = True, unwatched: Unwatched = ALL_WATCHED) -> None:
         """`t` is now, on the clock of the result's crossings. Without `watching`, the time is unobserved."""
         self.follow_clock()
-        now_unix, now, config = time.time(), time.monotonic(), self._config
+        now_unix = time.time()
+        now = time.monotonic()
+        config = self._config
         if self.pause.left_s:
-            result, watching = NOBODY, False
+            result = NOBODY
+            watching = False
         if watching and (elapsed_s := now - self._watched_at) < SILENCE_S:
             self.ledger.history.observe(self._watched_series(unwatched), now_unix - elapsed_s, now_unix)
             if result.people and not config.counts_only:
                 self.heat.add(result.people, elapsed_s)
-        self._latest, self._unwatched = result, unwatched
-        self._taken_at, self._watched_at = now, now if watching else -math.inf
+        self._latest = result
+        self._unwatched = unwatched
+        self._taken_at = now
+        self._watched_at = now if watching else -math.inf
         for crossing in result.crossings:
             age_s = max(t - crossing.t, 0)
             # One that was on its way may name its line as it was.
@@ -127,7 +134,8 @@ class Recorder:
         self._has_remote_news = True
 
     def tick(self, watched_elsewhere: Collection[Door]) -> None:
-        now, ledger = time.monotonic(), self.ledger
+        now = time.monotonic()
+        ledger = self.ledger
         ledger.check_file()
         if now - self._tidied_at >= TIDY_EVERY_S:
             self.heat.fade(now - self._tidied_at)
@@ -184,7 +192,8 @@ class Recorder:
         self._config = config
         lines = {line.name: line for line in config.line}
         if lines != self._lines:
-            self._earlier_lines, self._lines = self._earlier_lines | self._lines, lines
+            self._earlier_lines = self._earlier_lines | self._lines
+            self._lines = lines
             self._earlier_lines = dict([*self._earlier_lines.items()][-2 * MAX_SHAPES :])
         self._series = (ALL_WATCHED, frozenset(line_series(line.key) for line in config.line))
         self.spaces.configure(config)
@@ -197,12 +206,14 @@ class Recorder:
         return self._series[1]
 
     def _add(self, line: LineConfig, crossing: Crossing, time_unix: float) -> None:
-        run, leaders = self.ledger.state.run, self._group_leaders
+        run = self.ledger.state.run
+        leaders = self._group_leaders
         leader_seq = leaders.setdefault((run.ledger, crossing.group), run.seq + 1) if crossing.group else run.seq + 1
         if len(leaders) > KEPT_GROUPS:
             del leaders[next(iter(leaders))]
         self.ledger.add(line.key, crossing, time_unix, leader_seq, self._config.counts_only)
-        is_in, is_visit = crossing.direction == "in", line.role == "visitors"
+        is_in = crossing.direction == "in"
+        is_visit = line.role == "visitors"
         passage = Passage(Door("", line.key), time_unix, is_in, leader_seq > run.seq, is_visit, crossing.id)
         passage = self.spaces.bookkeeper.judged(passage, is_staff_line=line.role == "staff")
         self.spaces.bookkeeper.book(line_series(line.key), passage)

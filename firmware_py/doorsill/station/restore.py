@@ -37,7 +37,8 @@ class RestoreOptions(Struct, frozen=True, forbid_unknown_fields=True):
 
 def restore(station: Station, backup: Backup, options: RestoreOptions, names_files: bool) -> list[str]:
     """From any thread. Returns what is left for the owner to do."""
-    settings, call = station.settings, station.loop.call
+    settings = station.settings
+    call = station.loop.call
     current = call(settings.in_file)
     if isinstance(backup, SettingsBackup):
         edits = {key: it for key, it in backup.edits.items() if not options.shared or key in ("mqtt", "timezone")}
@@ -68,7 +69,8 @@ def restore(station: Station, backup: Backup, options: RestoreOptions, names_fil
 
 
 def _merge(station: Station, backup: WholeBackup, wanted: Config, is_new_card: bool) -> None:
-    ledger, call = station.ledger, station.loop.call
+    ledger = station.ledger
+    call = station.loop.call
 
     def become(database: sqlite3.Connection) -> None:
         """In one turn of the loop, so that nothing is published under the restored id before its totals are here."""
@@ -138,7 +140,8 @@ def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Confi
 
 def _with_shared(current: Config, wanted: Config) -> Config:
     """A device that has a login of its own at that broker keeps it."""
-    mqtt, own = wanted.mqtt, current.mqtt
+    mqtt = wanted.mqtt
+    own = current.mqtt
     if own.url == mqtt.url and (own.username or own.certificate):
         mqtt = replace(mqtt, username=own.username, password=own.password, certificate=own.certificate, key=own.key)
     return replace(
@@ -160,7 +163,8 @@ def _settings_for(
     names_files: bool,
     remarks: list[str],
 ) -> Config:
-    config, folder = backup.config, Path(current.state_dir) / "tls"
+    config = backup.config
+    folder = Path(current.state_dir) / "tls"
     mqtt = _with_files(config.mqtt, "mqtt", backup, current.mqtt, folder, remarks)
     is_same_login = (mqtt.url, mqtt.username) == (current.mqtt.url, current.mqtt.username)
     is_own_broker = mqtt.address[0] == "127.0.0.1"  # on the image, each card makes its own password for that
@@ -174,7 +178,8 @@ def _settings_for(
     if options.shared:
         return replace(config, mqtt=mqtt)
     web = _with_files(config.web, "web", backup, current.web, folder, remarks)
-    source, appliances = config.source, config.appliance
+    source = config.source
+    appliances = config.appliance
     has_page_password = gets_password or Path(current.state_dir, PAGE_PASSWORD).exists()
     if (web.listen, web.https) != (current.web.listen, current.web.https) and not (names_files and has_page_password):
         remarks.append(f"The page stays at its present address; the backup's was {web.listen or 'none'}.")
@@ -202,7 +207,8 @@ def _with_files(
     """Its PEM files stay where they were if they are there on this card too, and otherwise go into `folder`."""
     paths = {key: "" for key in ("ca", "certificate", "key") if getattr(table, key, "")}
     for key in paths:
-        old_path, content = getattr(table, key), backup.files.get(f"{name}-{key}.pem")
+        old_path = getattr(table, key)
+        content = backup.files.get(f"{name}-{key}.pem")
         if content and content != pem_blocks(old_path, backup.has_passwords):
             paths[key] = str(folder / f"{name}-{key}.pem")
             write_private(Path(paths[key]), content)

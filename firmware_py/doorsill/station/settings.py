@@ -21,9 +21,11 @@ class Settings:
     """`check` is the producer's. Nothing is written or used until it, and all else, has passed."""
 
     def __init__(self, path: Path, role: Role, config: Config, check: Check | None, ledger: Ledger) -> None:
-        self.path, self.role = path, role
+        self.path = path
+        self.role = role
         self.problem = ""
-        self._producer_check, self._ledger = check, ledger
+        self._producer_check = check
+        self._ledger = ledger
         self._revisions: dict[str, Config] = {}
         # The power may have failed between writing the file and the ledger.
         if (labels := ledger.recall(_NEXT_LABELS, Labels)) and labels_after(
@@ -49,7 +51,8 @@ class Settings:
 
     def change(self, base: Config, wanted: Config, station_id: str) -> None:
         """Make the changes that lead from `base` to `wanted`, in a file that others may have changed since."""
-        written, labels = load(self.path, self.role), self._labels
+        written = load(self.path, self.role)
+        labels = self._labels
         current = with_keys(replace(written, id=written.id or self.config.id), labels)
         base = with_keys(base, labels)
         result = with_keys(merged(base, with_keys(wanted, labels), replace(current, id=written.id)), labels)
@@ -81,7 +84,8 @@ class Settings:
     def use(self, config: Config) -> None:
         self.config = with_keys(config, self._labels)
         self._ledger.change_books(labels=labels_after(self._labels, self.config))
-        self.revision, self.problem = revision_of(self.config, self.role), ""
+        self.revision = revision_of(self.config, self.role)
+        self.problem = ""
         self.warnings = [sentence(problem) for problem in opposed_lines(self.config).values()]
         self._revisions.pop(self.revision, None)
         self._revisions[self.revision] = self.config

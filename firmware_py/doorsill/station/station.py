@@ -102,7 +102,8 @@ class Station:
 
     def start(self, producer: Producer) -> None:
         self.loop.claim()
-        self.producer, config = producer, self.settings.config
+        self.producer = producer
+        config = self.settings.config
         producer.start(config)
         self.configure()
         log.info("Running as %s, with its state in %s", config.id, config.state_dir)
@@ -149,7 +150,8 @@ class Station:
 
     def use_keys(self) -> None:
         """A broker or a backup may have known a line by another key."""
-        config, problem = self.settings.config, self.settings.problem
+        config = self.settings.config
+        problem = self.settings.problem
         self.settings.use(config)
         self.settings.problem = problem
         if self.settings.config != config:
@@ -171,12 +173,14 @@ class Station:
 
     def deliver_pending(self) -> None:
         """Wait until the broker has everything, or has taken nothing for a while."""
-        backlog, progress_at = self.ledger.undelivered_count, time.monotonic()
+        backlog = self.ledger.undelivered_count
+        progress_at = time.monotonic()
         if self.producer.failure and not backlog:
             return
         while self.settings.config.mqtt.url and not (self._is_stopping or self.link.is_settled):
             if self.ledger.undelivered_count != backlog:
-                backlog, progress_at = self.ledger.undelivered_count, time.monotonic()
+                backlog = self.ledger.undelivered_count
+                progress_at = time.monotonic()
             elif time.monotonic() - progress_at > PATIENCE_S:
                 log.warning("%d crossings are not delivered; they are sent at the next start.", backlog)
                 return
@@ -186,20 +190,25 @@ class Station:
         """The same for the receivers of pushes, once a recording has ended."""
         self.recorder.save_all()
         self.pushes.hurry()
-        taken_count, progress_at = self.pushes.taken_count, time.monotonic()
+        taken_count = self.pushes.taken_count
+        progress_at = time.monotonic()
         while not (self._is_stopping or self.pushes.is_settled or time.monotonic() - progress_at > PATIENCE_S):
             self.loop.step((self.link, self, self.pushes))
             if self.pushes.taken_count != taken_count:
-                taken_count, progress_at = self.pushes.taken_count, time.monotonic()
+                taken_count = self.pushes.taken_count
+                progress_at = time.monotonic()
 
     def sources(self, with_others: bool = True) -> list[Source]:
         """The devices whose history is here, with this one first."""
-        config, labels = self.settings.config, self.ledger.state.books.labels
+        config = self.settings.config
+        labels = self.ledger.state.books.labels
         own = Source(config.id, config.name or config.id, Calendar(config.tzinfo, config.day_start), labels.line, "")
         return [own, *self.remote.devices.sources()] if with_others else [own]
 
     def health(self) -> Health:
-        config, recorder, produced = self.settings.config, self.recorder, self.producer.health()
+        config = self.settings.config
+        recorder = self.recorder
+        produced = self.producer.health()
         blinding = [*produced.problems, *self.remote.problems()]
         problems = [*blinding, *self.ledger.problems(), *self.link.problems(), *filter(None, [self.settings.problem])]
         problems += [*recorder.spaces.problems(), *self._presence.problems(), *board_health.problems()]
@@ -244,7 +253,8 @@ class Station:
         return self._tick_at if self.recorder.is_watching == self._was_watching else 0.0
 
     def work(self, is_readable: bool) -> None:
-        self._tick_at, self._was_watching = time.monotonic() + TICK_S, self.recorder.is_watching
+        self._tick_at = time.monotonic() + TICK_S
+        self._was_watching = self.recorder.is_watching
         self.recorder.follow_clock()
         self._watched_doors = self.remote.tick()
         self.recorder.tick(self._watched_doors)

@@ -105,7 +105,8 @@ class WalkTests:
             self._store(replace(before, is_open=False, clip=before.clip and replace(before.clip, is_open=False)))
         newest = self._ledger.query("SELECT coalesce(max(id), 0) FROM walk_tests", [], tuple[int])
         test_id = max(round(time.time() * 1000), newest[0][0] + 1 if newest else 0)  # the clock may have gone back
-        place, self._zero_at = config.name or config.id, time.monotonic()
+        place = config.name or config.id
+        self._zero_at = time.monotonic()
         test = WalkTest(
             test_id, place, config.id, doorsill.__version__, config.timezone, _plain(line), config.ignore, clip
         )

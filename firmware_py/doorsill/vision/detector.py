@@ -33,7 +33,9 @@ class Detector:
         self.kernels = self._native.kernels
         self.native_tops = self._native.tops
         # The subsampled picture of the last frame; 0 < samples < limit is foreground.
-        self.sample_camera, self.samples, self.limit = self._native.camera, self._native.samples, self._native.limit
+        self.sample_camera = self._native.camera
+        self.samples = self._native.samples
+        self.limit = self._native.limit
         self.background = self._native.background  # the same picture, as it has learnt it with nobody there
         self._shape = (camera.height, camera.width)
         self._floor = FloorWatch(self._native, camera, remembered, landmarks)
@@ -88,13 +90,15 @@ class Detector:
             raise DoorsillError(f"t must be the frame's time in seconds, not {t}")
         flags = depth.flags
         self._native.sample(depth if flags.c_contiguous and flags.aligned else depth.copy())
-        t, floor = float(t), self._floor
+        t = float(t)
+        floor = self._floor
         step_s = t - self._last_t
         self._elapsed_s = 0.0 if step_s < 0 else step_s if step_s < _LONGEST_STEP_S else _LONGEST_STEP_S
         self._last_t = t
         self._unchecked_s += self._elapsed_s
         if self._unchecked_s >= self._check_after_s:
-            self._check_after_s, self._unchecked_s = floor.look(t, self._unchecked_s, self.tops), 0.0
+            self._check_after_s = floor.look(t, self._unchecked_s, self.tops)
+            self._unchecked_s = 0.0
         if floor.work:
             floor.do_a_piece()
         sees_only_a_board = floor.visibility.is_screened and floor.visibility.is_blind

@@ -72,7 +72,8 @@ def encode(grid: Grid) -> bytes:
     """At most MAX_BYTES: the cells of a crowded or noisy floor lose their finest steps until they fit."""
     counts = len(grid.tops) // _TOP.size, len(grid.footprint) // _CORNER.size
     header = _HEADER.pack(_MAGIC, _VERSION, grid.replayed, grid.degraded, grid.run, grid.t, *grid.window, *counts)
-    cells, step = grid.cells, 2
+    cells = grid.cells
+    step = 2
     while len(payload := header + zlib.compress(grid.tops + grid.footprint + cells)) > MAX_BYTES:
         cells = (np.round(np.frombuffer(grid.cells, np.int8) / step) * step).clip(-127, 127).astype(np.int8).tobytes()
         step *= 2

@@ -159,7 +159,8 @@ class NativeDetector:
 
     def match_landmarks(self, landmarks: bytes, turn_deg: float, slack_m: float) -> tuple[float, float]:
         """The shares of them that are in place and that are gone, if the pose had this much more yaw."""
-        xyz, count = ffi.from_buffer("float[]", landmarks), len(landmarks) // LANDMARK_BYTES
+        xyz = ffi.from_buffer("float[]", landmarks)
+        count = len(landmarks) // LANDMARK_BYTES
         match = lib.ds_match_landmarks(self._handle, xyz, count, turn_deg, slack_m)
         return match.fit, match.gone
 

@@ -27,7 +27,9 @@ class _ToShape:
 
     def __init__(self, detector: Detector, places: Floats, fewest: int) -> None:
         assert detector.pose
-        camera, self._fewest, self._most_seen = detector.sample_camera, fewest, 0
+        camera = detector.sample_camera
+        self._fewest = fewest
+        self._most_seen = 0
         ground_m = np.reshape([detector.ground_m(x, y) for x, y in places.reshape(-1, 2)], places.shape[:2])
         points = np.stack([np.dstack([places, ground_m + z_m]) for z_m in BODY_HEIGHTS_M])
         u, v, depth_m = np.moveaxis(camera.project(detector.pose, points), -1, 0)
@@ -47,7 +49,8 @@ class _ToShape:
 
 class Sightlines:
     def __init__(self, lines: Sequence[Line], zones: Sequence[Zone], ignored: Sequence[Zone]) -> None:
-        self._lines, self._zones = lines, zones
+        self._lines = lines
+        self._zones = zones
         self._ignored_lines = {line.name: IGNORED for line in lines if is_ignored(line, ignored)}
         self._ignored_zones = {zone.name: IGNORED for zone in zones if is_ignored(zone, ignored)}
         self._aimed_for: object = None

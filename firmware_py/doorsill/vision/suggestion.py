@@ -83,7 +83,8 @@ def _busy_places(paths: list[Points], obstacles: Points) -> tuple[dict[float, li
         return busy, None
     inside = {place: sides for place, sides in passes.items() if (place - doorway.place) * doorway.place <= 0}
     # Some walks are seen only in part, so it takes many to show that the traffic does not use this doorway.
-    most, most_inside = _most(passes), _most(inside)
+    most = _most(passes)
+    most_inside = _most(inside)
     if most >= ENOUGH_TO_DOUBT and most_inside < most / 2:
         return busy, None
     return _busiest(inside), doorway

@@ -23,7 +23,8 @@ class _Loss:
     """Tells a dark floor, over which people are still read, from sun or dirt, which hide them too."""
 
     def __init__(self, native: NativeDetector) -> None:
-        self._samples, self._limit = native.samples[::EVERY, ::EVERY], native.limit[::EVERY, ::EVERY]
+        self._samples = native.samples[::EVERY, ::EVERY]
+        self._limit = native.limit[::EVERY, ::EVERY]
         self._lost, self._has_shown = np.zeros((2, *self._samples.shape), bool)
         self.start_again()
 

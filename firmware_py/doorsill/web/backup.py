@@ -37,7 +37,8 @@ def routes(commands: Commands, role_page: RolePage) -> Routes:
     one_at_a_time = threading.Lock()  # each takes the room of a ledger
 
     def back_up(request: Request) -> Response:
-        passwords, config = request.parameters(_Query).passwords, commands.config()
+        passwords = request.parameters(_Query).passwords
+        config = commands.config()
         with one_at_a_time, scratch_folder(state_dir) as scratch:
             commands.save()
             file = tempfile.TemporaryFile(dir=state_dir)  # noqa: SIM115 (it is closed once it is sent)
@@ -47,7 +48,8 @@ def routes(commands: Commands, role_page: RolePage) -> Routes:
         return download(name, "application/zip", _chunks(file))
 
     def restore(request: Request) -> Response:
-        options, chunks = request.parameters(RestoreOptions), request.chunks(MAX_BYTES)
+        options = request.parameters(RestoreOptions)
+        chunks = request.chunks(MAX_BYTES)
         with one_at_a_time, scratch_folder(state_dir) as scratch:
             if shutil.disk_usage(scratch).free < request.unread_bytes + SPARE_BYTES:
                 raise Refusal(HTTPStatus.INSUFFICIENT_STORAGE, "The card has no room for this backup")

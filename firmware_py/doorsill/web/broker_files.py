@@ -19,7 +19,8 @@ _PREFIX = "uploaded-"
 @contextlib.contextmanager
 def offered_files(commands: Commands, texts: Mapping[FileKey, str]) -> Iterator[dict[str, str]]:
     """Yields their paths by key. Afterwards, only the uploaded files that the settings name are left."""
-    folder, before = commands.ledger_path.with_name("tls"), _in_use(commands)
+    folder = commands.ledger_path.with_name("tls")
+    before = _in_use(commands)
     paths: dict[str, str] = dict.fromkeys(texts, "")
     try:
         for key, text in texts.items():

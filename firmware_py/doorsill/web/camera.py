@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 class CameraPage(RolePage):
     def __init__(self, commands: Commands, supervisor: Supervisor) -> None:
-        self._commands, self._supervisor = commands, supervisor
+        self._commands = commands
+        self._supervisor = supervisor
 
     def routes(self, viewers: Viewers) -> Routes:
         return {
@@ -41,7 +42,8 @@ class CameraPage(RolePage):
     def state(self, snapshot: Snapshot) -> RoleState:
         from doorsill.web.preview import view_of
 
-        details, state = snapshot.health.details, self._commands.call(self._supervisor.camera_state)
+        details = snapshot.health.details
+        state = self._commands.call(self._supervisor.camera_state)
         assert isinstance(details, CameraDetails)
         facts = [("Camera", f"{details.fps:.0f} frames a second" if details.fps else "no frames")]
         return RoleState(

@@ -37,7 +37,8 @@ class _Replay(Which):
 
 class ClipPage:
     def __init__(self, commands: Commands, supervisor: Supervisor) -> None:
-        self._commands, self._supervisor = commands, supervisor
+        self._commands = commands
+        self._supervisor = supervisor
         self._opened: SavedClip | None = None
         self._replaying = threading.Lock()
 
@@ -83,7 +84,8 @@ class ClipPage:
         return download(f"doorsill-clip-{test.id}.zip", "application/zip", zipped(saved.folder, extras))
 
     def _find(self, test_id: int) -> tuple[WalkTest, Clip, SavedClip]:
-        test, folder = find_test(self._commands, test_id), self._supervisor.clips.folder_of(test_id)
+        test = find_test(self._commands, test_id)
+        folder = self._supervisor.clips.folder_of(test_id)
         if test.clip and test.clip.is_open:
             raise Refusal(HTTPStatus.CONFLICT, "The clip is still being recorded")
         if not (test.clip and test.clip.clock and (folder / "times.txt").exists()):

@@ -29,7 +29,8 @@ class _Seen(Struct):
 
 def routes(role_page: RolePage) -> Routes:
     def check(request: Request) -> Response:
-        drawn, sight = request.json(_Drawn), role_page.sight()
+        drawn = request.json(_Drawn)
+        sight = role_page.sight()
         config = Config(line=drawn.line, ignore=drawn.ignore)
         lines, _, ignored = config.shapes()
         problems = opposed_lines(config)
@@ -43,7 +44,8 @@ def routes(role_page: RolePage) -> Routes:
     def suggest(request: Request) -> Response:
         from doorsill.vision.suggestion import suggest_line
 
-        seen, sight = request.json(_Seen), role_page.sight()
+        seen = request.json(_Seen)
+        sight = role_page.sight()
         if sight is None:
             raise DoorsillError("wait until the camera has found the floor, then ask again")
         line = suggest_line(seen.walks, seen.standing[:MAX_OBSTACLES], sight)

@@ -47,7 +47,8 @@ class Exchange(Gateway):
         self._send(response)
 
     def _send(self, response: Response) -> None:
-        http, body = self.req, response.body
+        http = self.req
+        body = response.body
         headers = SAFE_HEADERS | {"Content-Type": response.content_type} | response.headers
         if isinstance(body, bytes):
             headers["Content-Length"] = str(len(body))

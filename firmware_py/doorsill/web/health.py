@@ -29,7 +29,8 @@ class ShownHealth(Struct, frozen=True):
 
 
 def describe_health(snapshot: Snapshot, role_facts: Sequence[tuple[str, str]]) -> ShownHealth:
-    health, facts = snapshot.health, [*role_facts]
+    health = snapshot.health
+    facts = [*role_facts]
     if not snapshot.config.mqtt.url:
         facts.append(("Broker", "none set"))
     elif health.broker:

@@ -118,7 +118,8 @@ def _bar(period: Period, zone: tzinfo | None, now_unix: float) -> _Bar:
 
 def routes(commands: Commands) -> Routes:
     def chart(request: Request) -> Response:
-        query, config = request.parameters(_ChartQuery), commands.config()
+        query = request.parameters(_ChartQuery)
+        config = commands.config()
         subject = of_space(space_key(commands, query.space)) if query.space else of_all_lines()
         commands.save()
         with reading_history(commands.ledger_path) as history:
@@ -132,7 +133,8 @@ def routes(commands: Commands) -> Routes:
         return json_response({"lines": lines, "rows": bars})
 
     def csv(request: Request) -> Response:
-        query, config = request.parameters(CountsQuery), commands.config()
+        query = request.parameters(CountsQuery)
+        config = commands.config()
         commands.save()
         if query.line:
             with reading_history(commands.ledger_path) as history:
@@ -143,7 +145,8 @@ def routes(commands: Commands) -> Routes:
     def crossings(_: Request) -> Response:
         zone = commands.config().tzinfo
         with reading_history(commands.ledger_path) as history:
-            names, newest = distinct_names(history.labels.line), newest_crossings(history.database, RECENT_CROSSINGS)
+            names = distinct_names(history.labels.line)
+            newest = newest_crossings(history.database, RECENT_CROSSINGS)
         rows = [
             {
                 "time": _local(it.time_ms / 1000, zone, "seconds"),

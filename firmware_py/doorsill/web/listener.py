@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 class _Request(HTTPRequest):
     def simple_response(self, status: str, msg: str = "") -> None:
         if status.startswith("413"):  # cheroot says so of long headers; only the routes limit a body
-            status, msg = "431 Request Header Fields Too Large", "The request's headers are too large\n"
+            status = "431 Request Header Fields Too Large"
+            msg = "The request's headers are too large\n"
         super().simple_response(status, msg)
 
 

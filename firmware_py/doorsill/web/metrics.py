@@ -31,7 +31,8 @@ class _SnapshotCollector(Collector):
     devices: Sequence[DeviceRow]
 
     def collect(self) -> Iterator[Metric]:
-        now, health = self.snapshot, self.snapshot.health
+        now = self.snapshot
+        health = self.snapshot.health
         about = {"id": now.config.id, "role": now.role, "version": health.version}
         yield InfoMetricFamily("doorsill", "Which counter this is.", about)
         crossings = CounterMetricFamily("doorsill_crossings", "Lifetime crossings.", labels=["line", "direction"])

@@ -35,7 +35,8 @@ def view_of(camera: Camera, pose: Pose | None) -> CameraView:
         return CameraView(camera.width, camera.height, None)
     optics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ pose.rotation().T
     projection = np.column_stack([optics, -pose.height_m * optics[:, 2]]).tolist()
-    footprint, floor = camera.footprint(pose, HEAD_HEIGHT_M), camera.footprint(pose, 0)
+    footprint = camera.footprint(pose, HEAD_HEIGHT_M)
+    floor = camera.footprint(pose, 0)
     return CameraView(camera.width, camera.height, pose, projection, footprint, floor)
 
 
@@ -53,7 +54,8 @@ def picture(preview: Preview | None, pose: Pose | None) -> Response:
     """Its heads travel with it, as u, v and radius, so that they are never drawn on another frame."""
     if not preview:
         return json_response(None)
-    camera, rings = preview.camera, []
+    camera = preview.camera
+    rings = []
     if pose:
         for head in preview.heads[:MAX_HEADS]:
             depth_m = camera.project(pose, (head.x, head.y, head.z))[2]

@@ -18,11 +18,13 @@ def before_gate(commands: Commands, routes: Routes, gate: Route) -> Route:
     """Every other request goes to the gate, so a private space and one that does not exist look the same."""
 
     def is_public(name: str) -> bool:
-        key, config = commands.space_key(name, is_address=True), commands.config()
+        key = commands.space_key(name, is_address=True)
+        config = commands.config()
         return config.occupancy.public if key == "" else any(it.public for it in config.space if it.key == key)
 
     def answer(request: Request) -> Response:
-        name, space = f"{request.method} {request.path}", request.query.get("space", "")
+        name = f"{request.method} {request.path}"
+        space = request.query.get("space", "")
         is_one_space = name == "GET /sign" or (name == "GET /spaces.json" and space)
         if not (is_one_space and is_public(space)):
             return gate(request)

@@ -45,7 +45,8 @@ class Page:
 
 def serve(commands: Commands, role_page: RolePage) -> Page:
     """Start serving, on threads of its own."""
-    config, path = commands.config(), commands.config_path
+    config = commands.config()
+    path = commands.config_path
     web = config.web
     host, port = web.address
     credentials = Credentials(config.state_dir)

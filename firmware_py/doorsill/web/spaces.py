@@ -42,15 +42,18 @@ def routes(commands: Commands) -> Routes:
         )
 
     def csv(request: Request) -> Response:
-        query, config = request.parameters(_SpacesQuery), commands.config()
+        query = request.parameters(_SpacesQuery)
+        config = commands.config()
         only = space_key(commands, query.space) if query.space else None
         commands.save()
         chunks = spaces_csv(commands.ledger_path, query.wish(config), config, config.id, only)
         return csv_download("spaces", query.space, query, chunks)
 
     def make_report(request: Request) -> Response:
-        query, config = request.parameters(_ReportQuery), commands.config()
-        key, calendar = space_key(commands, query.space), Calendar(config.tzinfo, config.day_start)
+        query = request.parameters(_ReportQuery)
+        config = commands.config()
+        key = space_key(commands, query.space)
+        calendar = Calendar(config.tzinfo, config.day_start)
         settings = next((space for space in config.space if space.key == key), config.occupancy)
         name = getattr(settings, "name", "")
         day = query.day or calendar.day_of(time.time())

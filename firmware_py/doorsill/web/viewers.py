@@ -20,7 +20,9 @@ class Viewers:
 
     def share(self, make: Callable[[], Response]) -> Route:
         lock = threading.Lock()
-        response, stale_at, changes = Response(), 0.0, 0
+        response = Response()
+        stale_at = 0.0
+        changes = 0
 
         def route(request: Request) -> Response:
             nonlocal response, stale_at, changes
@@ -28,7 +30,9 @@ class Viewers:
             with lock:
                 changes_now = self._changes
                 if time.monotonic() >= stale_at or changes != changes_now:
-                    response, stale_at, changes = make(), time.monotonic() + FRESH_S, changes_now
+                    response = make()
+                    stale_at = time.monotonic() + FRESH_S
+                    changes = changes_now
                 return response
 
         return route

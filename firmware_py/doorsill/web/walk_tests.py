@@ -90,7 +90,8 @@ def _caveats(test: WalkTest) -> list[str]:
 
 
 def _clip_caveats(test: WalkTest) -> list[str]:
-    caveats, clip = [], test.clip
+    caveats = []
+    clip = test.clip
     if clip and clip.cut_by:
         last_t = clip.clock[-1][1] if clip.clock else 0.0
         if test.end_t is None or last_t < test.end_t or not clip.clock:

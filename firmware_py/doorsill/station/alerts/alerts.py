@@ -27,7 +27,9 @@ class Alerts:
     """The key of another device's alert is its id, a slash, and the key that it has there."""
 
     def __init__(self, ledger: Ledger, recorder: Recorder, devices: Devices) -> None:
-        self._ledger, self._recorder, self._devices = ledger, recorder, devices
+        self._ledger = ledger
+        self._recorder = recorder
+        self._devices = devices
         self.active: Texts = ledger.recall(MEMORY_KEY, Texts) or {}
         self._review = Review(ledger, self.active)
         self._differs_since: dict[str, float] = {}  # of those that are about to be raised or cleared
@@ -46,7 +48,8 @@ class Alerts:
             return False
         self._looked_at = now
         found = self._of_itself(config, health) | self._review.tick(config) | self._of_others(config, health.broker)
-        before, differs_since = self.active, {}
+        before = self.active
+        differs_since = {}
         active = {key: found.get(key, text) for key, text in before.items()}
         for key in sorted(found.keys() ^ before.keys()):
             since = self._differs_since.get(key, now)
@@ -57,7 +60,8 @@ class Alerts:
                 active[key] = found[key]
             else:
                 del active[key]
-        self.active, self._differs_since = active, differs_since
+        self.active = active
+        self._differs_since = differs_since
         if active.keys() != before.keys():
             self._ledger.remember(MEMORY_KEY, active)
             self._recorder.save()

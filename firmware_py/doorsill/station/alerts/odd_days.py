@@ -34,7 +34,8 @@ Floats = NDArray[np.float64]
 def check_balance(history: History, subject: Subject, today: datetime.date, calendar: Calendar) -> str | None:
     ins, outs, _ = _hours(history, subject, today, JUDGED_DAYS, calendar).sum(axis=2)
     went_in, went_out = int(ins.sum()), int(outs.sum())
-    larger, difference = max(went_in, went_out), abs(went_in - went_out)
+    larger = max(went_in, went_out)
+    difference = abs(went_in - went_out)
     leaning_days = ((ins - outs) * np.sign(went_in - went_out) > LOPSIDED * np.maximum(ins, outs)).sum()
     if leaning_days >= 2 and difference > max(LOPSIDED * larger, NOISE * math.sqrt(went_in + went_out)):
         return f"{went_in} in and {went_out} out in {JUDGED_DAYS} days"
@@ -47,14 +48,17 @@ def check_usual(history: History, subject: Subject, today: datetime.date, calend
     counts = np.where(observed_ms >= LEAST_OBSERVED_MS, ins + outs, np.nan).reshape(-1, 7, 24)
     is_compared = ~np.isnan(counts[-1]) & ((~np.isnan(counts[:-1])).sum(axis=0) >= LEAST_WEEKS)
     counts = np.where(is_compared, counts, np.nan)
-    counted, usual = np.nansum(counts[-1], axis=1), _mean(counts[:-1]).sum(axis=1)
+    counted = np.nansum(counts[-1], axis=1)
+    usual = _mean(counts[:-1]).sum(axis=1)
     steady, usual_steady, low = _without_bursts(counts)
 
     for days in range(1, JUDGED_DAYS + 1):
-        found, expected = steady[-days:].sum(), usual_steady[-days:].sum()
+        found = steady[-days:].sum()
+        expected = usual_steady[-days:].sum()
         is_low = expected >= LEAST_USUAL and found < min(low * expected, expected - NOISE * math.sqrt(expected))
         high = HIGH_FOR_DAYS if days == JUDGED_DAYS else HIGH_FOR_A_DAY
-        total, usual_total = counted[-days:].sum(), usual[-days:].sum()
+        total = counted[-days:].sum()
+        usual_total = usual[-days:].sum()
         is_high = (counted > high * usual)[-days:].all() and total - usual_total > HIGH_NOISE * math.sqrt(total)
         if is_low or is_high:
             last_day = today - datetime.timedelta(1)

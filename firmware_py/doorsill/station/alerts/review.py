@@ -41,7 +41,8 @@ class Review:
         today = calendar.day_of(time.time())
         occasion = config, today, time.time() // REVIEW_EVERY_S
         if occasion != self._reviewed:
-            self._reviewed, self._due = occasion, dict(_checks(config))
+            self._reviewed = occasion
+            self._due = dict(_checks(config))
             self._found = {key: text for key, text in self._found.items() if key in self._due}
         if self._due:
             self._ledger.read(partial(self._check_some, today=today, calendar=calendar), None)

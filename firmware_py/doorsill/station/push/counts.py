@@ -61,7 +61,8 @@ class SentDays:
 
 
 def with_names(cursor: Cursor, source: Source) -> Cursor:
-    names, sent = source.line_names, ((present_key(source.lines, key), name) for key, name in cursor.names.items())
+    names = source.line_names
+    sent = ((present_key(source.lines, key), name) for key, name in cursor.names.items())
     renamed = {key: name for key, name in sent if names.get(key, name) != name}
     if not renamed:
         return replace(cursor, names=names)

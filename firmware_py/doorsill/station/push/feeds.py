@@ -37,10 +37,12 @@ class Feed(Protocol):
 
 class AlertsFeed:
     def __init__(self, told: Told, active: Callable[[], Mapping[str, str]]) -> None:
-        self._told, self._active = told, active
+        self._told = told
+        self._active = active
 
     def next_message(self) -> Message | None:
-        active, told = dict(self._active()), self._told.alerts
+        active = dict(self._active())
+        told = self._told.alerts
         changes = [(key, True, text) for key, text in active.items() if key not in told]
         changes += [(key, False, f"Cleared: {text}") for key, text in told.items() if key not in active]
         if not changes:
@@ -73,7 +75,9 @@ class CountsFeed:
     """Once a minute it notes how far each device's history has got, and then sends all up to there."""
 
     def __init__(self, told: Told, ledger: Ledger, sources: Callable[[], Sequence[Source]]) -> None:
-        self._told, self._ledger, self._sources = told, ledger, sources
+        self._told = told
+        self._ledger = ledger
+        self._sources = sources
         self._sent_days = SentDays()
         self._round: list[tuple[Source, int]] = []
         self._round_at = 0.0

@@ -25,7 +25,8 @@ def body_of(config: Config, fields: Mapping[str, object]) -> bytes:
 
 def post(receiver: PushConfig, body: bytes) -> None:
     """Raises unless the answer is a 2xx. A redirect is not followed, since the headers would go with it."""
-    url, subject = urlsplit(receiver.url), f"The receiver at {receiver.host}"
+    url = urlsplit(receiver.url)
+    subject = f"The receiver at {receiver.host}"
     headers = {"Content-Type": "application/json", "User-Agent": f"doorsill/{doorsill.__version__}"}
     headers |= {name.title(): value for name, value in receiver.headers.items()}
     if url.scheme == "https":

@@ -57,8 +57,11 @@ class Pushes:
         sources: Callable[[], Sequence[Source]],
     ) -> None:
         self.taken_count = 0
-        self._ledger, self._wake = ledger, wake
-        self._alerts, self._spaces, self._sources = alerts, spaces, sources
+        self._ledger = ledger
+        self._wake = wake
+        self._alerts = alerts
+        self._spaces = spaces
+        self._sources = sources
         self._config = Config()
         self._told = ledger.recall(STORED_AS, dict[str, Told]) or {}  # by `_name_of` its receiver
         self._receivers: list[_Receiver] = []
@@ -129,7 +132,8 @@ class Pushes:
     def _take_turn(self, receiver: _Receiver, turn: _Turn) -> None:
         now = time.monotonic()
         if (message := turn.feed.next_message()) is None:
-            turn.due_at, turn.failure = now + LOOK_EVERY_S, ""
+            turn.due_at = now + LOOK_EVERY_S
+            turn.failure = ""
         elif not message.fields:
             message.on_answer(True)
             turn.due_at = 0.0
@@ -151,11 +155,13 @@ class Pushes:
     def _settle(self, turn: _Turn, message: Message, error: BaseException | None) -> None:
         message.on_answer(error is None)
         if error:
-            turn.failure, turn.due_at = str(error), time.monotonic() + turn.retry_s
+            turn.failure = str(error)
+            turn.due_at = time.monotonic() + turn.retry_s
             turn.retry_s = min(2 * turn.retry_s, LONGEST_RETRY_S)
             return
         self.taken_count += 1
-        turn.failure, turn.retry_s = "", FIRST_RETRY_S
+        turn.failure = ""
+        turn.retry_s = FIRST_RETRY_S
         turn.due_at = time.monotonic() + LOOK_EVERY_S if isinstance(turn.feed, SpacesFeed) else 0.0
         if isinstance(turn.feed, AlertsFeed):  # rows may be sent twice, but an alert should not
             self._ledger.remember(STORED_AS, self._told)

@@ -73,7 +73,8 @@ class Account(Struct):
         return True
 
     def take_totals(self, totals: LineTotals, now_unix: float) -> None:
-        told, total_count = Mark(totals.ledger, totals.seq, totals.time), totals.went_in + totals.went_out
+        told = Mark(totals.ledger, totals.seq, totals.time)
+        total_count = totals.went_in + totals.went_out
         if totals.card:
             tally, past = self._with(totals.writers, totals.card)
         elif self._is_stale(told):
@@ -100,7 +101,8 @@ class Account(Struct):
 
     def settle(self, now_unix: float, clock_lead_s: float) -> Totals:
         """Take in what is missing, and return it. Those crossings are repeats if they come after all."""
-        missing, told = self.missing, self.told
+        missing = self.missing
+        told = self.told
         self.taken = _plus(self.taken, missing)
         if told and told.seq >= self.seqs.get(told.ledger, 0):
             if told.ledger in [*self.seqs][-1:] and told.seq:  # nothing has been heard since
@@ -119,8 +121,10 @@ class Account(Struct):
 
     def join(self, other: "Account") -> None:
         """Two keys have turned out to be one line's."""
-        self.tally, self.seqs = merged(self.tally, other.tally), self.seqs | other.seqs
-        self.taken, self.rowed = _plus(self.taken, other.taken), merged(self.rowed, other.rowed)
+        self.tally = merged(self.tally, other.tally)
+        self.seqs = self.seqs | other.seqs
+        self.taken = _plus(self.taken, other.taken)
+        self.rowed = merged(self.rowed, other.rowed)
         self.told = self.told or other.told
 
     def _is_stale(self, told: Mark) -> bool:
@@ -153,7 +157,8 @@ class Account(Struct):
         self.taken = _plus(self.taken, ever_counted(past))
         earlier = {EARLIER: Entry(*_plus(_earlier(self.rowed), _earlier(past)))} if EARLIER in past else {}
         self.rowed = merged(self.rowed, past, earlier)
-        self.tally, self.refused_count = shortened(tally), 0
+        self.tally = shortened(tally)
+        self.refused_count = 0
         if not (self.told and self.told.ledger == told.ledger and self.told.seq > told.seq):
             self.told = told
 

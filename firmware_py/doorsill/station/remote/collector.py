@@ -38,7 +38,10 @@ class Collector:
     """`on_whole` is told whenever a device's rows have all come."""
 
     def __init__(self, link: Link, ledger: Ledger, devices: Devices, on_whole: Callable[[Device, Rows], None]) -> None:
-        self._link, self._ledger, self._devices, self._on_whole = link, ledger, devices, on_whole
+        self._link = link
+        self._ledger = ledger
+        self._devices = devices
+        self._on_whole = on_whole
         self._progress: dict[str, _Progress] = {}  # of the devices that are followed
         self._unsaved_rows = 0
         self._connections = 0
@@ -76,7 +79,9 @@ class Collector:
         for key in cursors:
             progress = self._progress[key]
             progress.unanswered += progress.is_awaited and not self._devices[key].health.backlog
-            progress.is_awaited, progress.asked_at, progress.ask_at = True, now, now + ANSWERED_WITHIN_S
+            progress.is_awaited = True
+            progress.asked_at = now
+            progress.ask_at = now + ANSWERED_WITHIN_S
         if cursors:
             self._link.ask_for_rows(cursors)
 
@@ -84,7 +89,9 @@ class Collector:
         progress = self._progress.get(device_id := names_in(message.topic)[0])
         if progress is None or message.retained:
             return
-        rows, device, now = msgspec.json.decode(message.payload, type=Rows), self._devices[device_id], time.monotonic()
+        rows = msgspec.json.decode(message.payload, type=Rows)
+        device = self._devices[device_id]
+        now = time.monotonic()
         if rows.about:
             self.note_merged_keys(device, {key: label.merged for key, label in rows.about.lines.items()})
             device.describe(rows.about)
@@ -94,12 +101,15 @@ class Collector:
         if has_no_gap and not _reaches(device.record.cursor, rows.until):
             device.record = replace(device.record, cursor=rows.until)
         if has_no_gap and (rows.after == device.record.cursor or _reaches(rows.until, device.record.cursor)):
-            progress.is_whole, progress.is_awaited, progress.unanswered = bool(rows.ledger), False, 0
+            progress.is_whole = bool(rows.ledger)
+            progress.is_awaited = False
+            progress.unanswered = 0
             progress.ask_at = min(now + QUIET_S, progress.asked_at + ASK_EVERY_S) if progress.is_whole else now
             if progress.is_whole:
                 self._on_whole(device, rows)
         elif not (has_no_gap or progress.is_awaited):
-            progress.is_whole, progress.ask_at = False, now
+            progress.is_whole = False
+            progress.ask_at = now
         self._devices.remember(device)
         self._unsaved_rows += len(theirs)
         if self._unsaved_rows > MOST_UNSAVED_ROWS:

@@ -217,7 +217,8 @@ class Devices:
         return device
 
     def hear_health(self, message: Message) -> Device:
-        health, device = msgspec.json.decode(message.payload, type=_Health), self[names_in(message.topic)[0]]
+        health = msgspec.json.decode(message.payload, type=_Health)
+        device = self[names_in(message.topic)[0]]
         lead_s = health.time / 1000 - time.time() if health.time else 0.0
         # A retained one may be of any age, but one that follows within a minute of the last is fresh.
         if 0 < health.time - device.health.time < NEXT_HEALTH_MS:
@@ -226,14 +227,16 @@ class Devices:
         elif health.time != device.health.time or not health.time:
             device.clock_lead_s = 0.0
             device.trusted_until = time.monotonic() + TRUSTED_S - abs(lead_s)
-        device.health, device.has_health = health, True
+        device.health = health
+        device.has_health = True
         if device.record.is_dismissed:
             self.remember(device)
         return device
 
 
 def _row(device: Device) -> DeviceRow:
-    health, totals = device.health, [it for key, it in device.totals.items() if device.has_line(key)]
+    health = device.health
+    totals = [it for key, it in device.totals.items() if device.has_line(key)]
     went_in, went_out = sum(it.went_in for it in totals), sum(it.went_out for it in totals)
     return DeviceRow(
         device.id,

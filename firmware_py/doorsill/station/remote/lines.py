@@ -38,7 +38,10 @@ class RemoteLines:
     """Six subscriptions serve any number of devices, since some brokers allow only ten."""
 
     def __init__(self, role: Role, link: Link, recorder: Recorder) -> None:
-        self._role, self._link, self._recorder, self._ledger = role, link, recorder, recorder.ledger
+        self._role = role
+        self._link = link
+        self._recorder = recorder
+        self._ledger = recorder.ledger
         self.devices = Devices(self._ledger)
         self.collector = Collector(link, self._ledger, self.devices, self._take_rows)
         self._config = Config()
@@ -55,7 +58,8 @@ class RemoteLines:
         self._has_first_totals = False
 
     def recall(self) -> None:
-        self._accounts, self._news_at = {}, {}
+        self._accounts = {}
+        self._news_at = {}
         self.devices.recall()
         self.collector.start_over()
 
@@ -79,7 +83,9 @@ class RemoteLines:
 
     def tick(self) -> Collection[Door]:
         """Makes up for what will not come any more. Returns the doors that are watched."""
-        now, now_unix, watched = time.monotonic(), time.time(), set()
+        now = time.monotonic()
+        now_unix = time.time()
+        watched = set()
         if now >= self._looking_until:
             self._stop_looking()
         self.collector.tick()
@@ -104,7 +110,8 @@ class RemoteLines:
         if (elapsed_s := now - self._ticked_at) < QUIET_S:  # other devices' own rows say when they were watching
             without_rows = (door for door in watched & self._watched if not self.devices[door.device].sends_rows)
             self._ledger.history.observe(frozenset(map(heard_series, without_rows)), now_unix - elapsed_s, now_unix)
-        self._watched, self._ticked_at = watched, now
+        self._watched = watched
+        self._ticked_at = now
         return watched
 
     def totals(self, door: Door) -> Totals:
@@ -123,7 +130,8 @@ class RemoteLines:
         down: list[str] = []
         behind: list[str] = []
         for span in self._recorder.spaces.remote_spans():
-            device, door = self.devices[span.device], Door(span.device, span.keys[-1] if span.keys else "")
+            device = self.devices[span.device]
+            door = Door(span.device, span.keys[-1] if span.keys else "")
             if door in self._accounts and self._accounts[door].refused_count:
                 problems.append(f"The door {device.name} has totals that no door could count, and they are refused.")
             elif door in self._watched:
@@ -225,9 +233,11 @@ class RemoteLines:
         self._forget_totals_of_last_connection()
         if now < self._fetch_at or not self._link.is_connected:
             return
-        self._fetch_at, topics = now + FETCH_EVERY_S, []
+        self._fetch_at = now + FETCH_EVERY_S
+        topics = []
         for span in self._recorder.spaces.remote_spans():
-            device, key = self.devices[span.device], span.keys[-1] if span.keys else ""
+            device = self.devices[span.device]
+            key = span.keys[-1] if span.keys else ""
             if not (device.status and device.has_health):
                 topics += [topic(device.id, "status"), topic(device.id, "health")]
             if key not in device.totals:
@@ -290,7 +300,8 @@ class RemoteLines:
             self._take_totals(door, totals)
 
     def _take_totals(self, door: Door, totals: LineTotals) -> None:
-        account, device = self._accounts[door], self.devices[door.device]
+        account = self._accounts[door]
+        device = self.devices[door.device]
         is_first = account.told is None
         account.take_totals(totals, time.time())
         if is_first:
@@ -317,7 +328,8 @@ class RemoteLines:
                     self._link.subscriptions.fetch([topic(device.id, "line", device.lines[key].name)])
 
     def _note_progress(self, door: Door) -> None:
-        account, now = self._accounts[door], time.monotonic()
+        account = self._accounts[door]
+        now = time.monotonic()
         if not any(account.missing) or account.is_through:
             self._settle(door)
         else:

@@ -39,14 +39,16 @@ class StoredEstimate:
 
     def configure(self, calendar: Calendar, settings: OccupancyConfig) -> None:
         before = self._how
-        self._calendar, self._settings = calendar, settings
+        self._calendar = calendar
+        self._settings = settings
         if self._how != before:
             self._occupancy.configure(*self._how)
         self._schedule_reset()
 
     def load(self, events: Sequence[Event], stopped_unix: float) -> None:
         """A new run begins now. `stopped_unix` is the last moment that the last one saved."""
-        now_unix, snapshot = time.time(), self._records.snapshot()
+        now_unix = time.time()
+        snapshot = self._records.snapshot()
         self._snapshot = snapshot or SavedEstimate(None, now_unix, 0, 0, now_unix)
         if snapshot is None:
             self._records.replace(self._snapshot, events)
@@ -86,7 +88,8 @@ class StoredEstimate:
         last = self._at(until_unix)
         self._snapshot = SavedEstimate(self._occupancy.dumps(), until_unix, last.count, last.corrections, until_unix)
         self._records.replace(self._snapshot)
-        self._earlier, self._this_run = [], None
+        self._earlier = []
+        self._this_run = None
 
     @property
     def snapshot_age_s(self) -> float:
@@ -143,7 +146,8 @@ class StoredEstimate:
         return [self._off]
 
     def _replay(self, events: Sequence[Event]) -> None:
-        snapshot, loaded = self._snapshot, None
+        snapshot = self._snapshot
+        loaded = None
         if snapshot.estimate:
             try:
                 loaded = Occupancy.loads(snapshot.estimate, *self._how)
@@ -160,7 +164,9 @@ class StoredEstimate:
 
     def _apply(self, event: Event) -> None:
         """Release 0.2 ignores the kinds that it does not know, and makes up for remote ones by itself."""
-        occupancy, start_unix, end_unix = self._occupancy, event.start_unix, max(event.end_unix, event.start_unix)
+        occupancy = self._occupancy
+        start_unix = event.start_unix
+        end_unix = max(event.end_unix, event.start_unix)
         self._revised_from_unix = min(self._revised_from_unix, start_unix)
         match event.kind.removeprefix("remote "):
             case "crossing":

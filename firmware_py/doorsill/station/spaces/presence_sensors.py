@@ -17,7 +17,9 @@ MOST_PROBLEMS = 3
 
 class PresenceSensors:
     def __init__(self, link: Link, recorder: Recorder) -> None:
-        self._link, self._subscriptions, self._recorder = link, link.subscriptions, recorder
+        self._link = link
+        self._subscriptions = link.subscriptions
+        self._recorder = recorder
         self._spaces: dict[str, list[Space]] = {}  # by topic
         self._fields: dict[Space, str] = {}
         self._is_understood: dict[Space, bool] = {}
@@ -25,8 +27,10 @@ class PresenceSensors:
 
     def configure(self) -> None:
         """After the spaces have been."""
-        before, fields = self._spaces, self._fields
-        self._spaces, self._fields = defaultdict(list), {}
+        before = self._spaces
+        fields = self._fields
+        self._spaces = defaultdict(list)
+        self._fields = {}
         for space in self._recorder.spaces.all():
             if space.settings.presence:
                 self._spaces[space.settings.presence].append(space)

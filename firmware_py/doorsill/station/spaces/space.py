@@ -66,7 +66,8 @@ class Space(Visits):
         if self.settings.presence and settings.presence != self.settings.presence:
             self._reading = None
             self.estimate.forget_sensor()
-        self.name, self.settings = name, settings
+        self.name = name
+        self.settings = settings
         self.estimate.configure(calendar, settings)
 
     def cross(self, passage: Passage) -> int:
@@ -102,7 +103,8 @@ class Space(Visits):
         if is_watched != self.is_watched:
             self.note_unwatched_time(time.time())
             self._is_vouched_for = False
-            self.is_watched, self._unwatched_since_unix = is_watched, None if is_watched else time.time()
+            self.is_watched = is_watched
+            self._unwatched_since_unix = None if is_watched else time.time()
 
     def note_unwatched_time(self, until_unix: float, step_s: float = 0.0) -> None:
         """Tell the estimate of it so far. The clock may then have been set by `step_s`."""

@@ -33,7 +33,8 @@ Binding = Callable[[Span], tuple[tuple[str, ...], bool]]
 class Spaces:
     def __init__(self, ledger: Ledger, publisher: Publisher) -> None:
         self.bookkeeper = Bookkeeper(ledger)
-        self._ledger, self._publisher = ledger, publisher
+        self._ledger = ledger
+        self._publisher = publisher
         self._stopped_unix = ledger.recall(STOPPED_KEY, float) or 0.0
         self._spans: Spans = ledger.recall(SPANS_KEY, Spans) or {}
         self._spaces: dict[str, Space] = {}  # by key
@@ -74,7 +75,8 @@ class Spaces:
         """Other devices' lines become doors with `bind`."""
         calendar = Calendar(config.tzinfo, config.day_start)
         wanted = {OWN_SPACE: (config.id, config.occupancy)} | {it.key: (it.name, it) for it in config.space}
-        before, self._spaces = self._spaces, {}
+        before = self._spaces
+        self._spaces = {}
         events = read_events(self._ledger) if wanted.keys() - before.keys() else {}
         forget_estimates(self._ledger, (before.keys() | events.keys()) - wanted.keys())
         for key, (name, settings) in wanted.items():
@@ -85,7 +87,8 @@ class Spaces:
             if not settings.presence:
                 space.estimate.forget_sensor()
         known = set(self._own_doors)
-        self._own_doors, self._lost_lines = {}, []
+        self._own_doors = {}
+        self._lost_lines = []
         lines = {line.key: line for line in config.line}
         for visits, signs in self._signs(config).items():
             own = {key: sign for (device, key), sign in signs.items() if not device}
@@ -111,7 +114,8 @@ class Spaces:
         replaced: dict[Door, Door] = {}
         self._by_door = defaultdict(list)
         for visits, own_doors in self._own_doors.items():
-            doors, visits.is_whole = dict(own_doors), True
+            doors = dict(own_doors)
+            visits.is_whole = True
             spans = self._spans.get(visits.series.name, [])
             for place, span in enumerate(spans):
                 if span.device and not span.beyond:
@@ -159,7 +163,8 @@ class Spaces:
             visits.forget_people()
 
     def tick(self, watched: Collection[Door]) -> None:
-        now, now_unix = time.monotonic(), time.time()
+        now = time.monotonic()
+        now_unix = time.time()
         if (elapsed_s := now - self._ticked_at) < LONGEST_TICK_S:
             self._ledger.history.observe(self._observed, now_unix - elapsed_s, now_unix)
         self._ticked_at = now
@@ -186,7 +191,8 @@ class Spaces:
 
     def revise(self, step_s: float = 0.0) -> None:
         """Bring the history up to this moment: by the clock as it was, if it has just been set by `step_s`."""
-        self._revised_at, until_unix = time.monotonic(), time.time() - step_s
+        self._revised_at = time.monotonic()
+        until_unix = time.time() - step_s
         for space in self.all():
             space.note_unwatched_time(until_unix, step_s)
             space.estimate.revise(until_unix)

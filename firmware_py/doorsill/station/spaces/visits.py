@@ -75,7 +75,8 @@ class Bookkeeper:
             self._staff.add(passage.person)
             for series, earlier in self._recent.get(passage.person, ()):
                 if earlier.time_unix >= long_ago_unix:
-                    as_visit, as_staff = earlier.amounts(), earlier._replace(is_visit=False).amounts()
+                    as_visit = earlier.amounts()
+                    as_staff = earlier._replace(is_visit=False).amounts()
                     self.ledger.history.count(
                         series, earlier.time_unix, {it: as_staff[it] - as_visit[it] for it in as_staff}
                     )
@@ -122,7 +123,8 @@ class Visits:
 
     def miss(self, door: Door, missed: Missed) -> tuple[int, int]:
         """Returns how many went in and out."""
-        way, counts = self.doors[door], (missed.went_in, missed.went_out)
+        way = self.doors[door]
+        counts = (missed.went_in, missed.went_out)
         went_in, went_out = counts if way.sign > 0 else counts[::-1]
         if missed.end_unix <= way.rows_from_unix:
             start_unix = max(missed.start_unix, way.rows_from_unix - 2 * QUARTER_S)

@@ -49,7 +49,8 @@ def floors_under_bodies(
 
 
 def _body(camera: Camera, frame: Depth, background: Depth) -> Floats:
-    frame, background = frame[::2, ::2], background[::2, ::2]
+    frame = frame[::2, ::2]
+    background = background[::2, ::2]
     rows, columns = np.nonzero((frame > 0) & (frame + FOREGROUND_M / camera.depth_unit_m < background))
     points = camera.rays(2 * columns, 2 * rows) * (frame[rows, columns, None] * camera.depth_unit_m)
     if not len(points):

@@ -24,16 +24,20 @@ class KnockWatch:
 
     def __init__(self, native: NativeDetector, plane: Plane, is_typed: bool, now_s: float) -> None:
         self.plane = plane  # with its shares at the last tally
-        self.most_on, self.suspicions = 0.0, 0
-        self._native, self._is_typed = native, is_typed
-        self._least_below, self._sees_heads = 1.0, False
+        self.most_on = 0.0
+        self.suspicions = 0
+        self._native = native
+        self._is_typed = is_typed
+        self._least_below = 1.0
+        self._sees_heads = False
         self._suspect: Plane | None = None
         self._seen_s = self._used_s = now_s
         self._searched_s = -math.inf
 
     def tally(self, now_s: float, sees_heads: bool) -> None:
         plane = self.plane = self._native.fit_plane(self.plane, 0)
-        self.most_on, self._least_below = max(self.most_on, plane.on), min(self._least_below, plane.below)
+        self.most_on = max(self.most_on, plane.on)
+        self._least_below = min(self._least_below, plane.below)
         self._sees_heads = sees_heads
         if plane.on > STILL_SEEN * self.most_on:
             self._seen_s = self._used_s = now_s
@@ -42,7 +46,8 @@ class KnockWatch:
 
     def better_floor(self, now_s: float, is_settling: bool) -> Plane | None:
         """One that several checks running have found."""
-        before, self._suspect = self._suspect, self._search(now_s, is_settling)
+        before = self._suspect
+        self._suspect = self._search(now_s, is_settling)
         if not self._suspect:
             self.suspicions = 0
         else:
@@ -50,7 +55,8 @@ class KnockWatch:
         return self._suspect if self.suspicions >= CONFIRMATIONS - is_settling else None
 
     def _search(self, now_s: float, is_settling: bool) -> Plane | None:
-        plane, is_eager = self.plane, is_settling or self.suspicions
+        plane = self.plane
+        is_eager = is_settling or self.suspicions
         same = AS_TYPED if self._is_typed else UNCHANGED
         if plane.on < (AS_GOOD if self._sees_heads else WORTH_A_FIT) * self.most_on or is_eager:
             nearby = self._native.fit_plane(plane, WIDE_REACH_M)

@@ -27,7 +27,8 @@ RESTORED_SHARE = 0.4  # of those that are gone, for a swing to be believed
 
 class Landmarks:
     def __init__(self, native: NativeDetector, points: bytes) -> None:
-        self._native, self.points = native, points
+        self._native = native
+        self.points = points
         self._renewed_s = self._matched_s = 0.0
         self._tried_s = -math.inf
         self._suspected_deg = self._tried_gone = 0.0
@@ -39,13 +40,16 @@ class Landmarks:
         """The yaw by which the camera has turned, or 0."""
         gone = self._match(0, FINE_M)[1] if len(self.points) >= FEWEST * LANDMARK_BYTES else 0.0
         if gone < (SOME_GONE if looks_down else MANY_GONE):
-            self._matched_s, self._suspected_deg, self._tried_gone = now_s, 0.0, 0.0
+            self._matched_s = now_s
+            self._suspected_deg = 0.0
+            self._tried_gone = 0.0
             if not self.points or now_s - self._renewed_s >= RENEWED_EVERY_S:
                 self._renew(now_s)
         elif now_s - self._matched_s > KEPT_FOR_S:
             self._renew(now_s)
         elif self._suspected_deg or now_s - self._tried_s >= TRIED_EVERY_S or gone > self._tried_gone + SOME_GONE:
-            self._tried_s, self._tried_gone = now_s, gone
+            self._tried_s = now_s
+            self._tried_gone = gone
             before_deg = self._suspected_deg
             if looks_down:
                 self._suspected_deg = self._swing_deg(LEAST_UNPROMPTED_SWING_FIT)
@@ -62,7 +66,9 @@ class Landmarks:
         return self._swing_deg(LEAST_FIT) or self._nudge_deg(LEAST_FIT)
 
     def _renew(self, now_s: float) -> None:
-        self.points, self._renewed_s, self._matched_s = self._native.find_landmarks(), now_s, now_s
+        self.points = self._native.find_landmarks()
+        self._renewed_s = now_s
+        self._matched_s = now_s
 
     def _match(self, turn_deg: float, slack_m: float) -> tuple[float, float]:
         return self._native.match_landmarks(self.points, turn_deg, slack_m)
@@ -73,7 +79,8 @@ class Landmarks:
 
     def _swing_deg(self, least_fit: float) -> float:
         fits = {turn: self._match(turn, COARSE_M)[0] for turn in SWINGS_DEG}
-        best_deg, fit = max(fits, key=fits.__getitem__), max(fits.values())
+        best_deg = max(fits, key=fits.__getitem__)
+        fit = max(fits.values())
         # A flat top fits about as well over a range of turns.
         about = [turn for turn in fits if abs(turn - best_deg) < PLATEAU_DEG and fits[turn] >= AS_WELL * fit]
         unturned, gone = self._match(0, COARSE_M)

@@ -186,7 +186,8 @@ def _find_planes(
     heights_m = (downs * a).sum(axis=1)
     downs *= np.sign(heights_m)[:, None]
     usable = (abs(heights_m) > LOWEST_MOUNT_M - DESK_M) & (abs(heights_m) < HIGHEST_MOUNT_M)
-    downs, heights_m = downs[usable].astype(np.float32), abs(heights_m[usable]).astype(np.float32)
+    downs = downs[usable].astype(np.float32)
+    heights_m = abs(heights_m[usable]).astype(np.float32)
     within_m = ON_M + ON_SHARE * points[:, 2]
     # For each trial, a bit for each point that is on it. A few trials at a time stay in the processor's cache.
     trials = np.array_split(np.column_stack([downs, -heights_m]), TRIALS // 20)

@@ -110,7 +110,8 @@ class Proof:
         background = self._background(clip)
         candidates = yield from self._candidates(clip, background, in_use, is_doubtful)
         has_flight = any(floor.stairs for floor, _ in candidates)
-        best, most_votes = None, 0.0
+        best = None
+        most_votes = 0.0
         for floor, handicap in candidates:
             is_favoured = bool(floor.stairs) if has_flight else floor is in_use and not is_doubtful
             votes = Votes(anyone=is_favoured)
@@ -118,7 +119,8 @@ class Proof:
                 votes.add(t, tops)
             needed = 0 if is_favoured else FEWEST_VOTES if is_doubtful else FEWEST_VOTES_TO_OVERTURN
             if votes.total() > needed and votes.total() / handicap > most_votes:
-                best, most_votes = floor, votes.total() / handicap
+                best = floor
+                most_votes = votes.total() / handicap
         if not best:
             return None
         # The caller counts those again who passed over a new floor, up to the frame in which the trial ends.
@@ -184,7 +186,8 @@ class Proof:
             self._seen = yield from find_floors(self._native, in_use.pose if in_use and self._is_firm else None)
             if not any(it.stairs and not it.is_unsettled for it in self._seen):  # someone may hide its treads now
                 self._seen = settled + [it for it in self._seen if not (settled and it.stairs)]
-            self._seen_over, self._trials_left = in_use, TRIALS_PER_SEARCH
+            self._seen_over = in_use
+            self._trials_left = TRIALS_PER_SEARCH
         self._native.sample(background)
         return self._seen
 
@@ -227,7 +230,9 @@ def _some_frames(clip: Clip) -> list[Depth]:
 
 def _steadied(background: Depth, clip: Clip) -> Depth:
     """The mean of the readings that agree with it, in which blurred steps show."""
-    noise, total, count = background >> NOISE_SHIFT, background.astype(np.uint32), np.ones_like(background)
+    noise = background >> NOISE_SHIFT
+    total = background.astype(np.uint32)
+    count = np.ones_like(background)
     for frame in _some_frames(clip):
         agrees = (frame > 0) & (frame - (background - noise) <= 2 * noise)  # a nearer reading wraps round
         total += frame * agrees

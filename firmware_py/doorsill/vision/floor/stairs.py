@@ -52,7 +52,8 @@ class Flight(NamedTuple):
 
     def height_m(self, points: Floats, fewest_beside: float) -> float:
         """The camera's, over the floor beside the flight if that is seen, and otherwise over the step beneath."""
-        stairs, aside_m = self.stairs, points @ np.cross(self.down, self.ahead)
+        stairs = self.stairs
+        aside_m = points @ np.cross(self.down, self.ahead)
         beside_m = -points[(aside_m < stairs.left_m) | (aside_m > stairs.right_m)] @ self.down
         ends_m = stairs.low_m, stairs.high_m
         count, ground_m = max((np.sum(abs(beside_m - end_m) < ON_LANDING_M), end_m) for end_m in ends_m)
@@ -63,7 +64,8 @@ class Flight(NamedTuple):
     def under(self, pose: Pose) -> Stairs:
         """Where it lies in the floor frame of this pose."""
         up_x, up_y, _ = pose.rotation() @ self.ahead
-        stairs, height_m = self.stairs, pose.height_m
+        stairs = self.stairs
+        height_m = pose.height_m
         return stairs._replace(
             up_x=up_x,
             up_y=up_y,
@@ -113,7 +115,8 @@ def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Work[Flight
             points = points.compress(points @ across < wall.height_m - STEPS_WITHIN_M, axis=0)
     along = np.cross(slope.plane.down, across)
     along /= np.linalg.norm(along)
-    normal, aside_m = np.cross(across, along), points @ across
+    normal = np.cross(across, along)
+    aside_m = points @ across
     plane = Plane(tuple(normal), float(np.median(slope.points @ normal)))
     sides_m = _extent(slope.points @ across, slope.points @ along)
     strip = points.compress((aside_m > sides_m[0] + INSET_M) & (aside_m < sides_m[1] - INSET_M), axis=0)
@@ -130,7 +133,8 @@ def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Work[Flight
     heights_m = -steps @ down
     if evenness(heights_m) < LEAST_EVENNESS:
         return None
-    cosine, sine = float(normal @ down), float(-uphill @ down)
+    cosine = float(normal @ down)
+    sine = float(-uphill @ down)
     if not LEANS_DEG[1] < math.degrees(math.asin(sine)) < LEANS_DEG[-2]:  # the best may lie beyond those tried
         return None
     ahead = cosine * uphill + sine * normal
@@ -173,8 +177,10 @@ def _fit_ground(
 def _line_through_treads(ahead_m: Floats, seen_m: Floats) -> Floats:
     """Each nose hides the back of the tread beneath, so a gap in the outline is as low as its lower end."""
     order = np.argsort(ahead_m)
-    ahead_m, seen_m = ahead_m[order], seen_m[order]
-    middles_m, treads_m = (ahead_m[1:] + ahead_m[:-1]) / 2, np.minimum(seen_m[1:], seen_m[:-1])
+    ahead_m = ahead_m[order]
+    seen_m = seen_m[order]
+    middles_m = (ahead_m[1:] + ahead_m[:-1]) / 2
+    treads_m = np.minimum(seen_m[1:], seen_m[:-1])
     return np.asarray(np.polyfit(middles_m, treads_m, 1, w=np.sqrt(np.diff(ahead_m))))
 
 

@@ -57,7 +57,9 @@ class FloorWatch:
         self.visibility = Visibility(camera, native)
         self.landmarks = Landmarks(native, landmarks)
         self.missed: Sightings = []  # what people did while they proved another floor, for the caller to take
-        self._native, self._typed, self._remembered = native, camera.pose, remembered
+        self._native = native
+        self._typed = camera.pose
+        self._remembered = remembered
         self._knocks: KnockWatch | None = None
         self._proof: Proof | None = None
         self.work: Work[None] | None = None  # a search or a trial that is under way
@@ -77,7 +79,8 @@ class FloorWatch:
         view = self._native.look_over()
         if now_s >= self._check_due_s:
             wait_s = self._check(view, now_s - self._checked_s, tops)
-            self._checked_s, self._check_due_s = now_s, now_s + wait_s - 1e-6
+            self._checked_s = now_s
+            self._check_due_s = now_s + wait_s - 1e-6
         wait_s = self._check_due_s - now_s
         if now_s >= self._proof_due_s:
             proof = self._proof = self._proof or Proof(self._native.camera, self._state in IS_FIRM)
@@ -150,7 +153,8 @@ class FloorWatch:
             self.work = self._find_first()
         if not (self.floor and self._knocks):
             return AT_ONCE_S if self._now_s < SETTLING_S or self._glimpsed else SOONER_S
-        knocks, is_first = self._knocks, not elapsed_s
+        knocks = self._knocks
+        is_first = not elapsed_s
         sees_heads = any(top.score >= HEAD_SCORE for top in tops)
         knocks.tally(self._now_s, sees_heads)
         if is_first and self._typed:
@@ -185,7 +189,8 @@ class FloorWatch:
             best = _turned(known[0], before.yaw_deg)
             is_doubtful &= not self.landmarks.points
         elif best.stairs:  # one frame's noise can pass for treads that lean by 10°
-            best, is_doubtful = best._replace(is_unsettled=True), True
+            best = best._replace(is_unsettled=True)
+            is_doubtful = True
         self._note_looks(is_doubtful)
         self._adopt(best)
 
@@ -216,7 +221,8 @@ class FloorWatch:
             self._adopt(verdict.floor)
             self._native.start_background(verdict.background)  # or it would take in whoever is there now
             self.landmarks.forget()
-            self.missed, self._settled_s = verdict.sightings, SETTLING_S
+            self.missed = verdict.sightings
+            self._settled_s = SETTLING_S
         self._state = after(self._state, Event.PROVED_ROUGHLY if verdict.is_rough else Event.PROVED)
         self._proof = None
         self._proof_due_s = self._now_s + (UNSETTLED_LASTS_S if verdict.is_rough else PROOF_LASTS_S)
@@ -241,7 +247,9 @@ class FloorWatch:
             self._turn(floor, turn_deg)
 
     def _turn(self, floor: Floor, turn_deg: float) -> None:
-        self._moved_s, self._proof, self._proof_due_s = self._now_s, None, self._now_s
+        self._moved_s = self._now_s
+        self._proof = None
+        self._proof_due_s = self._now_s
         self._adopt(_turned(floor, turn_deg))
 
 
@@ -257,7 +265,8 @@ def _is_rival(floor: Floor, best: Floor) -> bool:
 
 
 def _turned(floor: Floor, turn_deg: float) -> Floor:
-    pose, stairs = replace(floor.pose, yaw_deg=(floor.pose.yaw_deg + turn_deg + 180) % 360 - 180), floor.stairs
+    pose = replace(floor.pose, yaw_deg=(floor.pose.yaw_deg + turn_deg + 180) % 360 - 180)
+    stairs = floor.stairs
     if stairs:
         up = complex(stairs.up_x, stairs.up_y) * 1j ** (turn_deg / 90)
         stairs = stairs._replace(up_x=up.real, up_y=up.imag)
