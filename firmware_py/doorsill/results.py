@@ -93,9 +93,9 @@ ALL_WATCHED = Unwatched()
 
 
 class Result(Struct):
-    heads: list[Head]
-    people: list[Person]
-    crossings: list[Crossing]
-    zones: dict[str, ZoneCount]
-    visits: list[Visit]
+    heads: list[Head] = []
+    people: list[Person] = []
+    crossings: list[Crossing] = []
+    zones: dict[str, ZoneCount] = {}
+    visits: list[Visit] = []
     steps: list[Step] = []

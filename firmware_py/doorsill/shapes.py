@@ -15,7 +15,7 @@ MIN_LINE_M = 0.05
 NARROWEST_AREA_M = 0.04
 MAX_COORDINATE_M = 10_000.0
 MAX_CORNERS = 64
-MAX_LINE_POINTS = 16  # as DS_MAX_LINE_POINTS, in cext/tracker/api.h
+MAX_LINE_POINTS = 16
 
 
 def _point(owner: str, given: Point) -> Point:

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from doorsill.cli import board_checks
+from doorsill.cli import doctor
 from doorsill.station import board_health as health
 from helpers.usb_bus import GEMINI_335, UsbBus
 from helpers.world import Device
@@ -38,14 +38,14 @@ def test_a_dip_of_the_supply_outlasts_the_kernels_alarm(tmp_path, monkeypatch):
 
 def test_doctor_names_a_low_voltage_and_the_usb_settings_that_a_stereo_camera_needs(tmp_path, monkeypatch):
     bus = UsbBus(tmp_path).install(monkeypatch.setattr)
-    monkeypatch.setattr(board_checks, "USB_MEMORY", tmp_path / "memory")
-    monkeypatch.setattr(board_checks, "FULL_USB_CURRENT", tmp_path / "current")
+    monkeypatch.setattr(doctor, "USB_MEMORY", tmp_path / "memory")
+    monkeypatch.setattr(doctor, "FULL_USB_CURRENT", tmp_path / "current")
 
     def findings(alarm, memory_mb, has_full_current):
         monitor(tmp_path / "hwmon0", "rpi_volt", alarm)
         (tmp_path / "memory").write_text(f"{memory_mb}\n")
         (tmp_path / "current").write_bytes(has_full_current.to_bytes(4, "big"))
-        return list(board_checks.check_board())
+        return list(doctor.check_board())
 
     assert [finding[:2] for finding in findings(1, 16, False)] == [("FAULT", "power")]
     bus.plug("2-1", GEMINI_335, "CP1")

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from doorsill import DoorsillError
-from doorsill.cli.count import command
+from doorsill.cli.count import count as command
 from doorsill.sources.recording import Recording
 from helpers.walkers import walkers
 

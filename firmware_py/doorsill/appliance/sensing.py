@@ -72,7 +72,7 @@ class _Sensing:
         self._encoder: GridEncoder | None = None
         self._sent_state = CameraState()
         self._sent_clip = ClipState()
-        self._sent_result = _nobody()
+        self._sent_result = Result()
         self._frames = self._position = 0
         self._resume_after = 0 if source.live else start.position
         self._sent_landmarks = b""
@@ -142,7 +142,7 @@ class _Sensing:
         result = self._counter.update(depth, t)
         self._position += 1
         if self._position <= self._resume_after:  # an earlier process has reported these frames
-            self._send_if_due(_nobody())
+            self._send_if_due(Result())
             return
         self._frames += 1
         grid = self._grid(t) if self._request.wants_grids else None
@@ -236,10 +236,6 @@ class _Sensing:
         self._encoder = None
 
 
-def _nobody() -> Result:
-    return Result(heads=[], people=[], crossings=[], zones={}, visits=[])
-
-
 def _has_news(result: Result) -> bool:
     """Whether it holds something that is told only once."""
     return bool(result.crossings or result.visits or result.steps)
@@ -251,16 +247,12 @@ def _without_news(result: Result) -> Result:
 
 def _preview(detector: Detector, result: Result) -> Preview:
     full = detector.camera
-    sampled = detector.sample_camera
-    step = math.ceil(sampled.width / PREVIEW_WIDTH)
-    depth = detector.samples[::step, ::step]
-    fx, fy, cx, cy = (value / step for value in (sampled.fx, sampled.fy, sampled.cx, sampled.cy))
-    small = Camera(depth.shape[1], depth.shape[0], fx, fy, cx, cy, sampled.depth_unit_m)
-    heads = [
-        replace(head, u=(head.u - full.cx) * fx / full.fx + cx, v=(head.v - full.cy) * fy / full.fy + cy)
-        for head in result.heads
-    ]
-    return Preview(small, depth.tobytes(), heads, detector.background[::step, ::step].tobytes())
+    step = math.ceil(detector.sample_camera.width / PREVIEW_WIDTH)
+    small = detector.sample_camera.thinned(step)
+    scale = small.fx / full.fx
+    heads = [replace(head, u=head.u * scale, v=head.v * scale) for head in result.heads]
+    depth, background = (picture[::step, ::step].tobytes() for picture in (detector.samples, detector.background))
+    return Preview(small, depth, heads, background)
 
 
 def main() -> None:

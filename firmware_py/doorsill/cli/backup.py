@@ -1,4 +1,4 @@
-"""`doorsill backup`."""
+"""`doorsill backup`, `restore` and `start-from-zero`."""
 
 import os
 import tempfile
@@ -7,19 +7,24 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from doorsill.board.backup import further_settings
-from doorsill.cli.options import config_option
+from doorsill.board.backup import further_settings, part_for, restore_further_door
+from doorsill.board.board import Board
+from doorsill.cli.main import config_option
+from doorsill.cli.service import check_for
 from doorsill.config import load, role_of
 from doorsill.errors import DoorsillError
-from doorsill.station.backup import write_backup
+from doorsill.station.backup import WholeBackup, read_backup, write_backup
+from doorsill.station.commands import Commands
 from doorsill.station.process import default_id
+from doorsill.station.restore import RestoreOptions
+from doorsill.station.station import Station
 
 
 @click.command()
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
 @config_option
 @click.option("--passwords", is_flag=True, help="Also the broker's and the page's passwords, and private keys.")
-def command(output: Path, path: Path, passwords: bool) -> None:
+def backup(output: Path, path: Path, passwords: bool) -> None:
     """Save the settings, id, totals and history in the new zip file OUTPUT. It holds all of a board's doors.
 
     The device may be running.
@@ -36,3 +41,37 @@ def command(output: Path, path: Path, passwords: bool) -> None:
             write_backup(file, config, role_of(config), further_settings(config), passwords, Path(scratch))
         draft.rename(output)
     click.echo(f"Saved {config.id} in {output}")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@config_option
+@click.option(
+    "--access", is_flag=True, help="Also go back to its privacy and access: Counts only, passwords and so on."
+)
+@click.option("--shared", is_flag=True, help="Only the settings that devices share, and not its id, lines or counts.")
+def restore(file: Path, path: Path, access: bool, shared: bool) -> None:
+    """Make this the device that FILE is a backup of. Stop it first, or use Restore on its page."""
+    options = RestoreOptions(access, shared)
+    with tempfile.TemporaryDirectory() as scratch:
+        backup = read_backup(file, Path(scratch))
+        role = backup.role if isinstance(backup, WholeBackup) and not shared else role_of(load(path))
+        with Station(path, role, check_for(role)) as station:
+            backup = part_for(backup, station.settings.config, options)
+            remarks = Commands(station, "the command line").restore(backup, options, names_files=True)
+            config = station.settings.config
+            for key, door in backup.further_doors.items() if isinstance(backup, WholeBackup) and not shared else ():
+                remarks += restore_further_door(Board(config), key, door, options, names_files=True)
+    click.echo(" ".join([f"Restored {'the shared settings of ' * shared}{config.id}.", *remarks]))
+
+
+@click.command("start-from-zero")
+@config_option
+def start_from_zero(path: Path) -> None:
+    """Start every line's lifetime totals from 0, on the broker too. The history stays.
+
+    Stop the device first, or use the button on its page.
+    """
+    with Station(path, role_of(load(path))) as station:
+        Commands(station, "the command line").start_from_zero()
+    click.echo("The totals start from 0.")

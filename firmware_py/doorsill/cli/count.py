@@ -1,19 +1,18 @@
 """`doorsill count`: a recording through the live code, as fast as it will go."""
 
+import itertools
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from itertools import chain, count
 from pathlib import Path
 
 import click
 
+from doorsill.cli.main import FILE
 from doorsill.cli.report import Report
 from doorsill.errors import DoorsillError, no_floor
 from doorsill.shapes import Line, Zone
 from doorsill.sources import open_source
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _line(name: str, text: str) -> Line:
@@ -26,14 +25,17 @@ def _line(name: str, text: str) -> Line:
     return Line(name, start, end, bends=tuple(bends))
 
 
-@click.command("count")
+@click.command()
 @click.argument("recording")
 @click.option("--line", "typed", multiple=True, metavar="X1,Y1,X2,Y2...", help="A line's points in metres. May repeat.")
 @click.option("--config", type=FILE, help="Take lines, zones, ignored areas and any pose from this file.")
 @click.option("--jsonl", type=FILE, help="Write each frame's heads, people and crossings here.")
 @click.option("--draw", type=FILE, help="Write a GIF of heads, tracks and lines here.")
-def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: Path | None, draw: Path | None) -> None:
-    """Count a recording as fast as possible, and print the totals."""
+def count(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: Path | None, draw: Path | None) -> None:
+    """Count a recording as fast as possible, and print the camera's pose and the totals.
+
+    The lines are named main, line2 and so on. It changes no state, and exits with 1 if a line was never watched.
+    """
     from doorsill.cli.watched_time import WatchedTime
     from doorsill.counting.people_counter import PeopleCounter
     from doorsill.sources.decoding import keep_freed_memory
@@ -51,7 +53,11 @@ def command(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: 
         lines, zones, ignored = settings.shapes()
         pose = settings.source.pose
     taken = {line.name for line in lines}
-    names = (name for name in chain(["main"], (f"line{number}" for number in count(2))) if name not in taken)
+    names = (
+        name
+        for name in itertools.chain(["main"], (f"line{number}" for number in itertools.count(2)))
+        if name not in taken
+    )
     lines += map(_line, names, typed)
 
     with ExitStack() as stack:

@@ -157,10 +157,11 @@ def _open_door(stack: ExitStack, folder: Path, shared: Settings, uri: str) -> tu
 @click.option("--hall", is_flag=True, help="Three simulated appliances and an aggregator.")
 @click.option("--listen", metavar="ADDRESS:PORT", help="For the page. By default 127.0.0.1:8080, or any free port.")
 @click.option("--keep", type=click.Path(path_type=Path, file_okay=False), help="A folder to keep the demo's state in.")
-def command(source: str | None, hall: bool, listen: str | None, keep: Path | None) -> None:
+def demo(source: str | None, hall: bool, listen: str | None, keep: Path | None) -> None:
     """Try it: a simulated doorway, a private broker and the page.
 
-    It has an id and totals of its own, which are thrown away at the end. Ctrl-C stops it.
+    It prints the counts, with the truth beside them. It has an id and totals of its own, which are thrown away at the
+    end. Off loopback, it also prints a password for the page. Ctrl-C stops it.
     """
     if source and hall:
         raise DoorsillError("the hall is simulated; give --source or --hall, not both")

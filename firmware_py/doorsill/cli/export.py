@@ -6,7 +6,7 @@ from typing import BinaryIO, get_args
 
 import click
 
-from doorsill.cli.options import config_option
+from doorsill.cli.main import config_option
 from doorsill.config import load
 from doorsill.ledger.csv_files import SEPARATORS, Form, Wish, corrections_csv, counts_csv, spaces_csv
 from doorsill.ledger.database import FILE_NAME
@@ -34,7 +34,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
     help="With semicolons, numbers have a decimal comma.",
 )
 @click.option("--output", "-o", type=click.File("wb"), default="-", help="A file, in place of standard output.")
-def command(
+def export(
     path: Path,
     by: Step,
     first: datetime.datetime | None,

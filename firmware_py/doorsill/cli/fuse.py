@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from doorsill.cli.count import FILE
+from doorsill.cli.main import FILE
 from doorsill.cli.report import Report
 from doorsill.config import ApplianceConfig, load
 from doorsill.errors import DoorsillError, no_floor
@@ -64,11 +64,19 @@ def _tell_places(site: Site, names: list[str]) -> None:
         click.echo(f"doorsill: {sentence}", err=True)
 
 
-@click.command("fuse")
+@click.command()
 @click.option("--config", "path", type=FILE, required=True, help="The site file, with a recording for each appliance.")
 @click.option("--jsonl", type=FILE, help="Write each tick's people and crossings here.")
-def command(path: Path, jsonl: Path | None) -> None:
-    """Merge one recording from each appliance, and print their places and the totals."""
+def fuse(path: Path, jsonl: Path | None) -> None:
+    """Merge one recording from each appliance, and print their places and the totals.
+
+    It learns the places and the clocks first, and then counts from the start. It goes on without an appliance that it
+    cannot place, and exits with 1 if a line was never watched or a recording shows no floor. It needs about 12 MB for
+    each hour of each recording.
+
+    The recordings must share a clock to about 0.6 s. One that starts over 30 s from the first is taken to have started
+    with it.
+    """
     config = load(path, "site")
     appliances = [appliance for appliance in config.appliance if not appliance.doors]
     if not appliances:

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -22,6 +23,12 @@ COMMANDS = {
     "aggregate": "Merge several appliances into one floor, live.",
     "fuse": "Merge one recording from each appliance.",
 }
+_SHARED_FILES = {"run": "service", "aggregate": "service", "restore": "backup", "start_from_zero": "backup"}
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+config_option = click.option(
+    "--config", "path", required=True, type=click.Path(path_type=Path), help="An appliance's or a site's TOML file."
+)
 
 
 class _LazyGroup(click.Group):
@@ -31,7 +38,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"doorsill.cli.{cmd_name.replace('-', '_')}").command
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"doorsill.cli.{_SHARED_FILES.get(name, name)}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

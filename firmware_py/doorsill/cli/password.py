@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from doorsill import config
-from doorsill.cli.options import config_option
+from doorsill.cli.main import config_option
 from doorsill.web.credentials import Credentials
 
 
@@ -14,7 +14,7 @@ from doorsill.web.credentials import Credentials
 @config_option
 @click.option("--stdin", is_flag=True, help="Read the password as one line, without asking.")
 @click.option("--token", is_flag=True, help="Instead, print a new token that only reads the numbers.")
-def command(path: Path, stdin: bool, token: bool) -> None:
+def password(path: Path, stdin: bool, token: bool) -> None:
     """Set the page's password. A running page takes it at once, and logs everyone out."""
     credentials = Credentials(config.load(path).state_dir)
     if token:

@@ -24,8 +24,12 @@ ENDLESS_SECONDS = 60.0
     type=click.FloatRange(0, min_open=True),
     help=f"When to stop.  [default: {ENDLESS_SECONDS:g} for a camera or the simulator; the end of a recording]",
 )
-def command(folder: Path, uri: str, seconds: float | None) -> None:
-    """Save depth frames in the new FOLDER, for `doorsill count`. Ctrl-C stops early and keeps them."""
+def record(folder: Path, uri: str, seconds: float | None) -> None:
+    """Save depth frames in the new FOLDER, for `doorsill count`.
+
+    Stop the appliance first, since it holds the camera. Ctrl-C, an unplug, or less than 200 MB of free disk ends the
+    recording and keeps it. If the disk falls behind, frames are dropped and their number is printed.
+    """
     with closing(open_source(uri)) as source, RecordingWriter(folder, source.camera) as writer:
         for warning in source.warnings:
             click.echo(f"doorsill: {warning}", err=True)

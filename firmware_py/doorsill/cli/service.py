@@ -1,4 +1,4 @@
-"""Wires a station, its producer and its page together."""
+"""`doorsill run` and `aggregate`: wires a station, its producer and its page together."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+import click
+
+from doorsill.cli.main import config_option
 from doorsill.config import Check, Config, Role
 from doorsill.station.commands import Commands
 from doorsill.station.mqtt_commands import RemoteCommands
@@ -141,3 +144,21 @@ def _site(station: Station, commands: Commands) -> tuple[Producer, RolePage]:
 
     aggregator = Aggregator(station.recorder, station.link.subscriptions, station.remote.devices)
     return aggregator, SitePage(commands, aggregator)
+
+
+@click.command()
+@config_option
+@click.option("--first-port", type=int, hidden=True, help="This is a further door; the first's page is on that port.")
+def run(path: Path, first_port: int | None) -> None:
+    """Be the appliance: count, record and publish. It also runs the further doors of this board.
+
+    SIGTERM stops it cleanly, and SIGHUP makes it read the file again.
+    """
+    run_service(path, "appliance", first_port)
+
+
+@click.command()
+@config_option
+def aggregate(path: Path) -> None:
+    """Merge several appliances into one floor, live over MQTT."""
+    run_service(path, "site")

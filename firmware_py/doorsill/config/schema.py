@@ -22,7 +22,7 @@ from doorsill.errors import DoorsillError
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.results import MAX_OCCUPANCY
 from doorsill.shapes import MAX_COORDINATE_M, Line, Point, Zone
-from doorsill.vision.limits import HEIGHT_M, ROLL_DEG, TILT_DEG
+from doorsill.vision.camera import HEIGHT_M, ROLL_DEG, TILT_DEG
 
 Role = Literal["appliance", "site"]
 LineRole = Literal["visitors", "staff", "passing"]

@@ -57,7 +57,7 @@ class Counter:
         if step_s < -BREAK_S or step_s > JUMP_S:
             step_s = self._interval_s
             self.jumped_s = float(t) - self.t - step_s
-        result = self.finish() if step_s > BREAK_S else Result([], [], [], {}, [], [])
+        result = self.finish() if step_s > BREAK_S else Result()
         if step_s > 0:
             self._interval_s = step_s if step_s < LONGEST_INTERVAL_S else LONGEST_INTERVAL_S
         self.t += step_s if step_s > 0 else 1e-6
@@ -85,7 +85,7 @@ class Counter:
 
     def finish(self) -> Result:
         """The input has ended: settle what that settles, and forget everyone."""
-        result = Result([], [], [], {}, [], [])
+        result = Result()
         self.tracker.give_up_all()
         self._take_crossings(result)
         for watch in self._zones:

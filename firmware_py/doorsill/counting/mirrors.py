@@ -27,13 +27,15 @@ FORGET_AFTER = 20  # doubts, of which each person near the glass raises one: the
 PAIR_MAKES_UP_FOR = 3  # doubts; so a third of the people must have an exact reflection
 
 
-class _Pass(Struct, gc=False):
+class _Figure(Struct, gc=False):
+    """A person who has crossed, or their reflection."""
+
     t: float
     is_in: bool
     height_m: float
     place: complex
 
-    def is_like(self, other: "_Pass", within_s: float, within_m: float) -> bool:
+    def is_like(self, other: "_Figure", within_s: float, within_m: float) -> bool:
         is_as_tall = abs(self.height_m - other.height_m) <= within_m
         return is_as_tall and self.is_in == other.is_in and abs(self.t - other.t) <= within_s
 
@@ -42,10 +44,10 @@ class _Watch:
     def __init__(self, line: Line, known: Iterable[Mirror]) -> None:
         self.line = line
         self.mirror = next((it for it in known if _runs_into(line, it)), None)
-        self._unpaired: deque[_Pass] = deque(maxlen=2 * PAIRS)
+        self._unpaired: deque[_Figure] = deque(maxlen=2 * PAIRS)
         self._doubts = 0
 
-    def is_double(self, new: _Pass) -> bool:
+    def is_double(self, new: _Figure) -> bool:
         if not self.mirror:
             may_be_paired = bool(self._unpaired) and new.is_like(self._unpaired[-1], SAME_S, SAME_HEIGHT_M)
             self._unpaired.append(new)
@@ -90,7 +92,7 @@ class Mirrors:
 
     def is_double(self, crossing: Pass, height_m: float) -> bool:
         """Take a crossing, and say whether its person has just been counted on the other side of a mirror."""
-        new = _Pass(crossing.t, crossing.direction == "in", height_m, complex(*crossing.place))
+        new = _Figure(crossing.t, crossing.direction == "in", height_m, complex(*crossing.place))
         return self._watches[crossing.line.name].is_double(new)
 
 
@@ -106,17 +108,17 @@ def _runs_into(line: Line, mirror: Mirror) -> bool:
     return not ends_there and line.distance_m(mirror.x, mirror.y) <= ROUGH_GLASS_M
 
 
-def _off_m(one: _Pass, other: _Pass, glass: complex) -> float:
+def _off_m(one: _Figure, other: _Figure, glass: complex) -> float:
     return abs((one.place + other.place) / 2 - glass)
 
 
-def _is_reflected(one: _Pass, other: _Pass, glass: complex) -> bool:
+def _is_reflected(one: _Figure, other: _Figure, glass: complex) -> bool:
     off_m = _off_m(one, other, glass)
     is_glass_between = off_m < abs(one.place - other.place) / 2
     return is_glass_between and off_m <= ROUGH_GLASS_M and one.is_like(other, ROUGHLY_S, ROUGH_HEIGHT_M)
 
 
-def _mirror_between(passes: list[_Pass]) -> Mirror | None:
+def _mirror_between(passes: list[_Figure]) -> Mirror | None:
     """If these, in the order of their times, are all pairs to either side of one place."""
     pairs = list(zip(passes[::2], passes[1::2], strict=False))
     if len(pairs) < PAIRS or not all(one.is_like(other, SAME_S, SAME_HEIGHT_M) for one, other in pairs):

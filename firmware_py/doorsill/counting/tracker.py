@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from doorsill._native import ffi, lib
 from doorsill.results import Direction, Head, Person
-from doorsill.shapes import Line, Point
+from doorsill.shapes import MAX_LINE_POINTS, Line, Point
 from doorsill.vision.native import NativeList, heads_of
+
+assert MAX_LINE_POINTS == lib.DS_MAX_LINE_POINTS
 
 _PERSON = struct.Struct("i4x3d48x")  # the start of a DsPerson; counter.c asserts its layout
 _PASS = struct.Struct("3di?")  # a DsPass, with which a DsCrossing and a DsPassing start

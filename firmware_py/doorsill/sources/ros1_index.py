@@ -48,8 +48,8 @@ def _connections(file: BinaryIO) -> tuple[dict[bytes, str], int]:
     """The topic of each connection, and where the list of them begins."""
     file.seek(len(MAGIC))
     header, _ = _record(file)
-    index_at = struct.unpack("<Q", header[b"index_pos"])
-    count = struct.unpack("<I", header[b"conn_count"])
+    (index_at,) = struct.unpack("<Q", header[b"index_pos"])
+    (count,) = struct.unpack("<I", header[b"conn_count"])
     if not 0 < index_at <= os.fstat(file.fileno()).st_size:
         raise ValueError("the recorder never wrote its index")
     file.seek(index_at)
@@ -71,5 +71,5 @@ def _record(file: BinaryIO) -> tuple[dict[bytes, bytes], int]:
         (size,) = struct.unpack_from("<I", header, at)
         name, _, value = header[at + 4 : at + 4 + size].partition(b"=")
         fields[name] = value
-        at = at + 4 + size
+        at += 4 + size
     return fields, struct.unpack("<I", file.read(4))[0]

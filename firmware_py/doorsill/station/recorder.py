@@ -31,9 +31,6 @@ KEPT_GROUPS = 256
 log = logging.getLogger(__name__)
 
 
-NOBODY = Result(heads=[], people=[], crossings=[], zones={}, visits=[])
-
-
 class Recorder:
     def __init__(self, ledger: Ledger, publisher: Publisher, config: Config) -> None:
         self.ledger = ledger
@@ -41,7 +38,7 @@ class Recorder:
         self.pause = Pause(ledger)
         self.walk_tests = WalkTests(ledger)
         self._clock = ClockWatch()
-        self._latest = NOBODY
+        self._latest = Result()
         self._unwatched = ALL_WATCHED
         self._group_leaders: dict[tuple[str, int], int] = {}  # by ledger id and group: the seq of its first crossing
         self._lines: dict[str, LineConfig] = {}  # by name
@@ -82,7 +79,7 @@ class Recorder:
         now = time.monotonic()
         config = self._config
         if self.pause.left_s:
-            result = NOBODY
+            result = Result()
             watching = False
         if watching and (elapsed_s := now - self._watched_at) < SILENCE_S:
             self.ledger.history.observe(self._watched_series(unwatched), now_unix - elapsed_s, now_unix)
@@ -112,7 +109,7 @@ class Recorder:
         self._publish_present()
 
     def lose_sight(self) -> None:
-        self.take(NOBODY, 0.0, watching=False)
+        self.take(Result(), 0.0, watching=False)
 
     def step(self, door: Door, is_in: bool) -> None:
         if not self.pause.left_s:

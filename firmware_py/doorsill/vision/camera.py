@@ -15,13 +15,16 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from doorsill.errors import DoorsillError
-from doorsill.vision import limits
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from doorsill.vision.arrays import Floats
 
+# The least and the most that a pose may have.
+HEIGHT_M = (0.3, 10.0)
+TILT_DEG = (-30.0, 120.0)
+ROLL_DEG = (-360.0, 360.0)
 USUAL_RANGE_M, LONGEST_RANGE_M = 4.5, 7.5  # the bounds of `Camera.range_m`
 POSE_KEYS = ("height_m", "tilt_deg", "roll_deg")
 MAX_FILE_BYTES = 1_000_000
@@ -43,9 +46,9 @@ class Pose:
     yaw_deg: float = 0.0
 
     def __post_init__(self) -> None:
-        _require(self, "height_m", *limits.HEIGHT_M)
-        _require(self, "tilt_deg", *limits.TILT_DEG)
-        _require(self, "roll_deg", *limits.ROLL_DEG)
+        _require(self, "height_m", *HEIGHT_M)
+        _require(self, "tilt_deg", *TILT_DEG)
+        _require(self, "roll_deg", *ROLL_DEG)
         _require(self, "yaw_deg", -360, 360)
 
     @classmethod
@@ -119,6 +122,11 @@ class Camera:
     def with_pose(self, pose: tuple[float, float, float] | None) -> Camera:
         """This camera with the height, tilt and roll that its owner typed, if they typed any."""
         return replace(self, pose=Pose(*pose)) if pose else self
+
+    def thinned(self, step: int) -> Camera:
+        """The optics of a picture that has only every `step`th row and column."""
+        optics = {key: getattr(self, key) / step for key in ("fx", "fy", "cx", "cy")}
+        return replace(self, width=-(-self.width // step), height=-(-self.height // step), **optics)
 
     def rays(self, u: ArrayLike, v: ArrayLike) -> Floats:
         """The points at a depth of 1 m behind pixels, in camera axes along the last dimension."""

@@ -16,7 +16,9 @@ from doorsill._native import ffi, lib
 from doorsill.errors import DoorsillError
 from doorsill.results import Head
 from doorsill.vision.arrays import Depth
-from doorsill.vision.camera import Camera, Pose
+from doorsill.vision.camera import LONGEST_RANGE_M, USUAL_RANGE_M, Camera, Pose
+
+assert (lib.ds_range_m(1, 0), lib.ds_range_m(1e4, 100)) == (USUAL_RANGE_M, LONGEST_RANGE_M)
 
 HEAD_SCORE: float = lib.DS_HEAD_PERCENT / 100
 _KERNELS = {"avx2": lib.DS_AVX2, "neon": lib.DS_NEON, "scalar": lib.DS_SCALAR}

@@ -1,14 +1,26 @@
-"""What the page asks for ten times a second. Nothing here runs unless it is asked."""
+"""The Live tab: what it asks for ten times a second, and its buttons. Nothing here runs unless it is asked."""
 
 import time
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from doorsill.ledger.local_time import Calendar
 from doorsill.station.commands import Commands
 from doorsill.station.walk_tests import WalkTest
 from doorsill.web.health import describe_health
-from doorsill.web.messages import Response, Routes, json_response
+from doorsill.web.messages import Response, Routes, acting, json_response
 from doorsill.web.role import RolePage
 from doorsill.web.viewers import Viewers
+
+
+class _Occupancy(Struct):
+    count: int
+    space: str = ""
+
+
+class _Pause(Struct):
+    seconds: int
 
 
 def _walk_test(test: WalkTest | None) -> dict[str, object] | None:
@@ -52,4 +64,9 @@ def _state(commands: Commands, role_page: RolePage) -> Response:
 
 
 def routes(commands: Commands, role_page: RolePage, viewers: Viewers) -> Routes:
-    return {"GET /api/live": viewers.share(lambda: _state(commands, role_page))}
+    return {
+        "GET /api/live": viewers.share(lambda: _state(commands, role_page)),
+        "POST /api/occupancy": acting(lambda request: commands.set_occupancy(*astuple(request.json(_Occupancy)))),
+        "POST /api/pause": acting(lambda request: commands.pause(request.json(_Pause).seconds)),
+        "POST /api/start-from-zero": acting(lambda _: commands.start_from_zero()),
+    }

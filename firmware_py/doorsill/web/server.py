@@ -10,7 +10,6 @@ from doorsill.station.commands import Commands
 from doorsill.web import (
     assets,
     backup,
-    controls,
     coverage,
     devices,
     history,
@@ -74,7 +73,7 @@ def serve(commands: Commands, role_page: RolePage) -> Page:
     viewers = Viewers()
     routes = assets.routes() | update.routes() | coverage.routes(role_page) | backup.routes(commands, role_page)
     routes |= live.routes(commands, role_page, viewers) | role_page.routes(viewers)
-    for part in (settings, controls, history, spaces, devices, walk_tests):
+    for part in (settings, history, spaces, devices, walk_tests):
         routes |= part.routes(commands)
     routes |= {name: viewers.refresh_after(route) for name, route in routes.items() if not name.startswith("GET ")}
     gate = Gate(routes, credentials, loopback=loopback, https=https, port=port)

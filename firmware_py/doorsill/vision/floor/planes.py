@@ -107,14 +107,16 @@ def likely_floors(floors: list[Floor]) -> list[Floor]:
 
 def find_flat_floors(native: NativeDetector) -> list[Floor]:
     """Every plane of the frame taken in, as a floor."""
-    return [Floor(plane, plane.pose()) for plane in at_once(_find_planes(native, *_coarse_lattice(native)))[0]]
+    lattice, readable = _coarse_lattice(native)
+    planes, _ = at_once(_find_planes(native, lattice, readable, _points_of(lattice, readable)))
+    return [Floor(plane, plane.pose()) for plane in planes]
 
 
 def find_floors(native: NativeDetector, known: Pose | None = None) -> Work[list[Floor]]:
     """The same, with any flight of stairs. Stairs that agree with a `known` pose are given that pose."""
     lattice, readable = _coarse_lattice(native)
-    planes, rough = yield from _find_planes(native, lattice, readable)
     points = _points_of(lattice, readable)
+    planes, rough = yield from _find_planes(native, lattice, readable, points)
     floors = [Floor(plane, plane.pose()) for plane in planes]
     large = [plane for plane in planes if plane.on > CLEAR_SHARE]
     is_off = [abs(points @ it.down - it.height_m) > ON_M + ON_SHARE * points[:, 2] for it in large]
@@ -172,10 +174,10 @@ def _points_of(lattice: Floats, readable: np.ndarray) -> Floats:
 
 
 def _find_planes(
-    native: NativeDetector, lattice: Floats, readable: np.ndarray
+    native: NativeDetector, lattice: Floats, readable: np.ndarray, points: np.ndarray
 ) -> Work[tuple[list[Plane], list[Plane]]]:
     """By RANSAC, largest first: those that could be a floor, and all as they were before refining."""
-    points = _points_of(lattice, readable).astype(np.float32)
+    points = points.astype(np.float32)
     if len(points) < TRACE_SHARE * readable.size:
         return [], []
     picks = np.argwhere(readable)[_DRAWS[0] % len(points)]

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -59,8 +58,7 @@ class Proof:
         """`camera` is that of the subsampled picture. A pose in use `is_firm` if it was typed, or proved before."""
         self._is_firm = is_firm
         step = self._step = max(int(min(camera.fx / COARSE_FOCAL_PX, camera.width / 16, camera.height / 16)), 1)
-        optics = {key: getattr(camera, key) / step for key in ("fx", "fy", "cx", "cy")}
-        self._camera = replace(camera, width=-(-camera.width // step), height=-(-camera.height // step), **optics)
+        self._camera = camera.thinned(step)
         self._clip: deque[tuple[float, Depth]] = deque(maxlen=MOST_FRAMES)
         self._still: Depth | None = None  # the last frame in which nothing stirred
         self._stirred_t = -math.inf
