@@ -12,6 +12,7 @@ TILT_DEG = 35
 HALF_WIDTH_PX = 424  # of the usual picture, whose fineness decides how far a high camera sees
 HEIGHTS_M = (2.0, 2.3, 2.4, 2.7, 3.0, 3.5, 5.0, 7.0)
 DISTANCES_M = (1.5, 2.5)
+NONE = "\N{EN DASH}"  # out of view, or out of range
 
 
 class Sensor(NamedTuple):
@@ -37,17 +38,17 @@ SENSORS = (
 
 def overhead(sensor: Sensor, height_m: float) -> str:
     if height_m > sensor.reach_m:
-        return "out of range"
+        return NONE
     across_m, along_m = np.ptp(sensor.footprint(Pose(height_m, 90)), axis=0)
     return f"{across_m:.1f} ({along_m:.1f})"
 
 
 def facing(sensor: Sensor, height_m: float, distance_m: float) -> str:
     if math.hypot(height_m, distance_m) > sensor.reach_m:  # to the floor at the door
-        return "out of range"
+        return NONE
     ys, half_widths = zip(*sorted((y, abs(x)) for x, y in sensor.footprint(Pose(height_m, TILT_DEG))), strict=True)
     width_m = 2 * np.interp(distance_m, ys, half_widths, left=0, right=0)
-    return f"{width_m:.1f}" if width_m else "out of view"
+    return f"{width_m:.1f}" if width_m else NONE
 
 
 def print_row(*cells: str) -> None:
@@ -55,12 +56,12 @@ def print_row(*cells: str) -> None:
 
 
 if __name__ == "__main__":
-    print_row("Camera", "View", "Mount", *(f"At {height_m} m" for height_m in HEIGHTS_M))
+    print_row("Camera", "View", "Mount", *(f"{height_m} m" for height_m in HEIGHTS_M))
     print("|---" * (3 + len(HEIGHTS_M)) + "|")
     for sensor in SENSORS:
         view = f"{sensor.across_deg}° \N{MULTIPLICATION SIGN} {sensor.along_deg}°"
         print_row(sensor.name, view, "straight down", *(overhead(sensor, height_m) for height_m in HEIGHTS_M))
         for distance_m in DISTANCES_M:
             widths = [facing(sensor, height_m, distance_m) for height_m in HEIGHTS_M]
-            if set(widths) != {"out of range"}:
+            if set(widths) != {NONE}:
                 print_row("", "", f"{distance_m} m away", *widths)

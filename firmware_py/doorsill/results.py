@@ -40,7 +40,7 @@ class Crossing(Struct):
     t: float  # when the person was on the line, a little before the crossing was settled
     height_m: float
     path: list[tuple[float, float]]
-    group: int = 0  # equal for people who crossed together, and unlike any other of this counter's
+    group: int = 0  # equal for people who crossed together, and unlike any other of this counter's; never 0
 
 
 class Step(Struct, gc=False):

@@ -46,7 +46,10 @@ def export(
     separator: str,
     output: BinaryIO,
 ) -> None:
-    """Write the history as CSV. The appliance may be running."""
+    """Write the history as CSV. The device may be running.
+
+    Counts are empty where there is no data. observed_s is how long a line was watched, and lags by up to a minute.
+    """
     if corrections and fill:
         raise click.UsageError("corrections have no gaps to fill; leave out --fill")
     config = load(path)

@@ -15,7 +15,11 @@ from doorsill.vision.sightlines import Sightlines
 
 
 class PeopleCounter:
-    """Counts people over `lines` and in `zones`, and follows nothing in the `ignored` areas."""
+    """Counts people over `lines` and in `zones`, and follows nothing in the `ignored` areas.
+
+    An earlier run's `detector.pose` as `remembered`, with its `detector.landmarks`, keeps the lines in place if the
+    camera has been turned since. `mirrors` takes the values of that run's `mirrors`.
+    """
 
     def __init__(
         self,

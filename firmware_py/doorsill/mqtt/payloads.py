@@ -1,4 +1,4 @@
-"""The messages that devices read of one another, and of their own past. docs/reference/mqtt.md describes them."""
+"""The messages that devices read of one another, and of their own past. docs/architecture.md says how they merge."""
 
 from typing import Annotated, Literal
 
@@ -29,14 +29,14 @@ class LineTotals(Struct, frozen=True, omit_defaults=True):
     formerly: Names = ()
     key: Name = ""
     entity: Name = ""  # in Home Assistant's ids, where that is not its name
-    merged: Names = ()
-    card: Name = ""
-    writers: Writers = {}
-    zeroed: Count = 0
+    merged: Names = ()  # other keys that it has had
+    card: Name = ""  # that sent it
+    writers: Writers = {}  # what each run of each card has counted
+    zeroed: Count = 0  # the time of the last start from 0
 
 
 class LineNames(Struct, frozen=True):
-    """`lines`."""
+    """`lines`, for brokers that send nothing retained to a wildcard."""
 
     names: Names
 
@@ -56,6 +56,8 @@ class CrossingEvent(Step, frozen=True, omit_defaults=True):
 
 
 class Wants(Struct, frozen=True, omit_defaults=True):
+    """`wants`. A device that is asked for its rows then sends each change for a week."""
+
     grids: frozenset[str] = frozenset()  # the appliances' ids
     rows: dict[str, Name] = {}  # by a device's id, the cursor after which its rows are wanted
     claim: Claim | None = None  # on the id in the topic
@@ -72,7 +74,7 @@ class About(Struct, frozen=True, omit_defaults=True):
 
 
 class Rows(Struct, frozen=True, omit_defaults=True):
-    """All rows of a device's history that changed between two cursors."""
+    """`rows`: all of a device's history that changed between two cursors. The quarter hours are in base64."""
 
     after: Name
     until: Name

@@ -28,7 +28,11 @@ class Settings(NamedTuple):
 
 
 class Change(Struct, frozen=True, gc=False):
-    """A move of the count that is not a crossing's own step."""
+    """A move of the count that is not a crossing's own step.
+
+    The reason is "counting errors", "below zero", "missed crossings", "presence", "no presence", "sensor set aside", or
+    the one that was given to `set`.
+    """
 
     t: float
     reason: str

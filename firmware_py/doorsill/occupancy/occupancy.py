@@ -62,7 +62,10 @@ class Saved(Struct):
 
 
 class Occupancy:
-    """Times are Unix seconds, and events may be told in any order. It has no clock, disk or network."""
+    """Times are Unix seconds, and events may be told in any order. It has no clock, disk or network.
+
+    At one moment, entries come before exits, and a `set` comes last. The time zone is UTC by default.
+    """
 
     def __init__(
         self,
@@ -222,6 +225,7 @@ class Occupancy:
         self._horizon = self._latest_t = now
 
     def dumps(self) -> bytes:
+        """`loads` restores it exactly."""
         saved = Saved(self._horizon, self._latest_t, self._checkpoints[0], self._events)
         return FORMAT + zlib.compress(msgpack.encode(saved, enc_hook=_to_plain), 1)
 

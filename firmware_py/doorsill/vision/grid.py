@@ -1,4 +1,18 @@
-"""The `grid` message: what one appliance makes of its floor at one moment. docs/reference/sites.md gives the layout."""
+"""The `grid` message: what one appliance makes of its floor at one moment.
+
+It is binary and little-endian, of at most 999 bytes:
+
+    2 bytes, uint8         "DG", and the version: 1
+    2 bool                 replayed; degraded
+    uint32, float64        a number drawn at each start; the frame's time in seconds
+    2 int8, 2 uint8        the first column and row; how many columns and rows (96 at most)
+    2 uint8                how many tops (48 at most) and corners (8 at most). The rest is one zlib stream.
+    6 int16 for a top      x, y and z in mm; head score and body score in percent; cut by the picture's edge
+    2 int16 for a corner   of the footprint at head height, in mm
+    int8 for a cell        row by row, in half nats; 0 where it cannot see
+
+A cell is centred on 0.165 m times its column and row, in the appliance's floor frame.
+"""
 
 import struct
 import zlib
