@@ -93,7 +93,7 @@ def _city(folder: Path, space_count: int, door_count: int, pace: Pace) -> None:
             "--config",
             str(_site_file(folder, broker.url, space_count, door_count)),
         ]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
             assert running.stdout
             url, process = running.stdout.readline().split()[-1], psutil.Process(running.pid)
             time.sleep(4)

@@ -5,6 +5,8 @@ total is the sum of the entries, and a merge takes the greater of each. So takin
 repeated message is the same operation, in any order and any number of times.
 """
 
+import functools
+import operator
 import secrets
 from collections.abc import Iterable
 from typing import Annotated
@@ -61,9 +63,10 @@ def summed(tally: Tally) -> Entry:
     """A summary and the writers that it stands for may both be there. Whichever says more is right."""
     by_card: dict[str, Entry] = {}
     for writer in sorted(tally):
-        so_far = by_card.get(card_of(writer), Entry())
-        by_card[card_of(writer)] = (_greater if is_summary(writer) else _plus)(so_far, tally[writer])
-    return _plus(Entry(), *by_card.values())
+        card = card_of(writer)
+        join = _greater if is_summary(writer) else _plus
+        by_card[card] = join(by_card[card], tally[writer]) if card in by_card else tally[writer]
+    return functools.reduce(_plus, by_card.values()) if by_card else Entry()
 
 
 def totals_of(tally: Tally) -> Totals:
@@ -114,8 +117,8 @@ def _summary_name(card: str, beyond_ms: int) -> str:
 
 
 def _greater(one: Entry, other: Entry) -> Entry:
-    return Entry(*map(max, astuple(one), astuple(other)))
+    return one if one == other else Entry(*map(max, astuple(one), astuple(other)))
 
 
-def _plus(*entries: Entry) -> Entry:
-    return Entry(*map(sum, zip(*map(astuple, entries), strict=True)))
+def _plus(one: Entry, other: Entry) -> Entry:
+    return Entry(*map(operator.add, astuple(one), astuple(other)))

@@ -11,6 +11,7 @@ from doorsill.vision.floor.work import Work
 from doorsill.vision.native import Plane
 
 FOREGROUND_M = 0.2  # nearer than the background
+EVERY = 2  # rows and columns
 FEWEST_POINTS, FEWEST_FRAMES = 60, 4
 BODY_RADIUS_M = 1.1  # round its middle; other foreground is noise, or someone else
 LENGTH_SD_M, WIDEST_SD_M = (0.3, 0.6), 0.22  # of the points of one whole person
@@ -23,12 +24,20 @@ STATURES_M, USUAL_STATURE_M = (1.5, 2.05), 1.72
 
 def find_bodies(camera: Camera, frames: Sequence[Depth], background: Depth) -> list[Floats]:
     """The points of the main figure in each frame that has one."""
-    return [body for frame in frames if len(body := _body(camera, frame, background)) >= FEWEST_POINTS]
+    rows, columns = np.ogrid[: camera.height : EVERY, : camera.width : EVERY]
+    rays = camera.rays(columns, rows).reshape(-1, 3) * camera.depth_unit_m
+    limit = background[::EVERY, ::EVERY].ravel() - FOREGROUND_M / camera.depth_unit_m
+    bodies = (_body(rays, frame[::EVERY, ::EVERY].ravel(), limit) for frame in frames)
+    return [body for body in bodies if len(body) >= FEWEST_POINTS]
 
 
 def vertical_of(bodies: list[Floats]) -> Floats | None:
     """A body's length gives the vertical, either way up. From above it has none."""
-    axes = np.array([axis for body in bodies if (axis := _long_axis(body)) is not None])
+    if len(bodies) < FEWEST_FRAMES:
+        return None
+    variances, all_axes = np.linalg.eigh([_covariance(body) for body in bodies])
+    _, widths_m, lengths_m = np.sqrt(abs(variances)).T
+    axes = all_axes[(lengths_m > LENGTH_SD_M[0]) & (lengths_m < LENGTH_SD_M[1]) & (widths_m < WIDEST_SD_M), :, -1]
     return np.linalg.eigh(axes.T @ axes)[1][:, -1] if len(axes) >= FEWEST_FRAMES else None
 
 
@@ -48,23 +57,20 @@ def floors_under_bodies(
     return [floor for floor in floors if is_in_reach(floor)]
 
 
-def _body(camera: Camera, frame: Depth, background: Depth) -> Floats:
-    frame = frame[::2, ::2]
-    background = background[::2, ::2]
-    rows, columns = np.nonzero((frame > 0) & (frame + FOREGROUND_M / camera.depth_unit_m < background))
-    points = camera.rays(2 * columns, 2 * rows) * (frame[rows, columns, None] * camera.depth_unit_m)
-    if not len(points):
-        return points
+def _body(rays: Floats, samples: Depth, limit: Floats) -> Floats:
+    (near,) = np.nonzero((samples > 0) & (samples < limit))
+    if len(near) < FEWEST_POINTS:
+        return rays[:0]
+    points = rays.take(near, axis=0) * samples[near, None]
     offsets = points - np.partition(points, len(points) // 2, axis=0)[len(points) // 2]
     return points.compress(np.einsum("ij,ij->i", offsets, offsets) < BODY_RADIUS_M**2, axis=0)
 
 
-def _long_axis(body: Floats) -> Floats | None:
+def _covariance(body: Floats) -> Floats:
+    """Each point weighs as much as the area that it stands for."""
     areas = body[:, 2] ** 2 / (body[:, 2] @ body[:, 2])
     offsets = body - areas @ body
-    variances, axes = np.linalg.eigh(offsets.T * areas @ offsets)
-    _, width_m, length_m = np.sqrt(abs(variances))
-    return axes[:, -1] if LENGTH_SD_M[0] < length_m < LENGTH_SD_M[1] and width_m < WIDEST_SD_M else None
+    return np.asarray(offsets.T * areas @ offsets)
 
 
 def _across_the_way(camera: Camera, bodies: list[Floats], down: Floats) -> Floats:

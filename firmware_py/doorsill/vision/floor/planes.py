@@ -28,6 +28,7 @@ REACHES_M = (0.07, 0.1)  # of the fits that refine a plane: tight first, so that
 DEPTHS_M = (0.25, 6.0)  # other readings are too rough to fit...
 HALL_M, HALL_SHARE = 8.0, 0.25  # ...unless this share of the picture is between there and here, as beneath a high mount
 LATTICE_POINTS, TRIALS, MOST_PLANES = 2500, 300, 7
+PLANES_IN_FIRST_PIECE = 2  # the later ones have fewer trials left to go through
 NEIGHBOURS = 5  # lattice steps: three points so near each other are likely to share a surface, even a small one
 ON_M, ON_SHARE = 0.03, 0.01  # a point is on a plane within this, and this share of its depth
 DESK_M = 0.3  # a plane this far over a parallel one is furniture...
@@ -190,6 +191,7 @@ def _find_planes(
     usable = (abs(heights_m) > LOWEST_MOUNT_M - DESK_M) & (abs(heights_m) < HIGHEST_MOUNT_M)
     downs = downs[usable].astype(np.float32)
     heights_m = abs(heights_m[usable]).astype(np.float32)
+    yield
     within_m = ON_M + ON_SHARE * points[:, 2]
     # For each trial, a bit for each point that is on it. A few trials at a time stay in the processor's cache.
     trials = np.array_split(np.column_stack([downs, -heights_m]), TRIALS // 20)
@@ -200,7 +202,9 @@ def _find_planes(
     fewest = TRACE_SHARE / 2 * readable.size
     planes: list[Plane] = []
     rough: list[Plane] = []
-    for _ in range(MOST_PLANES):
+    for number in range(MOST_PLANES):
+        if number == PLANES_IN_FIRST_PIECE:
+            yield
         counts = {trial: bits.bit_count() for trial, bits in on.items()}
         best = max(counts, key=counts.__getitem__, default=None)
         if best is None or counts[best] < fewest:
