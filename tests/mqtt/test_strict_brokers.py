@@ -57,10 +57,15 @@ def test_a_crossing_that_is_dropped_is_never_taken_for_delivered(tmp_path, broke
     with StrictBroker(broker, per_second=30) as strict, running(write_config(tmp_path, strict.url)) as station:
         station.deliver_pending()
         cross(station, *["in"] * 120)
-        while backlog := station.health().backlog:
-            delivered = set(range(1, 121 - backlog))
-            wait_for(lambda delivered=delivered: delivered <= {it["seq"] for it in heard.payloads(CROSSING)}, 10)
-            station.call(lambda: station.station.link.send_if_free("doorsill/door/heads", b"{}"))
+
+        def is_through():
+            """The grids use up the broker's allowance, and bring a round trip several times a second."""
+            backlog = station.health().backlog
+            wait_for(lambda: set(range(1, 121 - backlog)) <= {it["seq"] for it in heard.payloads(CROSSING)})
+            station.call(lambda: station.station.link.send_if_free("doorsill/door/grid", bytes(999)))
+            return not backlog
+
+        wait_for(is_through, 90)
     wait_for(lambda: len({crossing["seq"] for crossing in heard.payloads(CROSSING)}) == 120)
 
 

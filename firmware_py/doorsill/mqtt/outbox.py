@@ -41,6 +41,7 @@ class Sent:
     retained: Retained | None
     crossing_id: int
     refusal: str | None = None  # None until the broker answers, and "" if it took the message
+    overtaken_at: float = math.inf  # when a round trip that left after it first came back
 
 
 class Outbox:
@@ -58,7 +59,6 @@ class Outbox:
         self._retry_at = math.inf
         self._crossings_wait_until = 0.0
         self._round_trip: tuple[int, float] | None = None  # its packet's id, and when it left
-        self._last_round_trip = (-math.inf, -math.inf)  # when it left, and when it came back
         self._unconfirmed_bytes = 0
         self._confirm_at_bytes = ROUND_TRIP_EVERY_BYTES
 
@@ -81,8 +81,7 @@ class Outbox:
     @property
     def is_ignored(self) -> bool:
         """The broker has answered what was sent later, so the network is not at fault: it has dropped a message."""
-        left_at, back_at = self._last_round_trip
-        is_overtaken = self.sent and left_at >= self.sent[0].sent_at and time.monotonic() > back_at + LATE_ANSWER_S
+        is_overtaken = self.sent and time.monotonic() > self.sent[0].overtaken_at + LATE_ANSWER_S
         return bool(is_overtaken) and self.silent_s > SILENCE_S
 
     @property
@@ -106,7 +105,7 @@ class Outbox:
             self.unsent = self._refused | self.unsent
             self._refused = {}
             self._retry_at = math.inf
-        if self.silent_s > SILENCE_S / 2 and self._last_round_trip[0] < self.sent[0].sent_at:
+        if self.silent_s > SILENCE_S / 2 and self.sent[0].overtaken_at == math.inf:
             self._begin_round_trip()
         backlog = self._unsent_crossings() if with_counts else 0
         topics = [topic for topic in self.unsent if with_counts or topic.split("/")[2:3] != ["line"]]
@@ -147,10 +146,11 @@ class Outbox:
     def take_answer(self, packet_id: int, refusal: str) -> None:
         now = time.monotonic()
         if self._round_trip and self._round_trip[0] == packet_id:
-            self._last_round_trip = self._round_trip[1], now
-            self._confirm_at_bytes = (
-                ON_A_QUICK_LINK_BYTES if now - self._round_trip[1] < QUICK_S else ROUND_TRIP_EVERY_BYTES
-            )
+            left_at = self._round_trip[1]
+            for sent in self.sent:
+                if sent.sent_at <= left_at:
+                    sent.overtaken_at = min(sent.overtaken_at, now)
+            self._confirm_at_bytes = ON_A_QUICK_LINK_BYTES if now - left_at < QUICK_S else ROUND_TRIP_EVERY_BYTES
             self._round_trip = None
             self._unconfirmed_bytes = 0
         for sent in self.sent:
