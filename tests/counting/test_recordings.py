@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from accuracy_recordings import Clip, play
-from doorsill import PeopleCounter
+from doorsill import PeopleCounter, Zone
 
 PLACES = [f"awkward/{name}" for name in ("floor-unread", "floor-mirrors-ceiling", "staircase", "level-camera")]
 LOADS = [f"awkward/{name}" for name in ("umbrellas", "toddlers", "rucksacks", "mop-trolley")]
@@ -86,3 +86,11 @@ def test_a_board_before_the_lens_is_said_until_it_is_gone(recordings, name, boar
     for t in np.arange(100, 104, 0.2):
         counter.update(room, start_s + t)
     assert (counter.detector.condition, counter.detector.pose, counter.unwatched().lines) == ("ok", pose, {})
+
+
+def test_heads_in_an_ignored_area_are_found_but_nobody_is_followed_there(recordings):
+    clip = Clip.read(recordings / "lab-queue")
+    counter = PeopleCounter(clip.camera, clip.lines, ignored=[Zone("all", ((-9, -9), (9, -9), (9, 9), (-9, 9)))])
+    results = [counter.update(depth, t) for depth, t in clip.frames]
+    assert max(len(result.heads) for result in results) >= 3
+    assert not any(result.people or result.crossings for result in results)

@@ -330,6 +330,15 @@ def test_a_door_that_died_with_the_broker_is_soon_not_counting(world, door, buil
     assert not building.commands.health().counting and 0 < building.visits()["building"][2] <= observed_s
 
 
+def test_a_building_that_has_just_connected_keeps_the_retained_totals(world, door, building):
+    building.stop()
+    door.count(3)
+    world.wait(1)
+    building.start()
+    world.wait(0.5)
+    assert [row.went_in for row in building.commands.devices()] == [3]
+
+
 def test_a_building_holds_its_doors_rows_however_late_it_starts(world, door):
     for _ in range(6):
         door.count(5, 2)

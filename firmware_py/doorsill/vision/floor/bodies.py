@@ -26,7 +26,7 @@ def find_bodies(camera: Camera, frames: Sequence[Depth], background: Depth) -> l
     """The points of the main figure in each frame that has one."""
     rows, columns = np.ogrid[: camera.height : EVERY, : camera.width : EVERY]
     rays = camera.rays(columns, rows).reshape(-1, 3) * camera.depth_unit_m
-    limit = background[::EVERY, ::EVERY].ravel() - FOREGROUND_M / camera.depth_unit_m
+    limit = background[::EVERY, ::EVERY].ravel().astype(float) - FOREGROUND_M / camera.depth_unit_m
     bodies = (_body(rays, frame[::EVERY, ::EVERY].ravel(), limit) for frame in frames)
     return [body for body in bodies if len(body) >= FEWEST_POINTS]
 
