@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ESLINT := build/eslint/node_modules/.bin/eslint
-# The tests spend most of their time waiting for brokers and browsers, so more run at once than there are cores.
-PYTEST := $(BIN)/pytest --numprocesses 4 --dist worksteal
+# The tests spend much of their time waiting for brokers and browsers, so more run at once than there are cores.
+PYTEST := $(BIN)/pytest --numprocesses 6 --dist worksteal
 export DOORSILL_WERROR := 1
 # The matrices are tiny, so a pool of BLAS threads would only spin.
 export OPENBLAS_NUM_THREADS := 1
@@ -38,7 +38,7 @@ test: test-tools
 	$(PYTEST) -m "not slow"
 
 test-slow: test-tools
-	$(PYTEST) -m slow
+	$(PYTEST) --numprocesses 4 -m slow
 
 $(ESLINT):
 	@command -v npm >/dev/null || scripts/apt-install nodejs npm

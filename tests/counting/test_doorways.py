@@ -12,8 +12,9 @@ from doorsill.counting.second_opinion import UNCOUNTED
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.scenes import build_scene
 from doorsill.simulator.truth import match
+from helpers.marks import rest_slow
 
-pytestmark = pytest.mark.parametrize("mount", MOUNTS)
+pytestmark = pytest.mark.parametrize("mount", rest_slow(MOUNTS, 3))
 SEEDS = range(3)
 
 

@@ -13,6 +13,7 @@ from doorsill.fusion.places import Places, Saved
 from doorsill.fusion.site import Plan, Site
 from doorsill.shapes import Line
 from helpers.grids import assert_near, grid_of, stream, wander
+from helpers.marks import rest_slow
 
 ROW = {"a": Placement((0, 0), 0), "b": Placement((3, 0.2), 97), "c": Placement((6, -0.1), -170)}
 PAIR = {name: ROW[name] for name in "ab"}
@@ -91,7 +92,7 @@ def two_way_corridor(seed):
         yield t, [(at.real + 0.5j * at.imag - 0.8j, z) for at, z in forth] + [(6 - at.real + 0.8j, z) for at, z in back]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", rest_slow(range(5), 2))
 @pytest.mark.parametrize("typed", [False, True])
 def test_a_shift_along_a_corridor_does_not_pass_for_a_lag(seed, typed):
     floor = Floor(PAIR, PAIR if typed else None)
@@ -172,7 +173,7 @@ def test_pins_that_people_contradict_are_named_and_one_person_is_still_one():
     assert floor.walk(stream(2, 20, 0.8))[0] == 20
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", rest_slow(range(6), 2))
 def test_until_two_views_agree_one_person_in_both_is_one(seed):
     slip = 0.4 * np.exp(1j * seed)
     floor = Floor(PAIR, PAIR | {"b": ROW["b"] @ Placement((slip.real, slip.imag), 3)})
@@ -221,7 +222,7 @@ def test_the_only_given_place_is_found_again_from_the_others():
     floor.wander(2).assert_placed()
 
 
-@pytest.mark.parametrize("moved", ROW)
+@pytest.mark.parametrize("moved", rest_slow(ROW))
 @pytest.mark.parametrize("move", [Placement((0.1, 0.15), 2), SLIP, Placement((0.2, 0.5), 140)])
 def test_a_camera_that_is_moved_without_a_sign_is_placed_again(aligned, moved, move):
     aligned.true[moved] = ROW[moved] @ move

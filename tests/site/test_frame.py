@@ -10,6 +10,7 @@ from doorsill.config import load
 from doorsill.errors import DoorsillError
 from doorsill.fusion.placement import ORIGIN, Placement, as_points
 from helpers.grids import assert_near, stream
+from helpers.marks import rest_slow
 from helpers.sites import Hall, PowerCut, entries
 
 ROW = {"a": ORIGIN, "b": Placement((3, 0.2), 97), "c": Placement((6, -0.1), -170)}
@@ -446,6 +447,6 @@ def given_for(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", rest_slow(range(8), 2))
 def test_any_mix_of_actions_knocks_and_restarts(hall_of, seed):
     play(hall_of(ROW, given_for(seed)), seed)

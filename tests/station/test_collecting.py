@@ -15,6 +15,7 @@ from doorsill.web import devices, history
 from doorsill.web.messages import Refusal, Request
 from helpers.appliance import LINE
 from helpers.broker import Broker, free_port, make_certificate, wait_for
+from helpers.marks import rest_slow
 from helpers.stations import cross, problems, running, write_config
 from helpers.world import Device
 from made_up_history import shop_quarters, write_history
@@ -42,7 +43,7 @@ def head_office(world):
     return Device(world, "office", "", "site", top="collect = true").start()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", rest_slow(range(3)))
 def test_after_kills_of_either_end_and_of_the_broker_its_rows_are_the_shops_own(world, seed):
     chance = random.Random(seed)
     shops = [shop(world, "a", "Asia/Kathmandu", 400), shop(world, "b", "America/New_York")]

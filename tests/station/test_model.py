@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 import msgspec
 import pytest
 
+from helpers.marks import rest_slow
 from helpers.world import Device
 
 FIRST, LAST = map(int, os.environ.get("DOORSILL_MODEL_SEEDS", "0-5").split("-"))
@@ -264,7 +265,7 @@ class Model:
         self.check_when_all_is_connected()
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", rest_slow(range(FIRST, LAST + 1), 2))
 def test_what_must_always_hold(world, seed):
     model = Model(world, seed)
     try:

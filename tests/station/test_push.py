@@ -15,6 +15,7 @@ from doorsill.ledger.days import line_series
 from doorsill.station.push import feeds, pushes
 from helpers.appliance import LINE, Appliance
 from helpers.broker import make_certificate, wait_for
+from helpers.marks import rest_slow
 from helpers.pages import served
 from helpers.receiver import Receiver
 from helpers.stations import cross, problems, running, write_config
@@ -67,7 +68,7 @@ def threads_that_post():
     return [thread for thread in threading.enumerate() if thread.name == "push"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", rest_slow(range(3)))
 def test_through_failures_restarts_and_renames_a_receiver_ends_with_the_doors_rows(world, receiver, doorsill, seed):
     chance = random.Random(seed)
     door = Device(world, "door", LINE + SIDE + push(receiver))

@@ -14,6 +14,7 @@ from doorsill.station import recorder
 from doorsill.station.spaces import space
 from helpers.appliance import LINE
 from helpers.broker import wait_for
+from helpers.marks import rest_slow
 from helpers.pages import PASSWORD, basic, served
 from helpers.stations import cross, keep_watching, problems, running, totals, write_config
 
@@ -167,7 +168,7 @@ def test_a_presence_sensor_is_followed(tmp_path, broker, on, off):
         assert not problems(station)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", rest_slow(range(3)))
 def test_a_building_ends_the_same_whatever_was_down_and_in_whichever_order_it_came_back(tmp_path, broker, seed):
     """People come in by the north door and leave by the south one."""
     chance, heard = random.Random(seed), broker.listen()
