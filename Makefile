@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ESLINT := build/eslint/node_modules/.bin/eslint
 # The tests spend much of their time waiting for brokers and browsers, so more run at once than there are cores.
-PYTEST := $(BIN)/pytest --numprocesses 6 --dist worksteal
+PYTEST := $(BIN)/pytest --numprocesses 5 --dist worksteal
 export DOORSILL_WERROR := 1
 # The matrices are tiny, so a pool of BLAS threads would only spin.
 export OPENBLAS_NUM_THREADS := 1
@@ -32,7 +32,7 @@ build: .venv/built
 # The tests start doorsill hundreds of times, and Python may have been told to keep no bytecode.
 test-tools: build
 	@scripts/apt-install mosquitto libusb-1.0-0 chromium-headless-shell iproute2 mbpoll git sweethome3d-furniture qemu-user-static gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-	@$(BIN)/python -m compileall -q firmware_py
+	@$(BIN)/python -m compileall -q firmware_py scripts tests/helpers
 
 test: test-tools
 	$(PYTEST) -m "not slow"

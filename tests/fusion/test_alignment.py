@@ -101,7 +101,7 @@ def test_a_shift_along_a_corridor_does_not_pass_for_a_lag(seed, typed):
     assert abs(floor.places.lags_s["b"]) < 0.05
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", rest_slow(range(3)))
 def test_a_lag_that_passed_for_a_shift_is_mended_once_people_walk_both_ways(seed):
     floor = Floor(PAIR)
     floor.lags_s["b"] = 0.45
@@ -154,7 +154,7 @@ def test_the_one_that_overlaps_nothing_is_named_in_the_end():
     assert [name for name in floor.true if floor.alignment.overlaps_nothing(name)] == ["far"]
 
 
-@pytest.mark.parametrize("wrong", ROW)
+@pytest.mark.parametrize("wrong", rest_slow(ROW))
 @pytest.mark.parametrize("slip", [SLIP, Placement((0, 0), 180)])
 def test_the_one_wrong_guess_is_corrected_and_the_others_stay(wrong, slip):
     Floor(ROW, ROW | {wrong: ROW[wrong] @ slip}).wander().assert_placed()
@@ -204,7 +204,7 @@ def test_the_others_stay_when_one_is_removed_and_after_a_restart(aligned, remove
     again.wander(2).assert_placed()
 
 
-@pytest.mark.parametrize("dragged", ROW)
+@pytest.mark.parametrize("dragged", rest_slow(ROW))
 def test_a_dragged_one_moves_alone_and_is_brought_back(aligned, dragged):
     before, guess = aligned.places.placements, Placement((0.8, 0), 0) @ ROW[dragged]
     aligned.configure(dict.fromkeys(ROW) | {dragged: guess})
@@ -230,7 +230,7 @@ def test_a_camera_that_is_moved_without_a_sign_is_placed_again(aligned, moved, m
     assert aligned.walk(stream(4, 15, 0.8)) == [15, 15]
 
 
-@pytest.mark.parametrize("moved", PAIR)
+@pytest.mark.parametrize("moved", rest_slow(PAIR))
 def test_of_two_the_one_that_restarted_is_the_one_that_moved(moved):
     floor = Floor(PAIR).wander()
     floor.true[moved], floor.runs[moved] = PAIR[moved] @ Placement((0.3, 0.4), 60), 2

@@ -185,7 +185,7 @@ def test_a_file_that_cannot_take_the_carried_shapes_keeps_the_old_coordinates(ha
     assert_counting(hall)
 
 
-@pytest.mark.parametrize("name", "ab")
+@pytest.mark.parametrize("name", rest_slow("ab"))
 def test_a_pinned_one_that_is_knocked_gives_way_to_two_that_agree(hall_of, name):
     hall = hall_of(ROW)
     hall.give(name, hall.places()[name], pinned=True)
@@ -213,7 +213,7 @@ def test_one_that_is_moved_and_pinned_at_its_new_place_leaves_the_others_where_t
     assert_near(hall.places()["a"], ORIGIN, 0.2)
 
 
-@pytest.mark.parametrize("name", PAIR)
+@pytest.mark.parametrize("name", rest_slow(PAIR))
 @pytest.mark.parametrize("stopped_first", [False, True])
 def test_of_two_the_one_that_restarted_is_known_after_the_aggregator_restarts(hall_of, name, stopped_first):
     hall = hall_of(PAIR)
@@ -244,7 +244,7 @@ def test_of_two_with_no_sign_of_which_moved_nothing_is_watched_until_the_owner_s
     assert_counting(hall.wander(width_m=7))
 
 
-@pytest.mark.parametrize("name", PAIR)
+@pytest.mark.parametrize("name", rest_slow(PAIR))
 def test_of_two_a_slight_move_is_put_down_to_the_one_that_restarted(hall_of, name):
     hall = hall_of(PAIR)
     hall.move(name, Placement((0.1, 0.15), 1), restarts=True)
@@ -447,6 +447,6 @@ def given_for(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", rest_slow(range(8), 2))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_mix_of_actions_knocks_and_restarts(hall_of, seed):
     play(hall_of(ROW, given_for(seed)), seed)

@@ -30,6 +30,7 @@ def test_random_and_extreme_frames_are_clean_under_the_sanitizers(tmp_path):
     assert kernels != "scalar"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="NEON runs natively here")
 def test_neon_under_qemu_gives_the_same_bits_as_avx2(tmp_path):
     kernels, digest = check(tmp_path, "aarch64-linux-gnu-gcc", "-static", emulator=["qemu-aarch64-static"])
