@@ -36,17 +36,15 @@ RELEASED_TICKS = f"""
 import pathlib, pickle, sys, time
 from doorsill.config import load
 from doorsill.fusion.site import Site
-from doorsill.fusion.timeline import Timeline
+from doorsill.site.plan import plan_of
 from doorsill.vision.grid import TICK_S, decode
-site, ticks = Site(load(pathlib.Path(sys.argv[1]))), pickle.load(sys.stdin.buffer)
-timeline = Timeline(site.names)
+site, ticks = Site(plan_of(load(pathlib.Path(sys.argv[1])))), pickle.load(sys.stdin.buffer)
 for number, payloads in enumerate(ticks):
     if number == {WARM_UP}:
         start_s = time.thread_time()
     for name, payload in payloads.items():
-        timeline.add(name, decode(payload), number * TICK_S)
-    for tick in timeline.ticks(float("inf")):
-        site.update(tick)
+        site.timeline.add(name, decode(payload), number * TICK_S)
+    list(site.moments(float("inf")))
 print(time.thread_time() - start_s)
 """
 
