@@ -70,6 +70,11 @@ class Timeline:
     def is_empty(self) -> bool:
         return not self._pending
 
+    @property
+    def due_at(self) -> float:
+        """When the next tick will have waited for late grids. A replay may then still wait for another."""
+        return self._pending[min(self._pending)].opened_at + self._hold_s if self._pending else math.inf
+
     def rename(self, names: list[str]) -> None:
         self._clocks = {name: self._clocks.get(name) or _Clock() for name in names}
 

@@ -29,7 +29,7 @@ PROVEN_S = 10.0  # a rate that the broker has taken this much of is not what it 
 UPKEEP_S = 1.0  # for pings, retries and messages that were ignored
 GOODBYE_S = 3.0
 # Waking costs more than reading a grid does, so a large site lets them gather. It is well within the wait of a tick.
-MANY_GRIDS, GATHER_S = 8, 0.03
+MANY_GRIDS, GATHER_S = 8, 0.045
 RIVAL = "Another device has the same id, and is keeping silent; give it an id of its own."
 
 log = logging.getLogger(__name__)

@@ -28,7 +28,8 @@ from doorsill.station.remote.devices import Devices
 from doorsill.vision import grid
 from doorsill.vision.sight import IGNORED
 
-FUSE_EVERY_S = 0.05
+FUSE_EVERY_S = 1.5 * grid.TICK_S  # at least, and otherwise as each tick falls due
+WAIT_FOR_REPLAY_S = 0.05
 MAX_WAITING = 20_000  # grids
 # Of a core, at most: while some appliance waits for a place, and to check and refine the places that there are.
 SEEKING_SHARE, CHECKING_SHARE = 0.1, 0.025
@@ -163,12 +164,14 @@ class Aggregator(Producer):
         if now >= self._upkeep_at and self._keeper:
             self._upkeep_at = now if self._renumber(self._keeper) else now + UPKEEP_EVERY_S
             self._keeper.save(now)
-        self._fuse_at = now + (FUSE_EVERY_S if self._members else UPKEEP_EVERY_S)
         if now >= self._ask_at:
             self._ask_at = now + REPEAT_EVERY_S if self._members else math.inf
             self._recorder.publisher.wants([*self._members])
         self._fuse(now)
         self._align(now)
+        tick_at = self._site.timeline.due_at
+        latest_at = now + (FUSE_EVERY_S if self._members else UPKEEP_EVERY_S)
+        self._fuse_at = min(tick_at, latest_at) if tick_at > now else now + WAIT_FOR_REPLAY_S
 
     def _label(self, device_id: str) -> str:
         """For a sentence. The id is there too, since that is what the site file has."""
@@ -244,6 +247,6 @@ class Aggregator(Producer):
             return
         started_s = time.thread_time()
         share = SEEKING_SHARE if self._site.alignment.doubted() else CHECKING_SHARE
-        while time.thread_time() - started_s < FUSE_EVERY_S * share and self._site.alignment.step(now):
+        while time.thread_time() - started_s < grid.TICK_S * share and self._site.alignment.step(now):
             pass
         self._align_at = now + (time.thread_time() - started_s) / share
