@@ -11,6 +11,7 @@
 #include "verdict_weights.h"
 
 enum { MEASURES = sizeof(DsMeasures) / sizeof(float) };
+_Static_assert(MEASURES % 4 == 0, "the vector kernels take a layer's inputs four at a time");
 enum { ODDS, RIGHT_M, AHEAD_M, UP_M, DOUBT_M, OUTPUTS };
 
 Verdict weigh_shape(const DsDetector *detector, const Peak *peak) {
