@@ -269,8 +269,9 @@ def test_a_day_sped_up_is_counted_exactly_in_flat_memory(tmp_path, broker):
     print([round(size, 1) for size in memory_mb])
     heard.wait(TOTALS, lambda line: (line["in"], line["out"]) == (960, 480))
     # pathlib interns the name of each frame, so Python's table of such strings may double once in half a day.
+    # And in its first real hour, the service keeps about 1.5 kB for each crossing, in case the clock is set.
     *hourly_mb, largest_mb = sorted(np.diff(np.maximum.accumulate(memory_mb)[11:]))
-    assert max(memory_mb) < 150 and sum(hourly_mb) < 1 and largest_mb < 5
+    assert max(memory_mb) < 150 and sum(hourly_mb) < 2 and largest_mb < 5
 
 
 @pytest.mark.slow
