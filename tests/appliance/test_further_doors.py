@@ -82,6 +82,7 @@ def test_each_camera_is_a_door_and_no_fault_spreads(tmp_path, broker):
     assert heard.wait("doorsill/door-back-door/status", lambda status: status == b"offline")
 
 
+@pytest.mark.slow
 def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tmp_path, broker, doorsill):
     heard, recording = broker.listen("doorsill/#"), walkers()
     with Board(tmp_path, broker, "serial:/dev/ttyUSB71") as board:
@@ -109,6 +110,7 @@ def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tm
     heard.wait("doorsill/door/line/main", lambda line: (line["in"], line["out"]) == (2, 1))
 
 
+@pytest.mark.slow
 def test_one_backup_holds_all_doors_and_none_can_be_made_into_another(tmp_path, broker, doorsill):
     def counted_board(folder):
         first = Appliance(folder, broker, walkers(), speed=100)

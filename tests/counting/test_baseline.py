@@ -20,6 +20,7 @@ def test_no_more_is_wrong_than_in_the_baseline(group, recordings):
     assert now.missed + now.false <= held.missed + held.false + SLACK
 
 
+@pytest.mark.slow
 def test_few_carts_that_pass_alone_are_counted():
     scenes = [build_scene("carts-alone", mount, seed) for mount in MOUNTS for seed in range(3)]
     carts = sum(len(scene.world.actors) for scene in scenes)

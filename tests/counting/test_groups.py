@@ -48,6 +48,7 @@ def test_a_steady_stream_is_not_one_group():
     assert len(set(groups(*((0.6 * (n % 2), 2 + 0.7 * n, 1.2) for n in range(30))))) >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SETS)
 def test_real_groups_through_the_detector(recordings, name):
     score = score_groups(recordings.parent / "people" / f"{name}.csv.gz", "high", seed=1)

@@ -70,6 +70,7 @@ def test_a_wall_that_nobody_walks_on_is_never_ok(recordings):
         assert not {"ok", "moved"} & set(play(clip).conditions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lab-queue", "low-tof/one", "overhead-tof"])
 @pytest.mark.parametrize("board_mm", [400, 800, 1200])
 def test_a_board_before_the_lens_is_said_until_it_is_gone(recordings, name, board_mm):

@@ -23,6 +23,7 @@ def test_the_choice_of_pairs_gains_as_much_as_scipys(is_tied):
         assert sum(gain for _, _, gain in chosen) == pytest.approx(gains[linear_sum_assignment(gains, True)].sum())
 
 
+@pytest.mark.slow
 def test_random_crowds_and_lines_are_clean_under_the_sanitizers(tmp_path):
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{TRACKER}"]
     sources = [Path(__file__).with_name("tracker_check.c"), *TRACKER.glob("*.c")]

@@ -18,6 +18,7 @@ def scored(films, method):
     return score
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", accuracy.HALL_LAYOUTS)
 def test_a_busy_hall(layout):
     film = accuracy.hall_film(layout, accuracy.FIRST_SEED)

@@ -79,6 +79,7 @@ def test_a_chain_is_placed_to_its_end_after_the_walking_has_stopped():
     floor.assert_placed()
 
 
+@pytest.mark.slow
 def test_a_dense_one_way_crowd_places_them():
     floor = Floor(ROW)
     floor.walk(stream(1, 200, 0.1, (0.9, 1.0)))
@@ -120,6 +121,7 @@ def test_a_hall_of_twenty_is_placed():
             assert_near(found[one].inverse() @ found[other], here.inverse() @ there)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "people"), [(0, 2), (1, 2), (2, 20)])
 @pytest.mark.parametrize("typed", [False, True])
 def test_views_that_share_no_floor_are_never_joined(seed, people, typed):
@@ -222,6 +224,7 @@ def test_the_only_given_place_is_found_again_from_the_others():
     floor.wander(2).assert_placed()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moved", rest_slow(ROW))
 @pytest.mark.parametrize("move", [Placement((0.1, 0.15), 2), SLIP, Placement((0.2, 0.5), 140)])
 def test_a_camera_that_is_moved_without_a_sign_is_placed_again(aligned, moved, move):

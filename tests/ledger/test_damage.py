@@ -6,6 +6,8 @@ import random
 import shutil
 import subprocess
 
+import pytest
+
 from helpers.appliance import LINE
 from helpers.namespaces import ran_isolated
 from helpers.stations import cross, running, totals, write_config
@@ -33,6 +35,7 @@ def damaged(good, chance):
     return content
 
 
+@pytest.mark.slow
 def test_no_damage_stops_the_counting_or_changes_a_total(tmp_path):
     path, state = write_config(tmp_path, settings=LINE + ROOM), tmp_path / "door-state"
     for directions in (["in"] * 900, ["in", "out"]):

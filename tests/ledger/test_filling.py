@@ -47,6 +47,7 @@ def hidden_tenth(rng, length):
     return is_hidden
 
 
+@pytest.mark.slow
 def test_a_real_buildings_total_is_within_two_per_cent_nine_times_in_ten(tmp_path, recordings):
     counts, rng, errors = real_counts(recordings), np.random.default_rng(0), []
     subjects, end_unix = {"": of_line("main")}, (FIRST + counts.shape[1]) * QUARTER_S

@@ -3,6 +3,8 @@
 import logging
 import signal
 
+import pytest
+
 from helpers.world import Device
 
 
@@ -27,6 +29,7 @@ def test_stalls_of_the_network_are_not_taken_for_a_rate_limit(world):
     assert len(heard.messages) == 100 and door.commands.health().backlog == 0 and link.connections == 5
 
 
+@pytest.mark.slow
 def test_every_space_hears_of_its_door_among_1250_retained_lines(world):
     doors = [f"door{number}" for number in range(250)]
     speaker = world.broker.listen("nothing")

@@ -21,6 +21,7 @@ from doorsill import Occupancy
 from doorsill.occupancy.hours import OpeningHours
 from simulated_weeks import FAULTS, MONDAY_UNIX, simulate
 
+pytestmark = pytest.mark.slow
 SEEDS = range(9)
 SAMPLES = accuracy_occupancy.SAMPLES[::7]
 

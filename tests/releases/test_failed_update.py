@@ -4,6 +4,8 @@ import csv
 import sys
 import time
 
+import pytest
+
 from helpers.appliance import LINE, Appliance
 from helpers.stations import cross, keep_watching, running, write_config
 from helpers.walkers import walkers
@@ -45,6 +47,7 @@ def test_a_door_loses_no_crossing_that_either_has_counted_or_has_yet_to_deliver(
     assert went_in(doorsill, appliance.config, "--spaces") == {"door": 11, "room": 11}
 
 
+@pytest.mark.slow
 def test_a_building_loses_nobody_who_passes_during_an_update_or_its_undoing(tmp_path, broker, doorsill):
     heard = broker.listen("doorsill/site/#")
     site = Appliance(tmp_path, broker, None, '[[appliance]]\nid = "door"\ndoors = ["main"]\n', id="site")

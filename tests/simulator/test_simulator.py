@@ -113,6 +113,7 @@ def test_a_miss_never_cancels_a_false_count():
     assert (pairs, missed, false) == ([(first, counted[0])], truth[1:], counted[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [*(f"door?mount={mount}&seed=3" for mount in MOUNTS), "hall?camera=2"])
 def test_the_source_runs_evenly_from_one_episode_to_the_next(spec):
     source = open_source(f"simulator:{spec}")

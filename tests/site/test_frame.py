@@ -204,6 +204,7 @@ def test_a_second_pin_that_people_contradict_is_named_and_moves_nothing(hall_of)
     assert_counting(hall, "warning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restarts", [False, True])
 def test_one_that_is_moved_and_pinned_at_its_new_place_leaves_the_others_where_they_were(hall_of, restarts):
     hall = hall_of(ROW)
@@ -228,6 +229,7 @@ def test_of_two_the_one_that_restarted_is_known_after_the_aggregator_restarts(ha
     assert_counting(hall.wander(width_m=7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["align", "keep", "pin"])
 def test_of_two_with_no_sign_of_which_moved_nothing_is_watched_until_the_owner_says(hall_of, answer):
     hall = hall_of(PAIR)

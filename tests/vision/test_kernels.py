@@ -24,9 +24,10 @@ def check(folder, compiler, *flags, emulator=(), cameras=40):
     return kernels, digest
 
 
+@pytest.mark.slow
 def test_random_and_extreme_frames_are_clean_under_the_sanitizers(tmp_path):
     sanitize = "-fsanitize=address,undefined,float-cast-overflow"
-    kernels, _ = check(tmp_path, "gcc", sanitize, "-fno-sanitize-recover=all", cameras=60)
+    kernels, _ = check(tmp_path, "gcc", sanitize, "-fno-sanitize-recover=all", cameras=120)
     assert kernels != "scalar"
 
 
