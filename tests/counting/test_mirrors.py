@@ -123,3 +123,11 @@ def test_couples_do_not_keep_alive_a_mirror_that_has_gone():
 def test_two_gates_and_a_day_of_couples_are_no_mirror():
     assert not any(judged(twins([0.9] * 20))[0])
     assert not any(judged(couples(1000))[0])
+
+
+def test_the_glass_is_found_as_soon_when_a_crossing_is_settled_late():
+    passes = twins(GAPS_M)
+    late = passes.pop(-3)
+    passes.insert(-1, late)
+    dropped, mirrors = judged(passes)
+    assert dropped[-1] and list(mirrors) == ["main"]

@@ -49,7 +49,7 @@ class _Watch:
 
     def is_double(self, new: _Figure) -> bool:
         if not self.mirror:
-            may_be_paired = bool(self._unpaired) and new.is_like(self._unpaired[-1], SAME_S, SAME_HEIGHT_M)
+            may_be_paired = any(new.is_like(it, SAME_S, SAME_HEIGHT_M) for it in self._unpaired)
             self._unpaired.append(new)
             if may_be_paired:
                 self.mirror = _mirror_between(sorted(self._unpaired, key=lambda it: it.t))
