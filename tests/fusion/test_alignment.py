@@ -225,7 +225,7 @@ def test_the_only_given_place_is_found_again_from_the_others():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("moved", rest_slow(ROW))
+@pytest.mark.parametrize("moved", ROW)
 @pytest.mark.parametrize("move", [Placement((0.1, 0.15), 2), SLIP, Placement((0.2, 0.5), 140)])
 def test_a_camera_that_is_moved_without_a_sign_is_placed_again(aligned, moved, move):
     aligned.true[moved] = ROW[moved] @ move

@@ -25,7 +25,7 @@ from helpers.appliance import LINE
 from helpers.broker import Broker, wait_for
 from helpers.stations import Fed
 
-NOBODY = Result([], [], [], {}, [])
+NOBODY = Result()
 _people, _barriers = itertools.count(1), itertools.count()
 
 

@@ -102,7 +102,7 @@ class Counter:
             direction = passed.direction
             person = found.person
             height_m = round(person.height_m, 2)
-            if not line.min_height_m <= height_m < line.max_height_m or (self._ignored and self.ignores(*passed.place)):
+            if not line.min_height_m <= height_m < line.max_height_m or self.ignores(*passed.place):
                 continue
             if not found.is_settled:
                 result.steps.append(Step(line.name, direction))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from doorsill.vision.arrays import Depth
 from doorsill.vision.camera import Camera
 from doorsill.vision.floor.planes import CLEAR_SHARE
 from doorsill.vision.native import NativeDetector, View
@@ -30,14 +29,10 @@ class _Loss:
         self.start_again()
 
     def start_again(self) -> None:
-        """The view is clear. That is so at nearly every look, so this does no more than keep the picture."""
-        self._last_clear: Depth | None = self._samples.copy()
+        np.greater(self._samples, 0, out=self._lost)  # until they are seen to read the room again
+        self._has_shown.fill(False)
 
     def update(self) -> None:
-        if self._last_clear is not None:
-            self._lost = self._last_clear > 0  # until they are seen to read the room again
-            self._has_shown.fill(False)
-            self._last_clear = None
         self._lost &= self._samples < self._limit
         self._has_shown |= self._samples > 0
 
