@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ESLINT := build/eslint/node_modules/.bin/eslint
 # The tests spend much of their time waiting for brokers and browsers, so more run at once than there are cores.
-PYTEST := $(BIN)/pytest --numprocesses 5 --dist worksteal
+PYTEST := $(BIN)/pytest --dist worksteal
 export DOORSILL_WERROR := 1
 # The matrices are tiny, so a pool of BLAS threads would only spin.
 export OPENBLAS_NUM_THREADS := 1
@@ -35,7 +35,7 @@ test-tools: build
 	@$(BIN)/python -m compileall -q firmware_py scripts tests/helpers
 
 test: test-tools
-	$(PYTEST) -m "not slow"
+	$(PYTEST) --numprocesses 5 -m "not slow"
 
 test-slow: test-tools
 	$(PYTEST) --numprocesses 4 -m slow

@@ -17,23 +17,24 @@ from scipy.optimize import linear_sum_assignment
 from doorsill.counting.counter import Counter
 from doorsill.fusion.field import Weights
 from doorsill.fusion.offline import grids_of, play, ticks_of
-from doorsill.fusion.placement import Placement, Points
+from doorsill.fusion.placement import Placement
 from doorsill.fusion.site import Plan, Site
 from doorsill.results import Head, Result
 from doorsill.simulator import hall
 from doorsill.simulator.truth import match
 from doorsill.simulator.world import Trajectory
+from doorsill.vision.arrays import Points
 from doorsill.vision.camera import USUAL_RANGE_M
 from doorsill.vision.grid import TICK_S, decode, encode, top_table
 from doorsill.vision.native import native_tops
-from scenery.crowds import build_opening, read_crowd, rigs_above_opening, rigs_facing_opening
+from scenery.crowds import build_opening, facing_rigs, read_crowd, rigs_above_opening, rigs_facing_opening
 from shared_folder import SHARED
 
 BASELINE = Path(__file__).with_suffix(".json")
 PEOPLE = SHARED / "people"
 FIRST_SEED, SEEDS = 1000, 3
 
-HALL_LAYOUTS = {"overhead": hall.overhead_rigs, "facing": hall.facing_rigs}
+HALL_LAYOUTS = {"overhead": hall.overhead_rigs, "facing": facing_rigs}
 OPENING_LAYOUTS = {"above": rigs_above_opening, "facing": rigs_facing_opening}
 
 

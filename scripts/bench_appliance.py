@@ -19,11 +19,11 @@ from paho.mqtt.client import MQTTMessage
 
 import doorsill
 from doorsill.board.board import MAX_DOORS, Board
-from doorsill.config import edit, load
+from doorsill.config.file import edit, load
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.ledger.days import line_series
 from doorsill.ledger.history import of_line, reading_history
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import Calendar
 from doorsill.sources.recording import Recording
 from made_up_history import shop_quarters, write_history
 from released import released_python

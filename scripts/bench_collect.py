@@ -21,7 +21,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from doorsill.ledger.days import ALL_LINES, IN, Series, line_series
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Message
-from doorsill.mqtt.payloads import About
+from doorsill.mqtt.payloads import RowLabels
 from doorsill.mqtt.row_sender import RowSender
 from doorsill.mqtt.subscriptions import Subscriptions
 from made_up_history import shop_quarters, write_history
@@ -43,7 +43,7 @@ class Chain:
         self._senders = [RowSender(ledger, self._subscriptions) for _ in range(SHOPS)]
         for number, sender in enumerate(self._senders):
             sender.station_id = f"shop-{number}"
-            sender.about = About("Europe/Berlin", lines=ledger.state.books.labels.line)
+            sender.about = RowLabels("Europe/Berlin", lines=ledger.state.books.labels.line)
         self._health_at = self._crossing_at = 0.0
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.on_message = self._hear

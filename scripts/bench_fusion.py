@@ -19,7 +19,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from accuracy_fusion import Film, hall_film
 from doorsill import Detector
 from doorsill.cli.private_broker import private_broker
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.fusion.site import Site
 from doorsill.mqtt.topics import topic
 from doorsill.site.plan import plan_of
@@ -34,7 +34,7 @@ LAPS = 3
 # The same loop as in `_time_ticks`, for the released main.
 RELEASED_TICKS = f"""
 import pathlib, pickle, sys, time
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.fusion.site import Site
 from doorsill.site.plan import plan_of
 from doorsill.vision.grid import TICK_S, decode

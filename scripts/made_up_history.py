@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from doorsill.config.labels import Label
 from doorsill.ledger import days
-from doorsill.ledger.days import DAY_QUARTERS, GROUPS_IN, IN, OBSERVED_MS, OUT, QUARTER_S, Quarters, Series
+from doorsill.ledger.days import GROUPS_IN, IN, OBSERVED_MS, OUT, Quarters, Series
 from doorsill.ledger.ledger import Ledger
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 
 
 def shop_quarters(day_count: int, seed: int = 0) -> Quarters:

@@ -11,7 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from doorsill import config
+from doorsill.config.file import edit, load
+from doorsill.config.schema import Config, Role
 from doorsill.errors import DoorsillError
 from doorsill.files import write_atomically
 from doorsill.web.credentials import Credentials
@@ -19,7 +20,7 @@ from doorsill.web.credentials import Credentials
 FILE = Path("/data/doorsill.toml")
 ADD_ON_OPTIONS = Path("/data/options.json")
 OPTIONS = ("role", "name", "camera", "password", "broker", "broker_user", "broker_password")
-ROLES: dict[str, tuple[config.Role, str]] = {"appliance": ("appliance", "run"), "aggregator": ("site", "aggregate")}
+ROLES: dict[str, tuple[Role, str]] = {"appliance": ("appliance", "run"), "aggregator": ("site", "aggregate")}
 NEW_FILE = b'state_dir = "state"\n\n[mqtt]\nurl = ""\n'
 SUPERVISOR_PATIENCE_S = 20
 
@@ -37,7 +38,7 @@ def main() -> None:
 
     if not FILE.exists():
         write_atomically(FILE, NEW_FILE)
-    current = config.load(FILE, role)
+    current = load(FILE, role)
     credentials = Credentials(current.state_dir)
     if "password" in given:
         credentials.set_password(given["password"])
@@ -46,11 +47,11 @@ def main() -> None:
         changes["web"] = {"listen": "127.0.0.1:8080"}
         if not token:
             print("doorsill: nobody can open the page until DOORSILL_PASSWORD is set", file=sys.stderr)
-    elif current.web.listen == config.Config().web.listen:
+    elif current.web.listen == Config().web.listen:
         changes["web"] = {"listen": "0.0.0.0:8443"}
     if token and (broker := _supervisors_broker(token)) and current.mqtt.url in ("", broker["url"]):
         changes["mqtt"] = broker
-    config.edit(FILE, changes, role)
+    edit(FILE, changes, role)
     os.execv("/usr/bin/doorsill", ["doorsill", command, "--config", str(FILE)])
 
 

@@ -27,7 +27,7 @@ static inline __attribute__((always_inline)) Lanes gather(const uint16_t *pixels
     if (step == 3) return vld3q_u16(pixels).val[0];
     if (step == 4) return vld4q_u16(pixels).val[0];
     if (step == 6) return vuzp1q_u16(vld3q_u16(pixels).val[0], vld3q_u16(pixels + 24).val[0]);
-    /* Every fifth: the first half from pixels 0 to 15, and the second from 20 to 35. */
+    /* That leaves a step of 5: the first half from pixels 0 to 15, and the second from 20 to 35. */
     const uint8x8_t bytes = {0, 1, 10, 11, 20, 21, 30, 31};
     return (Lanes)vcombine_u8(vqtbl2_u8(vld1q_u8_x2((const uint8_t *)pixels), bytes),
                               vqtbl2_u8(vld1q_u8_x2((const uint8_t *)(pixels + 20)), bytes));

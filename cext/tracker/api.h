@@ -27,7 +27,6 @@ typedef struct {
     int id;
     double x, y, height_m;
     bool has_surely_walked; /* they surely are a person, and have been followed for some way */
-    bool is_proved;         /* by a whole head and a run of good verdicts */
     double seen_t;
     DsPoint seen_at, pace; /* the pace is their velocity, smoothed over a straight walk */
 } DsPerson;

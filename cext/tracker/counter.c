@@ -58,8 +58,7 @@ static DsPerson person_of(const Track *it, double t) {
     bool has_surely_walked = it->has_walked && it->belief > SURE_BELIEF && it->height_m > WALKER_HEIGHT_M &&
                              distance(it->trail[0], it->trail[it->trail_count - 1]) > WALKED_M;
     DsPoint now = moved(it->place, it->velocity, t - it->seen_t);
-    return (DsPerson){it->id,        now.x,      now.y,     it->height_m, has_surely_walked,
-                      it->is_proved, it->seen_t, it->place, pace};
+    return (DsPerson){it->id, now.x, now.y, it->height_m, has_surely_walked, it->seen_t, it->place, pace};
 }
 
 static void report(DsTracker *tracker, const Track *it, DsPass pass, bool is_settled) {

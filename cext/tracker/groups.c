@@ -10,8 +10,6 @@
 #define NEAR_M 2.5 /* nobody further off is in it, even if last seen a moment ago */
 #define OPEN_S 4.0 /* a group takes nobody this long after its first, or a steady stream would be one group */
 
-static double square(double value) { return value * value; }
-
 /* Less than 1 for companions. */
 static double unlikeness(const DsPerson *one, const DsPerson *other) {
     DsPoint pace = {(one->pace.x + other->pace.x) / 2, (one->pace.y + other->pace.y) / 2};

@@ -142,5 +142,6 @@ static inline double distance(DsPoint a, DsPoint b) { return length(minus(a, b))
 static inline DsPoint place_of(const DsTop *top) { return (DsPoint){top->x, top->y}; }
 
 /* libm's fmin and fmax are calls, for the sake of NaNs that cannot arise here. */
+static inline double square(double value) { return value * value; }
 static inline double least(double a, double b) { return a < b ? a : b; }
 static inline double most(double a, double b) { return a > b ? a : b; }

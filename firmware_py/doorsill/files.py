@@ -1,8 +1,38 @@
-"""Ways to write a small file."""
+"""Reads, writes and locks the small files of the state folder."""
 
 import contextlib
+import fcntl
 import os
 from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+def read_or_empty(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
+def decode_or_none(stored: bytes | None, kind: type[T]) -> T | None:
+    """Decode stored JSON. Returns None if there is none, or if it is damaged."""
+    try:
+        return msgspec.json.decode(stored or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def try_lock(file: IO[str], mode: int = fcntl.LOCK_EX) -> bool:
+    """Lock the file until it is closed. Returns False if another process holds the lock."""
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -64,3 +64,18 @@ def build_opening(rigs: Sequence[Rig], seed: int, crowd: list[Actor]) -> Hall:
     world = open_floor(crowd)
     times = np.arange(0, max(actor.path.t[-1] for actor in crowd) + 1, 1 / FPS)
     return Hall(seed, rigs, world, OPENING, times, true_crossings(world, OPENING))
+
+
+def facing_rigs(rng: Generator) -> list[Rig]:
+    """Two tilted sensors that face each other across a hall."""
+    camera = stereo_camera(rng, 424, 240, FPS)
+    return [
+        Rig(
+            camera,
+            Pose(rng.uniform(2.4, 2.6), rng.uniform(32, 37), rng.uniform(-3, 3)),
+            Sensor.stereo(rng, camera),
+            (side * 2.6, rng.uniform(-0.4, 0.4)),
+            side * 90 + rng.uniform(-8, 8),
+        )
+        for side in (-1, 1)
+    ]

@@ -9,9 +9,9 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from doorsill import config
 from doorsill.board.board import Board as BoardFiles
 from doorsill.board.reservations import reserved_by, taken
+from doorsill.config import file as config_file
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import Credentials
 from helpers.appliance import Appliance
@@ -86,10 +86,10 @@ def test_each_camera_is_a_door_and_no_fault_spreads(tmp_path, broker):
 def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tmp_path, broker, doorsill):
     heard, recording = broker.listen("doorsill/#"), walkers()
     with Board(tmp_path, broker, "serial:/dev/ttyUSB71") as board:
-        files = BoardFiles(config.load(board.first.config))
+        files = BoardFiles(config_file.load(board.first.config))
         for number, key in enumerate(("back", "broken")):
             files.add(key, f"serial:/dev/ttyUSB7{number + 2}")
-        config.edit(board.file("back"), {"source": {"uri": str(recording), "speed": 100}, "line": [WALKED]})
+        config_file.edit(board.file("back"), {"source": {"uri": str(recording), "speed": 100}, "line": [WALKED]})
         board.file("broken").write_text("not = toml = at all")
         board.start().door("broken", says("broken/doorsill.toml"))
         board.door("back", says("recording has ended"))
@@ -105,7 +105,7 @@ def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tm
         board.first.stop()
 
     board.file("broken").unlink()  # which would be tried again for ever
-    config.edit(board.first.config, {"source": {"uri": str(recording), "speed": 100}, "line": [WALKED]})
+    config_file.edit(board.first.config, {"source": {"uri": str(recording), "speed": 100}, "line": [WALKED]})
     subprocess.run([released_python(), "-m", "doorsill", "run", "--config", board.first.config], check=True)
     heard.wait("doorsill/door/line/main", lambda line: (line["in"], line["out"]) == (2, 1))
 
@@ -114,9 +114,9 @@ def test_a_door_keeps_its_counts_through_removal_and_the_release_still_counts(tm
 def test_one_backup_holds_all_doors_and_none_can_be_made_into_another(tmp_path, broker, doorsill):
     def counted_board(folder):
         first = Appliance(folder, broker, walkers(), speed=100)
-        files = BoardFiles(config.load(first.config))
+        files = BoardFiles(config_file.load(first.config))
         files.add("back", "orbbec:1")
-        config.edit(files.file("back"), {"source": {"uri": str(walkers()), "speed": 100}, "line": [WALKED]})
+        config_file.edit(files.file("back"), {"source": {"uri": str(walkers()), "speed": 100}, "line": [WALKED]})
         with first:
             first.finish()
         return first.config, files.file("back")
@@ -130,21 +130,24 @@ def test_one_backup_holds_all_doors_and_none_can_be_made_into_another(tmp_path, 
     new_back = new.state / "doors/back/doorsill.toml"
     for path in (new.config, new.config, new_back):  # the last takes its own part
         assert doorsill("restore", backup, "--config", path).stderr == ""
-        assert [(config.load(it).id, went_in(it)) for it in (new.config, new_back)] == [("door", 2), ("door-back", 2)]
+        assert [(config_file.load(it).id, went_in(it)) for it in (new.config, new_back)] == [
+            ("door", 2),
+            ("door-back", 2),
+        ]
 
     assert doorsill("backup", of_back := tmp_path / "back.zip", "--config", back).returncode == 0
     assert "another door of this board" in doorsill("restore", of_back, "--config", first).stderr
-    files = BoardFiles(config.load(first))
+    files = BoardFiles(config_file.load(first))
     side = files.file(files.add("side", "orbbec:2"))
     assert "another door of this board" in doorsill("restore", backup, "--config", side).stderr
-    assert (config.load(first).id, config.load(side).id) == ("door", "door-side")
+    assert (config_file.load(first).id, config_file.load(side).id) == ("door", "door-side")
 
 
 def test_the_others_go_on_when_the_first_doors_recording_fails(tmp_path, broker):
     heard, first = broker.listen("doorsill/#"), Appliance(tmp_path, broker, tmp_path / "absent")
-    files = BoardFiles(config.load(first.config))
+    files = BoardFiles(config_file.load(first.config))
     files.add("back", "orbbec:1")
-    config.edit(files.file("back"), {"source": {"uri": str(walkers()), "speed": 100}, "line": [WALKED]})
+    config_file.edit(files.file("back"), {"source": {"uri": str(walkers()), "speed": 100}, "line": [WALKED]})
     with first:
         assert first.process.wait(120) == 1 and "absent does not exist" in first.said
     heard.wait("doorsill/door-back/line/main", lambda line: (line["in"], line["out"]) == (2, 1))
@@ -157,7 +160,7 @@ def bus(tmp_path, monkeypatch):
 
 @pytest.fixture
 def files(tmp_path, bus):
-    files = BoardFiles(config.load(Appliance(tmp_path, "", "").config))
+    files = BoardFiles(config_file.load(Appliance(tmp_path, "", "").config))
     files.add("back", "orbbec:AB12")
     return files
 
@@ -253,10 +256,10 @@ def test_a_page_keeps_its_port_until_another_program_takes_it(files):
     files.add("side", "orbbec:2")
     with socket.create_server(("127.0.0.1", 0)) as other_program:
         address = f"127.0.0.1:{other_program.getsockname()[1]}"
-        config.edit(files.file("back"), {"web": {"listen": address}})
+        config_file.edit(files.file("back"), {"web": {"listen": address}})
         for key in ("back", "side"):
             files.place_page(key)
     assert len({address, files.settings("back").web.listen, files.settings("side").web.listen}) == 3
-    config.edit(files.file("back"), {"web": {"listen": address}})
+    config_file.edit(files.file("back"), {"web": {"listen": address}})
     files.place_page("back")
     assert files.settings("back").web.listen == address

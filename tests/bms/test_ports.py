@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from doorsill.board.board import Board
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.config.schema import BacnetConfig, ModbusConfig
 from helpers.appliance import Appliance
 from helpers.broker import free_port, wait_for

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from doorsill import config
 from doorsill.board.board import Board
+from doorsill.config import file as config_file
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.connection import Connection
 from doorsill.web.credentials import Credentials
@@ -72,7 +72,7 @@ class Device:
         return (self.root / path).read_text()
 
     def config(self, role="appliance"):
-        return config.load(self.home / role / "doorsill.toml")
+        return config_file.load(self.home / role / "doorsill.toml")
 
     def doors(self):
         board = Board(self.config())
@@ -274,7 +274,7 @@ def test_doubled_extension_is_taken(device):
 
 def test_changes_on_the_page_stay_until_the_file_changes(device):
     device.start(filled(broker="one.example.org", password="correct horse"))
-    config.edit(device.home / "appliance/doorsill.toml", {"mqtt": {"url": "mqtt://two.example.org"}})
+    config_file.edit(device.home / "appliance/doorsill.toml", {"mqtt": {"url": "mqtt://two.example.org"}})
     device.start()
     assert device.config().mqtt.url == "mqtt://two.example.org"
     device.start(filled(broker="three.example.org", password="battery staple"))
@@ -287,7 +287,7 @@ def test_camera_follows_its_line_and_stays_as_it_was_restored(device, camera):
     device.start(filled(camera="serial:/dev/ttyUSB0"))
     device.start(filled())
     assert device.start(filled(camera=camera)) == "" and device.config().source.uri == camera
-    config.edit(device.home / "appliance/doorsill.toml", {"source": {"uri": "realsense:77"}})
+    config_file.edit(device.home / "appliance/doorsill.toml", {"source": {"uri": "realsense:77"}})
     device.start()
     assert device.config().source.uri == "realsense:77"
 
@@ -299,7 +299,7 @@ def test_doors_follow_their_lines_and_changes_on_the_page_stay(device):
     assert start(door_2="back orbbec:1", door_4="Yard; serial:socket://Yard.local:23") == ""
     assert device.doors() == {"shop-back": "orbbec:1", "shop-yard": "serial:socket://yard.local:23"}
     board = Board(device.config())
-    config.edit(board.file("back"), {"line": [{"points": [[0, 0], [1, 0]]}]})
+    config_file.edit(board.file("back"), {"line": [{"points": [[0, 0], [1, 0]]}]})
     board.remove("yard")
     board.add("side", "orbbec:3")
     assert device.start() == "" and device.doors() == {"shop-back": "orbbec:1", "shop-side": "orbbec:3"}

@@ -8,7 +8,7 @@ import pytest
 
 from doorsill import Camera
 from doorsill.cli import checkup
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.sources.writer import RecordingWriter
 from helpers.appliance import Appliance
 from helpers.broker import Broker, free_port

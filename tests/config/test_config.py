@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from doorsill.config import edit, load
+from doorsill.config.file import edit, load
 from doorsill.errors import DoorsillError
 from doorsill.station.station import Station
 from helpers.appliance import LINE

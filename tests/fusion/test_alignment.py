@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from doorsill.fusion.placement import Placement
-from doorsill.fusion.places import Places, Saved
+from doorsill.fusion.places import Places, SavedPlaces
 from doorsill.fusion.site import Plan, Site
 from doorsill.shapes import Line
 from helpers.grids import assert_near, grid_of, stream, wander
@@ -28,7 +28,7 @@ class Floor:
         self.true, self.runs, self.lags_s = dict(true), dict.fromkeys(true, 1), dict.fromkeys(true, 0.0)
         self.site = Site(
             Plan(dict.fromkeys(true) | (given or {}), LINES, pinned=frozenset(pinned)),
-            Places(msgspec.json.decode(saved, type=Saved)),
+            Places(msgspec.json.decode(saved, type=SavedPlaces)),
         )
         self.alignment, self.places = self.site.alignment, self.site.places
         self._now, self._random = 0.0, np.random.default_rng(0)

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from doorsill.simulator.hall import build_hall, facing_rigs
+from doorsill.simulator.hall import build_hall
 from doorsill.sources.writer import RecordingWriter
+from scenery.crowds import facing_rigs
 
 LINE = "[[line]]\npoints = [[0.6, 2], [0.6, -2]]\n"
 

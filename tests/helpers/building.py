@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from doorsill.ledger import days
-from doorsill.ledger.days import DAY_QUARTERS, IN, OBSERVED_MS, OUT, QUARTER_S
-from doorsill.ledger.local_time import Calendar
+from doorsill.ledger.days import IN, OBSERVED_MS, OUT
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S, Calendar
 
 CALENDAR = Calendar(ZoneInfo("UTC"))
 UTC = 'timezone = "UTC"'

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from doorsill.cli.service import check_for
 from doorsill.ledger.crossings import newest_crossings
 from doorsill.ledger.history import reading_history
-from doorsill.ledger.local_time import Calendar
 from doorsill.mqtt.broker_test import try_broker
 from doorsill.results import Crossing, Result, Unwatched
 from doorsill.station.commands import Commands
-from doorsill.station.mqtt_commands import RemoteCommands
+from doorsill.station.mqtt_commands import MqttCommands
 from doorsill.station.producer import Producer
 from doorsill.station.station import Station
 from helpers.appliance import LINE
@@ -54,7 +53,7 @@ class Fed(Commands):
     def periods(self, by, end=None):
         self.save()
         with reading_history(self.ledger_path) as history:
-            return list(history.periods(history.lines(self.config()), None, end, by, Calendar(self.config().tzinfo)))
+            return list(history.periods(history.lines(self.config()), None, end, by, self.config().calendar))
 
     def test_broker(self, **mqtt):
         config = replace(self.config(), mqtt=replace(self.config().mqtt, **mqtt))
@@ -81,7 +80,7 @@ def in_thread(station, producer):
 def running(path, role="appliance", ticking=True):
     """Without `ticking` there is no loop, and the test calls `tick`."""
     with Station(path, role, check_for(role)) as station:
-        RemoteCommands(station)
+        MqttCommands(station)
         if ticking:
             with in_thread(station, Producer()):
                 yield Fed(station)

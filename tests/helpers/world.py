@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 from doorsill.config.editable import editable_part
-from doorsill.ledger.csv_files import Wish, counts_csv, spaces_csv
-from doorsill.ledger.local_time import Calendar
+from doorsill.ledger.csv_files import Selection, counts_csv, spaces_csv
+from doorsill.local_time import Calendar
 from doorsill.results import Crossing, Result
 from doorsill.station.backup import read_backup, write_backup
 from doorsill.station.producer import Producer
@@ -132,7 +132,7 @@ class Device:
 
     def _sums(self, column, write, by):
         self.commands.save()
-        text = "".join(write(self.commands.ledger_path, Wish(None, None, by, Calendar()), self.commands.config()))
+        text = "".join(write(self.commands.ledger_path, Selection(None, None, by, Calendar()), self.commands.config()))
         sums = {}
         for row in csv.DictReader(text.splitlines()):
             more = int(row["in"] or 0), int(row["out"] or 0), float(row["observed_s"])

@@ -6,11 +6,12 @@ import datetime
 import numpy as np
 import pytest
 
-from doorsill.ledger.csv_files import Wish, spaces_csv
-from doorsill.ledger.days import DAY_QUARTERS, QUARTER_S, line_series, space_series
+from doorsill.ledger.csv_files import Selection, spaces_csv
+from doorsill.ledger.days import line_series, space_series
 from doorsill.ledger.filling import filled
 from doorsill.ledger.history import History, of_line
 from doorsill.ledger.ledger import Ledger
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 from helpers.appliance import LINE
 from helpers.building import CALENDAR, FIRST, FIRST_DAY, UTC, opened, put_counts, real_counts
 from helpers.clock import BERLIN, DAY, Clock
@@ -93,7 +94,7 @@ def after_five_weeks(monkeypatch):
 
 
 def space_rows(station, name, by="day"):
-    wish = Wish(FIRST * QUARTER_S, FIRST * QUARTER_S + DAYS * DAY, by, CALENDAR, fill=True)
+    wish = Selection(FIRST * QUARTER_S, FIRST * QUARTER_S + DAYS * DAY, by, CALENDAR, fill=True)
     text = "".join(spaces_csv(station.ledger_path, wish, station.config(), "door", name))
     return rows_of(text, "in", "estimated_in", "estimated_out")
 

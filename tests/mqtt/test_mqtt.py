@@ -10,7 +10,7 @@ import time
 import pytest
 
 import doorsill
-from doorsill.config import edit
+from doorsill.config.file import edit
 from doorsill.errors import DoorsillError
 from doorsill.results import Person, Result, Visit, ZoneCount
 from helpers.appliance import LINE

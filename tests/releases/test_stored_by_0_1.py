@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from helpers.pages import served
 from helpers.stations import cross, problems, running, totals
 

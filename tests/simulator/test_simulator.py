@@ -7,7 +7,7 @@ from doorsill import Camera, DoorsillError, Line, Pose
 from doorsill.results import Crossing
 from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
-from doorsill.simulator.hall import build_hall, facing_rigs
+from doorsill.simulator.hall import build_hall
 from doorsill.simulator.mounts import MOUNTS
 from doorsill.simulator.people import person
 from doorsill.simulator.rig import Rig, Sensor
@@ -16,6 +16,7 @@ from doorsill.simulator.scripts import SCRIPTS
 from doorsill.simulator.truth import match, true_crossings
 from doorsill.simulator.world import Actor, Trajectory, World
 from doorsill.sources import open_source
+from scenery.crowds import facing_rigs
 
 CAMERA = Camera(424, 240, 212, 212, 212, 120)
 FLOOR = Actor(things.block("floor", 20, 20, 0, -0.1), Trajectory.still(0, 0))

@@ -10,7 +10,7 @@ import pytest
 
 from doorsill.fusion.placement import Placement
 from doorsill.mqtt.link import MANY_GRIDS
-from doorsill.simulator.hall import build_hall, facing_rigs
+from doorsill.simulator.hall import build_hall
 from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.grid import encode
 from helpers.appliance import Appliance
@@ -18,6 +18,7 @@ from helpers.broker import wait_for
 from helpers.grids import grid_of, wander
 from helpers.sites import aggregator, entries, replay
 from released import RELEASE_0_1, RELEASE_0_2, released_python
+from scenery.crowds import facing_rigs
 
 PLACES = {"west": Placement((0, 0), 0), "east side": Placement((3, 0.2), 97)}
 TOPICS = {"west": "doorsill/west/grid", "east side": "doorsill/east%20side/grid"}

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.errors import DoorsillError
 from doorsill.fusion.placement import ORIGIN, Placement, as_points
 from helpers.grids import assert_near, stream

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 from msgspec.structs import replace
 
-from doorsill.config import load
 from doorsill.config.changes import as_written
+from doorsill.config.file import load
 from doorsill.web.credentials import Credentials
 from helpers.appliance import LINE
 from helpers.broker import Broker, free_port, make_certificate, wait_for

@@ -31,10 +31,12 @@ class Knowledge:
     zeroed: set = field(default_factory=set)
     in_history: set = field(default_factory=set)
     zero_number: int = 0
-    is_zero_untold: bool = False
+    is_zero_unpublished: bool = False
 
     def copy(self):
-        return Knowledge({*self.counted}, {*self.zeroed}, {*self.in_history}, self.zero_number, self.is_zero_untold)
+        return Knowledge(
+            {*self.counted}, {*self.zeroed}, {*self.in_history}, self.zero_number, self.is_zero_unpublished
+        )
 
 
 class Model:
@@ -69,11 +71,11 @@ class Model:
                 fields = msgspec.to_builtins(totals)
                 place, known = self.on_broker[self._mark(fields, name)]
                 theirs = {it for it in known.counted if self.crossings[it][0] == place}
-                is_before_zero = self.card.is_zero_untold and self.heard_zero(link) < self.card.zero_number
+                is_before_zero = self.card.is_zero_unpublished and self.heard_zero(link) < self.card.zero_number
                 self.card.counted |= theirs
                 self.card.zeroed |= theirs if is_before_zero else theirs & known.zeroed
             if is_ours:
-                self.card.zero_number, self.card.is_zero_untold = (
+                self.card.zero_number, self.card.is_zero_unpublished = (
                     max(self.card.zero_number, self.heard_zero(link)),
                     False,
                 )
@@ -169,7 +171,7 @@ class Model:
 
     def start_from_0(self):
         self.card.zeroed |= self.card.counted
-        self.card.zero_number, self.card.is_zero_untold = next(self.zeros), not self.door.station.link.is_connected
+        self.card.zero_number, self.card.is_zero_unpublished = next(self.zeros), not self.door.station.link.is_connected
         self.door.commands.start_from_zero()
 
     def rename(self):

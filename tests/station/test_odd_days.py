@@ -5,9 +5,10 @@ import datetime
 import numpy as np
 import pytest
 
-from doorsill.ledger.days import DAY_QUARTERS, line_series, space_series
+from doorsill.ledger.days import line_series, space_series
 from doorsill.ledger.history import History, of_line
 from doorsill.ledger.ledger import Ledger
+from doorsill.local_time import DAY_QUARTERS
 from doorsill.station.alerts.odd_days import check_balance, check_usual
 from helpers.appliance import LINE
 from helpers.building import CALENDAR, FIRST_DAY, UTC, opened, put_counts, real_counts

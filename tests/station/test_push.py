@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.errors import DoorsillError
 from doorsill.ledger.days import line_series
 from doorsill.station.push import feeds, pushes

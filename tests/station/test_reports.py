@@ -5,7 +5,6 @@ import datetime
 
 import pytest
 
-from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.report import report
 from helpers.appliance import LINE
 from helpers.clock import BERLIN, HOUR
@@ -39,7 +38,7 @@ def test_a_period_stands_beside_the_one_before_and_last_years(tmp_path, clock, s
     config = station.station.settings.config
 
     def make(now_unix):
-        calendar, day = Calendar(config.tzinfo), datetime.date(2027, 3, 28)
+        calendar, day = config.calendar, datetime.date(2027, 3, 28)
         return report(station.ledger_path, "", span, day, now_unix, calendar, config.occupancy.opening_hours)
 
     made = make(clock.wall_s + 30 * 24 * HOUR)
@@ -74,6 +73,6 @@ def test_a_gap_does_not_lower_an_hours_visits(tmp_path, clock):
         for is_watched in [True] * 4 + [True, False, False, True] + [False] * 4:  # by the quarter hour
             cross(station, *["in"] * 5 * is_watched)
             clock.run(station, HOUR / 4, 2 if is_watched else HOUR / 4, watched=is_watched)
-    calendar = Calendar(station.station.settings.config.tzinfo)
+    calendar = station.station.settings.config.calendar
     made = report(station.ledger_path, "", "day", datetime.date(2027, 6, 1), clock.wall_s, calendar, None)
     assert made.this.per_hour[1][9:12] == [20, 20, None]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from helpers.appliance import LINE
 from helpers.pages import served
 

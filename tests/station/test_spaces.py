@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.errors import DoorsillError
 from doorsill.results import Crossing, Result, Step
 from doorsill.station import recorder

@@ -6,7 +6,8 @@ import datetime
 import numpy as np
 from playwright.sync_api import expect
 
-from doorsill.ledger.days import ALL_LINES, DAY_QUARTERS, Series, space_series
+from doorsill.ledger.days import ALL_LINES, Series, space_series
+from doorsill.local_time import DAY_QUARTERS
 from doorsill.station.alerts import alerts
 from helpers.browser import downloaded, press, visit
 from helpers.building import FIRST_DAY, UTC, opened, put_counts

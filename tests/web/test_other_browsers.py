@@ -2,7 +2,7 @@
 
 import pytest
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.web.credentials import Credentials
 from helpers.appliance import Appliance
 from helpers.broker import wait_for

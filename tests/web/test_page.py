@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from doorsill.config import load
+from doorsill.config.file import load
 from helpers.broker import Broker, wait_for
 from helpers.browser import DESKTOP, PHONE, choose_file, downloaded, drag, go_to, middle, press, save, visit
 from helpers.pages import PASSWORD, served

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.fusion.placement import Placement
 from doorsill.sources import open_source
 from doorsill.vision.sight import Sight

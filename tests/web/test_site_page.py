@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.fusion.placement import Placement
 from helpers.broker import wait_for
 from helpers.browser import DESKTOP, drag, go_to, middle, press, save, visit

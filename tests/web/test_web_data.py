@@ -13,7 +13,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import doorsill
-from doorsill.ledger.days import ALL_LINES, DAY_QUARTERS, Series
+from doorsill.ledger.days import ALL_LINES, Series
+from doorsill.local_time import DAY_QUARTERS
 from doorsill.web import viewers
 from helpers.broker import Broker, free_port, wait_for
 from helpers.building import UTC, opened, put_counts

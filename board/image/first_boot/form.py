@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 
 from doorsill.board.board import MAX_DOORS, key_of
 from doorsill.board.reservations import one_camera
-from doorsill.config import MqttConfig
+from doorsill.config.schema import MqttConfig
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import MAX_PASSWORD_LENGTH, MIN_PASSWORD_LENGTH
 

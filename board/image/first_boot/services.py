@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from doorsill import config
 from doorsill.board.board import Board, key_of
 from doorsill.board.reservations import reserve
+from doorsill.config.file import edit, load
+from doorsill.config.schema import Role
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import Credentials
 from first_boot.form import DOORS
@@ -63,8 +64,8 @@ class Services:
         with _as_owner(self.home):
             wanted = self._wanted(role, settings)
             path = self.home / role / "doorsill.toml"
-            kind: config.Role = "appliance" if role == "appliance" else "site"
-            current = config.load(path, kind)
+            kind: Role = "appliance" if role == "appliance" else "site"
+            current = load(path, kind)
             if not current.id:  # a fresh file
                 before = {}
             if changes := {key: value for key, value in wanted.items() if value != before.get(key)}:
@@ -73,7 +74,7 @@ class Services:
                 if "source" in changes:
                     changes["source"] = {"uri": settings["camera"] or None}
                     reserve(Path(current.state_dir), "")
-                config.edit(path, changes, kind)
+                edit(path, changes, kind)
         return wanted
 
     def configure_doors(
@@ -83,7 +84,7 @@ class Services:
         changed = [line for line in DOORS if settings[line] != before.get(line, "")]
         taken = dict(before)
         with _as_owner(self.home):
-            board = Board(config.load(self.home / "appliance/doorsill.toml", "appliance"))
+            board = Board(load(self.home / "appliance/doorsill.toml", "appliance"))
             # All go before any comes, so that two lines may swap their cameras.
             gone = {line: _remove(board, str(before.get(line, ""))) for line in changed}
             for line in changed:

@@ -1,21 +1,20 @@
 """The status file, through which `doorsill doctor` asks a running appliance."""
 
-import contextlib
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from doorsill.appliance.messages import CameraState
-from doorsill.files import overwrite_json
-from doorsill.station.health import Health, State
+from doorsill.files import decode_or_none, overwrite_json, read_or_empty
+from doorsill.station.health import Health, HealthState
 from doorsill.station.process import is_claimed
 
 FILE_NAME = "status.json"
 
 
 class Status(Struct, frozen=True):
-    state: State
+    state: HealthState
     counting: bool
     problems: tuple[str, ...]
     camera: CameraState
@@ -23,10 +22,7 @@ class Status(Struct, frozen=True):
 
 def read_status(state_dir: Path) -> Status | None:
     """None unless an appliance is running there."""
-    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
-        if is_claimed(state_dir):
-            return msgspec.json.decode((state_dir / FILE_NAME).read_bytes(), type=Status)
-    return None
+    return decode_or_none(read_or_empty(state_dir / FILE_NAME), Status) if is_claimed(state_dir) else None
 
 
 class StatusFile:

@@ -15,7 +15,7 @@ from doorsill.appliance.saved_pose import SavedPose, last_camera
 from doorsill.appliance.sensing_process import SensingProcess
 from doorsill.appliance.status import StatusFile
 from doorsill.board.reservations import cameras_of_other_doors
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.counting.mirrors import advice
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.grid_requests import GridRequests

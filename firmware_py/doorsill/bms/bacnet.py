@@ -21,7 +21,7 @@ from bacpypes3.local.device import DeviceObject
 from bacpypes3.pdu import PDU, Address, IPv4Address
 
 import doorsill
-from doorsill.bms.points import HEARTBEAT, Point, Points, Table
+from doorsill.bms.points import HEARTBEAT, DataPoint, DataPoints, PointTable
 
 PROTOCOL_REVISION = 14  # later ones call for an object that describes the network port
 SERVICES = ["read-property", "read-property-multiple", "who-has", "who-is"]
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
-async def server(table: Table, host: str, port: int) -> AsyncIterator[None]:
+async def server(table: PointTable, host: str, port: int) -> AsyncIterator[None]:
     device = _Device(
         objectIdentifier=("device", table.config.bacnet.device_id),
         objectName="doorsill",
@@ -87,8 +87,8 @@ class _Device(DeviceObject):
 
 
 class _Application(Application):
-    table: Table
-    _points: Points
+    table: PointTable
+    _points: DataPoints
     _names: tuple[object, ...] = ()
     _has_warned = False
 
@@ -139,7 +139,7 @@ class _Application(Application):
             self.add_object(_object_for(address, point))
 
 
-def _object_for(address: int, point: Point) -> Any:
+def _object_for(address: int, point: DataPoint) -> Any:
     shared = {"objectName": f"{point.space_name}: {point.kind.name}", "eventState": "normal", "outOfService": False}
     if point.kind.form == "flag":
         return BinaryValueObject(objectIdentifier=("binary-value", address), **shared)

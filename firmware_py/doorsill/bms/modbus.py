@@ -15,7 +15,7 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from doorsill.bms.points import Points, Table
+from doorsill.bms.points import DataPoints, PointTable
 
 READ_FUNCTIONS = (3, 4)
 EXCEPTION_BIT = 0x80  # in the function's code
@@ -26,7 +26,7 @@ MOST_BYTES_AT_ONCE = 2048  # a request for registers has 12
 
 
 @contextlib.asynccontextmanager
-async def server(table: Table, host: str, port: int) -> AsyncIterator[None]:
+async def server(table: PointTable, host: str, port: int) -> AsyncIterator[None]:
     socket.create_server((host, port)).close()  # since pymodbus does not say why it cannot listen
     registers = SimData(0, count=WORD - 1, datatype=DataType.REGISTERS, readonly=True)
     listener = _Listener(SimDevice(ANY_UNIT, registers, action=partial(_fill, table)), address=(host, port))
@@ -39,7 +39,7 @@ async def server(table: Table, host: str, port: int) -> AsyncIterator[None]:
 
 
 async def _fill(
-    table: Table, _function: int, _start: int, first: int, count: int, registers: list[int], _written: object
+    table: PointTable, _function: int, _start: int, first: int, count: int, registers: list[int], _written: object
 ) -> ExcCodes | None:
     """Just before a read. It may span gaps, but gaps alone are refused, lest a deleted space look empty."""
     if not (points := table.points()):
@@ -51,7 +51,7 @@ async def _fill(
     return None
 
 
-def _word(points: Points, address: int) -> int | None:
+def _word(points: DataPoints, address: int) -> int | None:
     if point := points.get(address):
         return point.value // WORD % WORD if point.kind.form == "total" else min(point.value, WORD - 1)
     before = points.get(address - 1)

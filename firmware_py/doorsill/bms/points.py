@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.ledger.history import OWN_SPACE
 from doorsill.ledger.tally import Totals, totals_of
 from doorsill.station.spaces.space import Space
@@ -34,17 +34,17 @@ WENT_IN = Kind(4, "in", "total")
 WENT_OUT = Kind(6, "out", "total")
 
 
-class Point(NamedTuple):
+class DataPoint(NamedTuple):
     space_name: str
     kind: Kind
     value: int
     is_reliable: bool
 
 
-Points = Mapping[int, Point]  # by address
+DataPoints = Mapping[int, DataPoint]  # by address
 
 
-class Table:
+class PointTable:
     def __init__(self, station: Station) -> None:
         self._station = station
         self.config = station.settings.config
@@ -52,7 +52,7 @@ class Table:
         self._logged: set[tuple[str, int]] = set()
         self._started_at = time.monotonic()
         # One value, so that a reader never has parts of two ticks.
-        self._latest: tuple[float, Points] = (self._started_at, {})
+        self._latest: tuple[float, DataPoints] = (self._started_at, {})
 
     def configure(self, config: Config) -> None:
         """A space gets an address once. None is given twice, or a fan would follow the wrong room."""
@@ -78,11 +78,11 @@ class Table:
             went_in, went_out = self._totals(space)
             counted = {COUNT: state.count, OCCUPIED: state.occupied, WENT_IN: went_in, WENT_OUT: went_out}
             for kind, value in ({TRUSTED: is_trusted, HEARTBEAT: heartbeat} | counted).items():
-                point = Point(space.name, kind, int(value), is_reliable=is_trusted or kind not in counted)
+                point = DataPoint(space.name, kind, int(value), is_reliable=is_trusted or kind not in counted)
                 points[self._addresses[space.key] + kind.offset] = point
         self._latest = now, points
 
-    def points(self) -> Points:
+    def points(self) -> DataPoints:
         """From any thread. There are none until the first tick."""
         ticked_at, points = self._latest
         if time.monotonic() - ticked_at < STALE_AFTER_S:
@@ -91,9 +91,9 @@ class Table:
 
     def _totals(self, space: Space) -> Totals:
         went_in = went_out = 0
-        for door, way in space.doors.items():
+        for door, membership in space.doors.items():
             totals = self._totals_of_line(door)
-            door_in, door_out = totals if way.sign > 0 else totals[::-1]
+            door_in, door_out = totals if membership.sign > 0 else totals[::-1]
             went_in += door_in
             went_out += door_out
         return went_in, went_out
@@ -104,5 +104,5 @@ class Table:
         return totals_of(self._station.ledger.published.get(door.key, {}))
 
 
-def _stale(point: Point) -> Point:
+def _stale(point: DataPoint) -> DataPoint:
     return point._replace(value=0) if point.kind is TRUSTED else point._replace(is_reliable=False)

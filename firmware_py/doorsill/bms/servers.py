@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from doorsill.bms.points import Table
+from doorsill.bms.points import PointTable
 from doorsill.errors import DoorsillError
 from doorsill.station.station import Station
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def serving(station: Station) -> Iterator[None]:
-    table = Table(station)
+    table = PointTable(station)
     path = station.settings.path
     with contextlib.ExitStack() as opened:
         for name, library in LIBRARIES.items():

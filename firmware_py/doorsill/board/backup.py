@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from doorsill.board.board import MAX_DOORS, Board, key_of
+from doorsill.board.further_doors import FurtherDoors
 from doorsill.board.reservations import other_doors
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
 from doorsill.ledger.database import FILE_NAME, read_state
 from doorsill.ledger.history import reading_history
@@ -23,8 +24,22 @@ def further_settings(first: Config) -> dict[str, Config]:
     return {key: board.settings(key) for key in board.door_keys()}
 
 
-def part_for(backup: Backup, door: Config, options: RestoreOptions) -> Backup:
-    """That of this door, which must not be made into another door of its board."""
+def restore_board(
+    commands: Commands, doors: FurtherDoors | None, backup: Backup, options: RestoreOptions, names_files: bool
+) -> list[str]:
+    """Restore the door that takes these commands, and its further `doors`. Returns what is left for the owner to do."""
+    backup = _part_for(backup, commands.config(), options)
+    remarks = commands.restore(backup, options, names_files)
+    if doors and isinstance(backup, WholeBackup) and not options.shared:
+        doors.configure(commands.config())
+        for key, part in backup.further_doors.items():
+            with doors.stopped(key):
+                remarks += _restore_further_door(doors.board, key, part, options, names_files)
+    return remarks
+
+
+def _part_for(backup: Backup, door: Config, options: RestoreOptions) -> Backup:
+    """Choose this door's part of a board's backup. Refuse one that would make it into another door of its board."""
     if options.shared or not isinstance(backup, WholeBackup):
         return backup
     part = next((it for it in backup.further_doors.values() if it.config.id == door.id), backup)
@@ -39,10 +54,10 @@ def part_for(backup: Backup, door: Config, options: RestoreOptions) -> Backup:
     return part
 
 
-def restore_further_door(
+def _restore_further_door(
     board: Board, key: str, backup: WholeBackup, options: RestoreOptions, names_files: bool
 ) -> list[str]:
-    """It is not running. Returns what is left for the owner to do."""
+    """The door must have been stopped."""
     board.make_ready(key)
     own = board.settings(key)
     # Its page is always like the first door's.

@@ -19,14 +19,15 @@ from doorsill.board.reservations import (
     reserve,
     reserved_by,
 )
-from doorsill.config import Config, MqttConfig, edit, load
 from doorsill.config.changes import as_written
+from doorsill.config.file import edit, load
+from doorsill.config.schema import Config, MqttConfig
 from doorsill.errors import DoorsillError
-from doorsill.files import write_atomically
+from doorsill.files import decode_or_none, read_or_empty, write_atomically
 from doorsill.sources.plugged import plugged_in
 
 MAX_DOORS = 4  # with the first
-MAX_NAME = 32
+MAX_DOOR_NAME = 32
 PAGE_PORTS = range(8091, 8191)
 REMOVED_FILE, INHERITED_FILE = "removed.toml", "inherited.json"
 NEW_FILE = b'# A further door of this board.\nstate_dir = "."\n\n[web]\nlisten = ""\n'
@@ -35,8 +36,8 @@ NEW_FILE = b'# A further door of this board.\nstate_dir = "."\n\n[web]\nlisten =
 def key_of(name: str) -> str:
     """What a door's name becomes in its folder and its id."""
     key = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower()))
-    if not key or max(len(name), len(key)) > MAX_NAME or not name.isprintable():
-        raise DoorsillError(f"a door's name needs a letter or a digit, and at most {MAX_NAME} characters")
+    if not key or max(len(name), len(key)) > MAX_DOOR_NAME or not name.isprintable():
+        raise DoorsillError(f"a door's name needs a letter or a digit, and at most {MAX_DOOR_NAME} characters")
     if key == "site":
         raise DoorsillError("the name `site` is kept for this board's aggregator; choose another")
     return key
@@ -67,7 +68,7 @@ class Board:
         doors = [self.first, *self._readable().values()]
         for door in doors:
             if identity(camera) in (identity(door.source.uri), identity(reserved_by(Path(door.state_dir)))):
-                return door.name or door.id
+                return door.shown_name
         return ""
 
     def add(self, name: str, camera: str) -> str:
@@ -119,9 +120,7 @@ class Board:
             record = self.file(key, INHERITED_FILE)
             wanted = {name: first.get(name) for name in ("timezone", "day_starts_at", "counts_only", "push")}
             wanted["mqtt"] = dict.fromkeys(MqttConfig.__struct_fields__) | as_written(self.first.mqtt)
-            before: dict[str, object] = {}
-            with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
-                before = msgspec.json.decode(record.read_bytes(), type=dict[str, object])
+            before = decode_or_none(read_or_empty(record), dict[str, object]) or {}
             if changes := {name: value for name, value in wanted.items() if value != before.get(name)}:
                 edit(self.file(key), changes, "appliance")
                 write_atomically(record, msgspec.json.encode(wanted))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from doorsill.board.board import Board
 from doorsill.board.door_process import DoorProcess
-from doorsill.config import Config
+from doorsill.config.schema import Config
 
 
 class FurtherDoors:

@@ -1,7 +1,6 @@
 """Which door of a board has which camera. A note in each door's folder reserves one, and a lock keeps it."""
 
 import contextlib
-import fcntl
 import os
 import re
 import socket
@@ -10,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from doorsill.errors import DoorsillError
-from doorsill.files import write_atomically
+from doorsill.files import read_or_empty, try_lock, write_atomically
 from doorsill.sources.plugged import choose_camera, plugged_in
 from doorsill.uris import is_device, split_uri
 
@@ -46,10 +45,7 @@ def identity(uri: str) -> str:
 
 def reserved_by(state_dir: Path) -> str:
     """The camera that a door names or last had, or ""."""
-    try:
-        return (state_dir / NOTE_FILE).read_text(errors="replace")
-    except OSError:
-        return ""
+    return read_or_empty(state_dir / NOTE_FILE).decode(errors="replace")
 
 
 def reserve(state_dir: Path, uri: str) -> None:
@@ -90,9 +86,7 @@ def _take(camera: str, state_dir: Path, held: contextlib.ExitStack) -> bool:
     locks = _first_door(state_dir) / LOCKS_FOLDER
     locks.mkdir(exist_ok=True)
     lock = held.enter_context((locks / quote(_by_address(identity(camera)), safe="")).open("a"))
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not try_lock(lock):
         return False
     reserve(state_dir, camera)
     return True

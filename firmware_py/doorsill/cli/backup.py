@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from doorsill.board.backup import further_settings, part_for, restore_further_door
-from doorsill.board.board import Board
+from doorsill.board.backup import further_settings, restore_board
+from doorsill.board.further_doors import FurtherDoors
 from doorsill.cli.main import config_option
 from doorsill.cli.service import check_for
-from doorsill.config import load, role_of
+from doorsill.config.file import load, role_of
 from doorsill.errors import DoorsillError
 from doorsill.station.backup import WholeBackup, read_backup, write_backup
 from doorsill.station.commands import Commands
@@ -54,14 +54,12 @@ def restore(file: Path, path: Path, access: bool, shared: bool) -> None:
     """Make this the device that FILE is a backup of. Stop it first, or use Restore on its page."""
     options = RestoreOptions(access, shared)
     with tempfile.TemporaryDirectory() as scratch:
-        backup = read_backup(file, Path(scratch))
-        role = backup.role if isinstance(backup, WholeBackup) and not shared else role_of(load(path))
+        saved = read_backup(file, Path(scratch))
+        role = saved.role if isinstance(saved, WholeBackup) and not shared else role_of(load(path))
         with Station(path, role, check_for(role)) as station:
-            backup = part_for(backup, station.settings.config, options)
-            remarks = Commands(station, "the command line").restore(backup, options, names_files=True)
-            config = station.settings.config
-            for key, door in backup.further_doors.items() if isinstance(backup, WholeBackup) and not shared else ():
-                remarks += restore_further_door(Board(config), key, door, options, names_files=True)
+            commands = Commands(station, "the command line")
+            remarks = restore_board(commands, FurtherDoors(commands.config()), saved, options, names_files=True)
+            config = commands.config()
     click.echo(" ".join([f"Restored {'the shared settings of ' * shared}{config.id}.", *remarks]))
 
 

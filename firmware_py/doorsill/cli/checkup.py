@@ -18,7 +18,8 @@ from doorsill.appliance.health import CONDITIONS
 from doorsill.appliance.messages import CameraState
 from doorsill.appliance.status import Status, read_status
 from doorsill.appliance.supervisor import OPEN_S
-from doorsill.config import Config, role_of
+from doorsill.config.file import role_of
+from doorsill.config.schema import Config
 from doorsill.counting.mirrors import advice
 from doorsill.counting.people_counter import PeopleCounter
 from doorsill.errors import BLIND, UNCERTAIN, DoorsillError

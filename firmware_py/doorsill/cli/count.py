@@ -47,18 +47,14 @@ def count(recording: str, typed: tuple[str, ...], config: Path | None, jsonl: Pa
     ignored: list[Zone] = []
     pose = None
     if config:
-        from doorsill.config import load
+        from doorsill.config.file import load
 
         settings = load(config, "appliance")
         lines, zones, ignored = settings.shapes()
         pose = settings.source.pose
     taken = {line.name for line in lines}
-    names = (
-        name
-        for name in itertools.chain(["main"], (f"line{number}" for number in itertools.count(2)))
-        if name not in taken
-    )
-    lines += map(_line, names, typed)
+    names = (f"line{number}" if number > 1 else "main" for number in itertools.count(1))
+    lines += map(_line, (name for name in names if name not in taken), typed)
 
     with ExitStack() as stack:
         source = stack.enter_context(closing(open_source(recording)))

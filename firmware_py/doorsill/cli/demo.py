@@ -18,7 +18,8 @@ from doorsill.appliance.health import CameraDetails
 from doorsill.appliance.supervisor import Supervisor
 from doorsill.cli.private_broker import LOOPBACK, free_port, private_broker
 from doorsill.cli.service import Service, open_service
-from doorsill.config import Role, WebConfig, edit
+from doorsill.config.file import edit
+from doorsill.config.schema import Role, WebConfig
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.topics import topic
 from doorsill.simulator.hall import LINE as HALL_LINE

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from doorsill.cli.checkup import Finding, check_all
-from doorsill.config import load
+from doorsill.config.file import load
 from doorsill.errors import DoorsillError
 from doorsill.sources.plugged import plugged_in
 from doorsill.station.board_health import is_voltage_low

@@ -7,10 +7,10 @@ from typing import BinaryIO, get_args
 import click
 
 from doorsill.cli.main import config_option
-from doorsill.config import load
-from doorsill.ledger.csv_files import SEPARATORS, Form, Wish, corrections_csv, counts_csv, spaces_csv
+from doorsill.config.file import load
+from doorsill.ledger.csv_files import SEPARATORS, CsvStyle, Selection, corrections_csv, counts_csv, spaces_csv
 from doorsill.ledger.database import FILE_NAME
-from doorsill.ledger.local_time import Calendar, Step
+from doorsill.local_time import Interval
 from doorsill.station.process import stored_id
 
 LAST_DAY = datetime.date(9999, 1, 1)
@@ -19,7 +19,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 
 @click.command()
 @config_option
-@click.option("--by", type=click.Choice(get_args(Step), case_sensitive=False), default="hour", show_default=True)
+@click.option("--by", type=click.Choice(get_args(Interval), case_sensitive=False), default="hour", show_default=True)
 @click.option("--from", "first", type=DAY, metavar="YYYY-MM-DD", help="The first local day.")
 @click.option("--to", "last", type=DAY, metavar="YYYY-MM-DD", help="The last local day.")
 @click.option("--spaces", is_flag=True, help="The spaces' history, in place of the lines'.")
@@ -36,7 +36,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 @click.option("--output", "-o", type=click.File("wb"), default="-", help="A file, in place of standard output.")
 def export(
     path: Path,
-    by: Step,
+    by: Interval,
     first: datetime.datetime | None,
     last: datetime.datetime | None,
     spaces: bool,
@@ -54,16 +54,16 @@ def export(
         raise click.UsageError("corrections have no gaps to fill; leave out --fill")
     config = load(path)
     ledger = Path(config.state_dir) / FILE_NAME
-    calendar = Calendar(config.tzinfo, config.day_start)
+    calendar = config.calendar
     start_unix = calendar.start_of(first.date()) if first else None
     end_unix = calendar.start_of(min(last.date(), LAST_DAY) + datetime.timedelta(1)) if last else None
     own_name = config.id or stored_id(Path(config.state_dir))
-    wish = Wish(start_unix, end_unix, by, calendar, Form(spreadsheet, separator), fill)
+    selection = Selection(start_unix, end_unix, by, calendar, CsvStyle(spreadsheet, separator), fill)
     if corrections:
-        pieces = corrections_csv(ledger, wish, config, own_name)
+        pieces = corrections_csv(ledger, selection, config, own_name)
     elif spaces:
-        pieces = spaces_csv(ledger, wish, config, own_name)
+        pieces = spaces_csv(ledger, selection, config, own_name)
     else:
-        pieces = counts_csv(ledger, wish, config)
+        pieces = counts_csv(ledger, selection, config)
     for piece in pieces:
         output.write(piece.encode())

@@ -8,14 +8,15 @@ from tqdm import tqdm
 
 from doorsill.cli.main import FILE
 from doorsill.cli.report import Report
-from doorsill.config import ApplianceConfig, load
+from doorsill.config.file import load
+from doorsill.config.schema import ApplianceConfig
 from doorsill.errors import DoorsillError, no_floor
 from doorsill.fusion.offline import grids_of, play, ticks_of
 from doorsill.fusion.site import Site
 from doorsill.fusion.timeline import MAX_LEAP_S
 from doorsill.site.plan import plan_of
 from doorsill.site.roster import missed_pins_of
-from doorsill.site.watch import Watch
+from doorsill.site.watch import ShapeWatch
 from doorsill.sources import open_source
 from doorsill.uris import is_device
 
@@ -40,7 +41,7 @@ def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
 def _count(site: Site, payloads: dict[str, list[bytes]], report: Report) -> list[str]:
     """Returns the lines that were never watched."""
     site.alignment.rehearse(ticks_of(payloads))
-    watch = Watch(site.plan.lines, site.plan.ignored)
+    watch = ShapeWatch(site.plan.lines, site.plan.ignored)
     unwatched = frozenset(line.name for line in site.plan.lines)
     for t, result, watchers in play(site, payloads):
         report.add(t, result)

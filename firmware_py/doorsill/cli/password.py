@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from doorsill import config
 from doorsill.cli.main import config_option
+from doorsill.config.file import load
 from doorsill.web.credentials import Credentials
 
 
@@ -16,7 +16,7 @@ from doorsill.web.credentials import Credentials
 @click.option("--token", is_flag=True, help="Instead, print a new token that only reads the numbers.")
 def password(path: Path, stdin: bool, token: bool) -> None:
     """Set the page's password. A running page takes it at once, and logs everyone out."""
-    credentials = Credentials(config.load(path).state_dir)
+    credentials = Credentials(load(path).state_dir)
     if token:
         click.echo(credentials.new_token())
         return

@@ -17,9 +17,10 @@ from urllib.parse import urlsplit
 import click
 
 from doorsill.cli.main import config_option
-from doorsill.config import Check, Config, Role
+from doorsill.config.file import Check
+from doorsill.config.schema import Config, Role
 from doorsill.station.commands import Commands
-from doorsill.station.mqtt_commands import RemoteCommands
+from doorsill.station.mqtt_commands import MqttCommands
 from doorsill.station.process import start_log
 from doorsill.station.producer import Producer
 from doorsill.station.station import Station
@@ -89,7 +90,7 @@ def check_for(role: Role) -> Check | None:
 def open_service(path: Path, role: Role, first_port: int | None = None) -> Iterator[Service]:
     with contextlib.ExitStack() as opened:
         station = opened.enter_context(Station(path, role, check_for(role)))
-        RemoteCommands(station)
+        MqttCommands(station)
         commands = Commands(station, "the page")
         doors = None
         if role == "site":

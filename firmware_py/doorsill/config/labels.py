@@ -21,7 +21,7 @@ SAME_PLACE_M = 0.5  # a line is often nudged in the same edit as it is renamed
 KEPT_FORMER_NAMES = 8
 DELETED = " (deleted)"
 
-Entry = LineConfig | AreaConfig | SpaceConfig
+LabelledEntry = LineConfig | AreaConfig | SpaceConfig
 Named = TypeVar("Named", LineConfig, AreaConfig, SpaceConfig)
 
 
@@ -48,7 +48,7 @@ class Labels(Struct, frozen=True):
 def with_keys(config: Config, labels: Labels) -> Config:
     """Gives each line, zone and space its key, and each door of a space the present name of its line."""
     # Cards merge their lines' counts by key, so no other card may have given the same one to another line.
-    lines = _keyed(config.line, labels.line, labels.salt)
+    lines = _with_keys(config.line, labels.line, labels.salt)
     spaces = [
         replace(space, doors=tuple(_keyed_door(door, config.id, lines, labels.line) for door in space.doors))
         for space in config.space
@@ -56,8 +56,8 @@ def with_keys(config: Config, labels: Labels) -> Config:
     return replace(
         config,
         line=lines,
-        zone=_keyed(config.zone, labels.zone),
-        space=_keyed(spaces, labels.space),
+        zone=_with_keys(config.zone, labels.zone),
+        space=_with_keys(spaces, labels.space),
         ignore=tuple(replace(area, key="") for area in config.ignore),
     )
 
@@ -102,7 +102,7 @@ def apart_m(one: Sequence[Point], other: Sequence[Point]) -> float:
     return min(sum(map(math.dist, one, points)) for points in (other, other[::-1])) / len(one)
 
 
-def _keyed(entries: Sequence[Named], labels: Mapping[str, Label], salt: str | None = None) -> tuple[Named, ...]:
+def _with_keys(entries: Sequence[Named], labels: Mapping[str, Label], salt: str | None = None) -> tuple[Named, ...]:
     """Without a salt, a new one's key is its name, if that is free."""
     keys: dict[str, str] = {}  # by name
     free = dict(labels)
@@ -150,7 +150,7 @@ def _keyed_door(door: DoorConfig, own_id: str, lines: Sequence[LineConfig], labe
     return replace(door, key=key)
 
 
-def _relabelled(labels: Mapping[str, Label], entries: Sequence[Entry]) -> dict[str, Label]:
+def _relabelled(labels: Mapping[str, Label], entries: Sequence[LabelledEntry]) -> dict[str, Label]:
     after = {key: replace(it, state="deleted") if it.state == "in use" else it for key, it in labels.items()}
     for entry in entries:
         before = labels.get(entry.key, Label(entry.name))
@@ -164,7 +164,7 @@ def _relabelled(labels: Mapping[str, Label], entries: Sequence[Entry]) -> dict[s
     return after
 
 
-def _label_of(entry: Entry) -> Label:
+def _label_of(entry: LabelledEntry) -> Label:
     if isinstance(entry, SpaceConfig):
         doors = sorted(("", door.key) if door.key else (door.appliance, door.line) for door in entry.doors)
         return Label(entry.name, doors_crc=doors_crc(doors))
@@ -175,7 +175,7 @@ def doors_crc(doors: Sequence[tuple[str, str]]) -> int:
     return zlib.crc32(repr(doors).encode())
 
 
-def _unlikeness_m(entry: Entry, label: Label) -> float:
+def _unlikeness_m(entry: LabelledEntry, label: Label) -> float:
     now = _label_of(entry)
     if entry.name in label.formerly or (now.doors_crc and now.doors_crc == label.doors_crc):
         return 0.0

@@ -19,6 +19,7 @@ from msgspec.structs import force_setattr
 
 from doorsill.config.mistakes import in_plain_words
 from doorsill.errors import DoorsillError
+from doorsill.local_time import Calendar
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.results import MAX_OCCUPANCY
 from doorsill.shapes import MAX_COORDINATE_M, Line, Point, Zone
@@ -311,22 +312,22 @@ class Config(_Table, frozen=True):
         _check_names("space", [*filter(None, [self.id]), *(space.name for space in self.space)])
         if len({receiver.url for receiver in self.push}) < len(self.push):
             raise DoorsillError("two pushes have the same url; remove one")
-        if self.day_start.minute % 15:
-            raise DoorsillError('day_starts_at must fall on a quarter of an hour, such as "05:00"')
         if self.timezone:
             known = _time_zones()
             if self.timezone.lower() not in known:
                 raise DoorsillError(f'timezone {self.timezone[:MAX_NAME]!r} is unknown; use one like "Europe/Berlin"')
             force_setattr(self, "timezone", known[self.timezone.lower()])
+        if self.calendar.day_start.minute % 15:
+            raise DoorsillError('day_starts_at must fall on a quarter of an hour, such as "05:00"')
 
     @property
-    def tzinfo(self) -> datetime.tzinfo | None:
-        """None is the system's zone, as it is to `datetime`."""
-        return zoneinfo.ZoneInfo(self.timezone) if self.timezone else None
+    def shown_name(self) -> str:
+        return self.name or self.id
 
     @property
-    def day_start(self) -> datetime.time:
-        return _time_of_day("day_starts_at", self.day_starts_at) or datetime.time()
+    def calendar(self) -> Calendar:
+        zone = zoneinfo.ZoneInfo(self.timezone) if self.timezone else None
+        return Calendar(zone, _time_of_day("day_starts_at", self.day_starts_at) or datetime.time())
 
     def shapes(self) -> tuple[list[Line], list[Zone], list[Zone]]:
         """The lines, the zones and the ignored areas, as a counter takes them."""

@@ -52,10 +52,9 @@ class PeopleCounter:
             result.heads += [top for top in counter.ignored_tops if top.score >= HEAD_SCORE]
         detector.learn(self._standing)
         self._second_opinion.update(detector, result.crossings)
-        if result.people and detector.condition in ("uncertain", "degraded"):
+        if result.people and detector.condition == "degraded":
             people = self._findings.people
-            walkers = [it for it in people.items[0 : people.count] if it.has_surely_walked]
-            detector.note_walkers((it.id for it in walkers), any(it.is_proved for it in walkers))
+            detector.note_walkers(it.id for it in people.items[0 : people.count] if it.has_surely_walked)
         return result
 
     @property

@@ -58,8 +58,6 @@ class _Record:
 
     def add(self, fault: str) -> None:
         self._faults.append(fault)
-        if not (fault or self.cause or self._toddlers):  # all is well, and stays so
-            return
         faults = [it for it in self._faults if it not in ("", BARELY_COUNTED)]
         if len(faults) + (self._faults.count(BARELY_COUNTED) >= 2) >= TOO_MANY:
             self.cause = mode(faults)

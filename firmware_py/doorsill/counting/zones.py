@@ -23,7 +23,7 @@ class ZoneWatch:
             if left <= person.x <= right and near <= person.y <= far and self.zone.contains(person.x, person.y):
                 first_t = stays[person.id][0] if person.id in stays else t
                 stays[person.id] = first_t, t
-                count = count + 1
+                count += 1
                 since_t = min(since_t, first_t)
         if len(stays) > count:
             for person_id, (first_t, last_t) in list(stays.items()):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from doorsill.fusion.placement import Placement, Points, covers
+from doorsill.fusion.placement import Placement, covers
 from doorsill.fusion.walks import Indices, Rows, Walks, within
-from doorsill.vision.arrays import Floats
+from doorsill.vision.arrays import Floats, Points
 
 SAME_HEIGHT_M = 0.18  # real cameras disagree by 10 cm
 HEIGHT_SPREAD_M = 0.07  # but by nearly the same for everyone

@@ -11,8 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from doorsill.shapes import Point
-
-Points = NDArray[np.complex128]  # x + iy
+from doorsill.vision.arrays import Points
 
 LEVER_M = 2.0  # about as far from a camera as the people that it sees
 SAME_PLACE_M = 0.015  # a smaller change is noise, or rounding for the site file

@@ -27,7 +27,7 @@ class SavedFit(Struct, frozen=True):
     lag_s: float
 
 
-class Saved(Struct, frozen=True):
+class SavedPlaces(Struct, frozen=True):
     places: dict[str, Node] = {}
     removed: dict[str, Node] = {}
     fits: list[SavedFit] = []
@@ -40,7 +40,7 @@ class Places:
     groups: dict[str, int]  # equal for those that agree with each other
     frames: dict[str, int]  # for each of `placements`, the frame of the anchors that hold it, or 0
 
-    def __init__(self, saved: Saved) -> None:
+    def __init__(self, saved: SavedPlaces) -> None:
         self.nodes = dict(saved.places)
         self.removed = dict(saved.removed)  # they keep their anchors, in case they come back
         self.overlaps = Overlaps({fit.pair: assumed_fit(fit.placement, fit.lag_s) for fit in saved.fits})
@@ -54,9 +54,11 @@ class Places:
     def is_adrift(self) -> bool:
         return any(node.standing is Standing.ADRIFT for node in self.nodes.values())
 
-    def saved(self) -> Saved:
+    def saved(self) -> SavedPlaces:
         firm = self.overlaps.fits_of(Quality.FIRM)
-        return Saved(self.nodes, self.removed, [SavedFit(pair, fit.placement, fit.lag_s) for pair, fit in firm.items()])
+        return SavedPlaces(
+            self.nodes, self.removed, [SavedFit(pair, fit.placement, fit.lag_s) for pair, fit in firm.items()]
+        )
 
     def outline(self) -> object:
         """All of `saved` that no mere refinement changes."""

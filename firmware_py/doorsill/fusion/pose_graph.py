@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from doorsill.fusion.matching import Fit
-from doorsill.fusion.placement import LEVER_M, ORIGIN, Placement, Points
-from doorsill.vision.arrays import Floats
+from doorsill.fusion.placement import LEVER_M, ORIGIN, Placement
+from doorsill.vision.arrays import Floats, Points
 
 Pair = tuple[str, str]
 Fits = dict[Pair, Fit]  # of the first name in the second's frame

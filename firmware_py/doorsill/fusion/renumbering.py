@@ -6,9 +6,10 @@ import numpy as np
 from msgspec import Struct
 
 from doorsill.fusion.anchors import AGREE_M, Node, Standing, is_within
-from doorsill.fusion.placement import ORIGIN, SAME_PLACE_M, Placement, Points, as_corners, as_points
+from doorsill.fusion.placement import ORIGIN, SAME_PLACE_M, Placement, as_corners, as_points
 from doorsill.fusion.pose_graph import Fits
 from doorsill.shapes import Polygon
+from doorsill.vision.arrays import Points
 
 
 class Renumbering(Struct, frozen=True):

@@ -11,7 +11,7 @@ from doorsill.errors import DoorsillError
 from doorsill.fusion.alignment import Alignment
 from doorsill.fusion.field import Field, Weights
 from doorsill.fusion.placement import Placement
-from doorsill.fusion.places import Places, Saved
+from doorsill.fusion.places import Places, SavedPlaces
 from doorsill.fusion.timeline import Tick, Timeline
 from doorsill.results import Result
 from doorsill.shapes import Line, Polygon, Zone
@@ -56,7 +56,7 @@ class Site:
 
     def __init__(self, plan: Plan, places: Places | None = None) -> None:
         self.plan = plan
-        self.places = places or Places(Saved())
+        self.places = places or Places(SavedPlaces())
         self.alignment = Alignment(self.places)
         self.timeline = Timeline([*plan.places])
         self._counter = Counter(())

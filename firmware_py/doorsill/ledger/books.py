@@ -45,7 +45,7 @@ class Books(Struct, frozen=True):
     restored_cards: tuple[str, ...] = ()
     taken_over: dict[str, int] = {}  # the ledgers of releases that had no writers, each with its last seq
     zeroed_ms: int = 0  # the last start from 0
-    is_zero_untold: bool = False  # no broker has been reached since
+    is_zero_unpublished: bool = False  # no broker has been reached since
 
 
 class Run(Struct, frozen=True):
@@ -64,12 +64,12 @@ class Run(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class State:
+class LedgerState:
     books: Books
     run: Run
 
     @classmethod
-    def blank(cls) -> "State":
+    def blank(cls) -> "LedgerState":
         card = random_id(8)
         return cls(Books(card, labels=Labels(card)), Run(random_id()))
 
@@ -79,12 +79,12 @@ class State:
     def everything(self) -> Tallies:
         return all_merged(self.own(), self.books.heard)
 
-    def with_new_writer(self, now_ms: int) -> "State":
+    def with_new_writer(self, now_ms: int) -> "LedgerState":
         """It starts later than any other of this card, whatever the clock says."""
         card = self.books.card
         starts_ms = [start_ms_of(writer) for tally in self.everything().values() for writer in of_cards(tally, [card])]
         writer = new_writer(card, max(now_ms, start_ms_of(self.run.writer), *starts_ms) + 1)
-        return State(replace(self.books, own=self.own()), replace(self.run, writer=writer, counted={}))
+        return LedgerState(replace(self.books, own=self.own()), replace(self.run, writer=writer, counted={}))
 
 
 class ShortTallies:

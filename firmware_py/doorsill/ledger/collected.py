@@ -11,19 +11,19 @@ from msgspec import Struct
 
 from doorsill.config.labels import Label, distinct_names
 from doorsill.ledger import days
-from doorsill.ledger.days import ALL_LINES, QUARTER_S, Series
+from doorsill.ledger.days import ALL_LINES, Series
 from doorsill.ledger.history import History
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import QUARTER_S, Calendar
 
 SAME_WATCH = 0.005  # periods are compared only if the shares of them that were observed differ by less
 
 
-class Source(NamedTuple):
+class StoredDevice(NamedTuple):
     id: str
     name: str
     calendar: Calendar
     lines: Mapping[str, Label]  # by key
-    device: str  # in the ledger's series: its id, or "" for this one
+    series_id: str  # under which its history is stored: its id, or "" for this device
     is_dismissed: bool = False
 
     @property
@@ -31,14 +31,14 @@ class Source(NamedTuple):
         return distinct_names(self.lines)
 
 
-class Visits(Struct, frozen=True):
+class VisitCount(Struct, frozen=True):
     count: int
     observed: float  # the share of the time
 
 
 class Comparison(Struct, frozen=True):
-    period: Visits | None  # None where there is no data
-    before: Visits | None
+    period: VisitCount | None  # None where there is no data
+    before: VisitCount | None
     change: float | None  # as a share; None where a gap would pass for one
 
 
@@ -54,14 +54,14 @@ def calendar_of(timezone: str, day_starts_at: str) -> Calendar:
     return Calendar(zone, day_start)
 
 
-def compare(history: History, source: Source, first: datetime.date, last: datetime.date) -> Comparison:
+def compare(history: History, device: StoredDevice, first: datetime.date, last: datetime.date) -> Comparison:
     """Its visits in its own local days, and in the period before. One that is not over is compared so far."""
     beyond = last + datetime.timedelta(1)
-    start_unix, end_unix, before_unix = map(source.calendar.start_of, (first, beyond, _day_before(first, beyond)))
+    start_unix, end_unix, before_unix = map(device.calendar.start_of, (first, beyond, _day_before(first, beyond)))
     now_unix = time.time()
     before_end_unix = start_unix if now_unix >= end_unix else min(before_unix + now_unix - start_unix, start_unix)
-    period = _visits(history, source, start_unix, min(end_unix, now_unix))
-    before = _visits(history, source, before_unix, before_end_unix)
+    period = _visits(history, device, start_unix, min(end_unix, now_unix))
+    before = _visits(history, device, before_unix, before_end_unix)
     if period and before and before.count and abs(period.observed - before.observed) < SAME_WATCH:
         return Comparison(period, before, round(period.count / before.count - 1, 4))
     return Comparison(period, before, None)
@@ -75,10 +75,12 @@ def _day_before(first: datetime.date, beyond: datetime.date) -> datetime.date:
     return first - (beyond - first)
 
 
-def _visits(history: History, source: Source, start_unix: float, end_unix: float) -> Visits | None:
+def _visits(history: History, device: StoredDevice, start_unix: float, end_unix: float) -> VisitCount | None:
     if end_unix <= start_unix:
         return None
     first, beyond = int(start_unix // QUARTER_S), -int(-end_unix // QUARTER_S)
-    count, observed_ms = days.visits_and_observed_ms(history.database, Series(ALL_LINES, source.device), first, beyond)
+    count, observed_ms = days.visits_and_observed_ms(
+        history.database, Series(ALL_LINES, device.series_id), first, beyond
+    )
     observed = round(min(observed_ms / 1000 / (end_unix - start_unix), 1), 4)
-    return Visits(count, observed) if count or observed_ms else None
+    return VisitCount(count, observed) if count or observed_ms else None

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from doorsill.config import Config
 from doorsill.config.labels import distinct_names, with_keys
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
-from doorsill.ledger.collected import Source
+from doorsill.ledger.collected import StoredDevice
 from doorsill.ledger.filling import filled
 from doorsill.ledger.history import (
     LAST_TIME_UNIX,
@@ -23,30 +23,30 @@ from doorsill.ledger.history import (
     of_space,
     reading_history,
 )
-from doorsill.ledger.local_time import Calendar, Step
+from doorsill.local_time import Calendar, Interval
 
 ALL_LINES_NAME = "All lines"
 ROWS_AT_ONCE = 2000
 
-Rows = Iterator[Sequence[object]]
+CsvRows = Iterator[Sequence[object]]
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t"}
 
 
-class Form(NamedTuple):
+class CsvStyle(NamedTuple):
     """How rows are written."""
 
     is_spreadsheet: bool = False
     separator: str = "comma"
 
 
-class Wish(NamedTuple):
-    """Which time, in what steps, and in what form."""
+class Selection(NamedTuple):
+    """Which time, in what steps, and in what style."""
 
     start_unix: float | None
     end_unix: float | None
-    by: Step
+    by: Interval
     calendar: Calendar
-    form: Form = Form()
+    style: CsvStyle = CsvStyle()
     fill: bool = False
 
     def periods(self, history: History, subjects: Mapping[str, Subject]) -> Iterator[Period]:
@@ -63,10 +63,12 @@ class Wish(NamedTuple):
         return *period.sums.get(name, (None, None, 0))[:3], period.length_s, *estimated
 
 
-def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together: bool = False) -> Iterator[str]:
+def counts_csv(
+    path: Path, selection: Selection, config: Config, line: str = "", together: bool = False
+) -> Iterator[str]:
     """Each line that is in use has a row in every period, with empty counts where it was not watched."""
 
-    def rows() -> Rows:
+    def rows() -> CsvRows:
         with reading_history(path) as history:
             subjects = history.lines(config)
             always = {it.name for it in config.line}
@@ -75,93 +77,101 @@ def counts_csv(path: Path, wish: Wish, config: Config, line: str = "", together:
             if line or together:
                 subjects = {line: subjects[line]} if line else {ALL_LINES_NAME: of_all_lines()}
                 always = set(subjects)
-            yield "start", "line", *wish.count_columns()
-            yield from _line_rows(history, wish, subjects, always)
+            yield "start", "line", *selection.count_columns()
+            yield from _line_rows(history, selection, subjects, always)
 
-    return csv_text(rows(), wish.form)
+    return csv_text(rows(), selection.style)
 
 
 def devices_csv(
-    path: Path, wishes: Sequence[tuple[Source, Wish]], heading: Wish, line: str, together: bool
+    path: Path, selections: Sequence[tuple[StoredDevice, Selection]], heading: Selection, line: str, together: bool
 ) -> Iterator[str]:
     """The rows of each device's own `counts_csv`, a device after the other, each in its own calendar."""
 
-    def rows() -> Rows:
+    def rows() -> CsvRows:
         yield "start", "device", "name", "line", *heading.count_columns()
-        for source, wish in wishes:
-            names = {key: name for key, name in source.line_names.items() if line in ("", name)}
+        for device, selection in selections:
+            names = {key: name for key, name in device.line_names.items() if line in ("", name)}
             subjects = {
-                name: of_line(key, source.device, has_ended=source.is_dismissed or source.lines[key].state != "in use")
+                name: of_line(
+                    key, device.series_id, has_ended=device.is_dismissed or device.lines[key].state != "in use"
+                )
                 for key, name in names.items()
             }
-            always = {name for key, name in names.items() if line or source.lines[key].state == "in use"}
+            always = {name for key, name in names.items() if line or device.lines[key].state == "in use"}
             if together and not line:
-                subjects = {ALL_LINES_NAME: of_all_lines(source.device, source.is_dismissed)}
+                subjects = {ALL_LINES_NAME: of_all_lines(device.series_id, device.is_dismissed)}
                 always = {ALL_LINES_NAME}
             with reading_history(path) as history:
-                for start, *rest in _line_rows(history, wish, subjects, () if source.is_dismissed else always):
-                    yield start, source.id, source.name, *rest
+                for start, *rest in _line_rows(history, selection, subjects, () if device.is_dismissed else always):
+                    yield start, device.id, device.name, *rest
 
-    return csv_text(rows(), heading.form)
+    return csv_text(rows(), heading.style)
 
 
-def _line_rows(history: History, wish: Wish, subjects: Mapping[str, Subject], always: Collection[str]) -> Rows:
-    for period in wish.periods(history, subjects):
-        start = wish.calendar.iso_time(period.start)
+def _line_rows(
+    history: History, selection: Selection, subjects: Mapping[str, Subject], always: Collection[str]
+) -> CsvRows:
+    for period in selection.periods(history, subjects):
+        start = selection.calendar.iso_time(period.start)
         for name in subjects:
             if name in always or name in period.sums or name in period.estimates:
-                yield start, name, *wish.count_cells(period, name)
+                yield start, name, *selection.count_cells(period, name)
 
 
-def spaces_csv(path: Path, wish: Wish, config: Config, own_name: str, only: str | None = None) -> Iterator[str]:
+def spaces_csv(
+    path: Path, selection: Selection, config: Config, own_name: str, only: str | None = None
+) -> Iterator[str]:
     """Of all spaces, or `only` the one with that key."""
 
-    def rows() -> Rows:
+    def rows() -> CsvRows:
         with reading_history(path) as history:
             spaces = {OWN_SPACE: (own_name, config.occupancy.opening_hours)}
             spaces |= {it.key: (it.name, it.opening_hours) for it in with_keys(config, history.labels).space}
             subjects = {key: of_space(key, hours) for key, (_, hours) in spaces.items() if only in (None, key)}
-            more_columns = ("visits_while_open", "mean_stay_s") if wish.form.is_spreadsheet else ()
-            yield "start", "space", "in", "out", "groups", "peak", *wish.count_columns()[2:], *more_columns
-            for period in wish.periods(history, subjects):
-                start = wish.calendar.iso_time(period.start)
+            more_columns = ("visits_while_open", "mean_stay_s") if selection.style.is_spreadsheet else ()
+            yield "start", "space", "in", "out", "groups", "peak", *selection.count_columns()[2:], *more_columns
+            for period in selection.periods(history, subjects):
+                start = selection.calendar.iso_time(period.start)
                 for key in subjects:
-                    went_in, went_out, *rest = wish.count_cells(period, key)
+                    went_in, went_out, *rest = selection.count_cells(period, key)
                     groups, peak, stay_s, while_open = period.sums[key][3:] if key in period.sums else (None,) * 4
                     more = (while_open, stay_s) if more_columns else ()
                     yield start, spaces[key][0], went_in, went_out, groups, peak, *rest, *more
 
-    return csv_text(rows(), wish.form)
+    return csv_text(rows(), selection.style)
 
 
-def corrections_csv(path: Path, wish: Wish, config: Config, own_name: str) -> Iterator[str]:
+def corrections_csv(path: Path, selection: Selection, config: Config, own_name: str) -> Iterator[str]:
     query = """SELECT time_unix, reason, before, after, space FROM space_changes
                WHERE time_unix >= ? AND time_unix < ? ORDER BY time_unix"""
     with reading_history(path) as history:
         names = distinct_names(history.labels_with(config).space)
-        found = history.database.execute(query, (wish.start_unix or 0, wish.end_unix or LAST_TIME_UNIX)).fetchall()
+        found = history.database.execute(
+            query, (selection.start_unix or 0, selection.end_unix or LAST_TIME_UNIX)
+        ).fetchall()
     rows = (
-        (wish.calendar.iso_time(time_unix), *change, names.get(key, key or own_name))
+        (selection.calendar.iso_time(time_unix), *change, names.get(key, key or own_name))
         for time_unix, *change, key in found
     )
-    return csv_text([("time", "reason", "before", "after", "space"), *rows], wish.form)
+    return csv_text([("time", "reason", "before", "after", "space"), *rows], selection.style)
 
 
-def csv_text(rows: Iterable[Sequence[object]], form: Form) -> Iterator[str]:
+def csv_text(rows: Iterable[Sequence[object]], style: CsvStyle) -> Iterator[str]:
     """Every CSV passes through here. The first row names the columns, and the first column is an ISO 8601 time."""
-    remaining = _with_plain_times(iter(rows)) if form.is_spreadsheet else iter(rows)
-    decimal_mark = "," if form.separator == "semicolon" else "."
+    remaining = _with_plain_times(iter(rows)) if style.is_spreadsheet else iter(rows)
+    decimal_mark = "," if style.separator == "semicolon" else "."
     # Excel takes a file for UTF-8 only if it starts with a BOM, which would upset a script.
-    lead = "\N{BYTE ORDER MARK}" if form.is_spreadsheet else ""
+    lead = "\N{BYTE ORDER MARK}" if style.is_spreadsheet else ""
     while some := list(itertools.islice(remaining, ROWS_AT_ONCE)):
         text = io.StringIO()
-        writer = csv.writer(text, delimiter=SEPARATORS[form.separator])
+        writer = csv.writer(text, delimiter=SEPARATORS[style.separator])
         writer.writerows([_cell(value, decimal_mark) for value in row] for row in some)
         yield lead + text.getvalue()
         lead = ""
 
 
-def _with_plain_times(rows: Rows) -> Rows:
+def _with_plain_times(rows: CsvRows) -> CsvRows:
     """A spreadsheet takes a time with an offset for text. These come last, so that no other column moves."""
     yield *next(rows), "date", "hour", "minute"
     for row in rows:

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doorsill.errors import DoorsillError
-from doorsill.ledger.books import VERSION, Books, Run, State
+from doorsill.files import decode_or_none
+from doorsill.ledger.books import VERSION, Books, LedgerState, Run
 from doorsill.results import Direction
 
 T = TypeVar("T")
@@ -25,39 +26,41 @@ PATIENCE_MS = 10_000  # with another program's lock, at the start and the stop
 BRIEF_PATIENCE_MS = 100  # and in between, when a commit that fails is simply tried again
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     columns: str
     row: Any  # the type of a row that is not damaged
 
 
 TABLES = {
-    "memory": Table("(key TEXT PRIMARY KEY, value BLOB NOT NULL)", tuple[str, bytes]),
-    "crossing_log": Table(
+    "memory": TableLayout("(key TEXT PRIMARY KEY, value BLOB NOT NULL)", tuple[str, bytes]),
+    "crossing_log": TableLayout(
         """(id INTEGER PRIMARY KEY, ledger TEXT, seq INTEGER, time_ms INTEGER, line TEXT, direction TEXT,
             height_m REAL, group_seq INTEGER, path BLOB)""",
         tuple[int, str, int, int, str, Direction, float | None, int | None, bytes | None],
     ),
     # The sums repeat what is in `quarters`, so that whole days need not be unpacked.
-    "days": Table(
+    "days": TableLayout(
         """(device TEXT, series TEXT, day INTEGER, writer TEXT, revision INTEGER, change INTEGER, went_in INTEGER,
             went_out INTEGER, staff_in INTEGER, staff_out INTEGER, observed_ms INTEGER, quarters BLOB,
             UNIQUE (device, series, day, writer))""",
         tuple[str, str, int, str, int, int | None, int, int, int, int, int, bytes],
     ),
-    "space_levels": Table("(space TEXT, day INTEGER, quarters BLOB, UNIQUE (space, day))", tuple[str, int, bytes]),
-    "space_changes": Table(
+    "space_levels": TableLayout(
+        "(space TEXT, day INTEGER, quarters BLOB, UNIQUE (space, day))", tuple[str, int, bytes]
+    ),
+    "space_changes": TableLayout(
         "(space TEXT, time_unix REAL, reason TEXT, before INTEGER, after INTEGER)", tuple[str, float, str, int, int]
     ),
-    "space_states": Table(
+    "space_states": TableLayout(
         """(space TEXT PRIMARY KEY, estimate BLOB, until_unix REAL, inside INTEGER, corrections INTEGER,
             resumed_unix REAL)""",
         tuple[str, bytes | None, float, int, int, float],
     ),
-    "space_events": Table(
+    "space_events": TableLayout(
         "(space TEXT, kind TEXT, start_unix REAL, end_unix REAL, number INTEGER, went_out INTEGER, reason TEXT)",
         tuple[str, str, float, float, int, int, str],
     ),
-    "walk_tests": Table("(id INTEGER PRIMARY KEY, test BLOB)", tuple[int, bytes]),
+    "walk_tests": TableLayout("(id INTEGER PRIMARY KEY, test BLOB)", tuple[int, bytes]),
 }
 _INDEXES = {
     "days_by_change": "days (device, change)",
@@ -82,11 +85,8 @@ def seal(value: object, beside: Mapping[str, object] = {}) -> bytes:
 
 def unseal(stored: bytes, kind: type[T]) -> T | None:
     """None if it is damaged."""
-    with contextlib.suppress(msgspec.DecodeError, UnicodeError):
-        sealed = msgspec.json.decode(stored, type=_Sealed)
-        if zlib.crc32(sealed.value) == sealed.crc32:
-            return msgspec.json.decode(sealed.value, type=kind)
-    return None
+    sealed = decode_or_none(stored, _Sealed)
+    return decode_or_none(bytes(sealed.value), kind) if sealed and zlib.crc32(sealed.value) == sealed.crc32 else None
 
 
 def stored(database: sqlite3.Connection, key: str) -> bytes | None:
@@ -98,7 +98,7 @@ def store(database: sqlite3.Connection, key: str, value: bytes) -> None:
     database.execute("INSERT INTO memory VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", (key, value))
 
 
-def read_state(database: sqlite3.Connection) -> State | None:
+def read_state(database: sqlite3.Connection) -> LedgerState | None:
     """None if this release has never written to the file."""
     sealed_books = stored(database, "books")
     sealed_run = stored(database, "run")
@@ -108,7 +108,7 @@ def read_state(database: sqlite3.Connection) -> State | None:
     run = unseal(sealed_run or b"", Run)
     if not (books and run):
         raise sqlite3.DatabaseError("its totals cannot be read")
-    return State(books, run)
+    return LedgerState(books, run)
 
 
 def checked_rows(rows: object, row: Any) -> Any:

@@ -6,7 +6,9 @@ taken in by keeping the higher revision. A series' history is the sum over its w
 
 import sqlite3
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -14,9 +16,8 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from doorsill.ledger.tally import Count, Totals
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S, WEEK_QUARTERS, Calendar
 
-QUARTER_S = 900  # every time zone's hours and days begin on a quarter
-DAY_QUARTERS = 96
 LAST_DAY = 2**33 // 86400
 # What is kept of each quarter. Staff and passers-by are among the ins and outs, but are no visits. Groups are counted
 # among the visits, and UNGROUPED is above 0 where they are not known.
@@ -92,11 +93,8 @@ def merge(database: sqlite3.Connection, device: str, rows: Iterable[Row]) -> Non
         if (quarters := unpack(row.quarters)) is not None:
             ours = database.execute(query, (device, row.series, row.day, row.writer)).fetchone()
             # Rows from before there were writers may have one revision on two cards. The fuller is the later.
-            if ours is None or ours < (
-                row.revision,
-                int(quarters[IN : OUT + 1].sum()),
-                int(quarters[OBSERVED_MS].sum()),
-            ):
+            theirs = row.revision, int(quarters[IN : OUT + 1].sum()), int(quarters[OBSERVED_MS].sum())
+            if ours is None or ours < theirs:
                 _write(database, Series(row.series, device, row.writer), row.day, row.revision, quarters)
 
 
@@ -193,6 +191,22 @@ def days_with_data(database: sqlite3.Connection, series: Series, limit: int = -1
     query = """SELECT DISTINCT day FROM days WHERE device = ? AND series = ? AND went_in + went_out + observed_ms > 0
                AND day BETWEEN 0 AND ? ORDER BY day LIMIT ?"""
     return [day for (day,) in database.execute(query, (series.device, series.name, LAST_DAY, limit))]
+
+
+def local_quarters(calendar: Calendar, first: int, beyond: int) -> NDArray[np.int64]:
+    """Number these quarters of Unix time by the local clock. Modulo WEEK_QUARTERS, 0 is Monday at midnight."""
+
+    def offset(quarter: int) -> int:
+        return int((calendar.local(quarter * QUARTER_S).utcoffset() or timedelta()).total_seconds() // QUARTER_S)
+
+    offsets = np.empty(beyond - first, np.int64)
+    for start in range(first, beyond, WEEK_QUARTERS):  # the clocks change at most once in a week
+        week = range(start, min(start + WEEK_QUARTERS, beyond))
+        before = offset(week[0])
+        after = offset(week[-1])
+        unchanged = len(week) if before == after else bisect_left(week, True, key=lambda it: offset(it) == after)
+        offsets[start - first : week.stop - first] = np.where(np.arange(len(week)) < unchanged, before, after)
+    return np.arange(first, beyond) + offsets + 3 * DAY_QUARTERS  # Unix time begins on a Thursday
 
 
 def _stored(database: sqlite3.Connection, series: Series, day: int) -> tuple[int, Quarters]:

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from doorsill.config import LineConfig
 from doorsill.config.labels import apart_m
+from doorsill.config.schema import LineConfig
 from doorsill.ledger import days
-from doorsill.ledger.days import QUARTER_S, Series
+from doorsill.ledger.days import Series
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.tally import EARLIER
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 from doorsill.shapes import Line
 
 SAME_DOORWAY_M = 1.0
@@ -30,7 +31,7 @@ def _sum_lines(database: sqlite3.Connection, series: Series, signs: Mapping[str,
     if days.days_with_data(database, series, limit=1):
         return
     for day in sorted({day for key in signs for day in days.days_with_data(database, days.line_series(key))}):
-        first, beyond = day * days.DAY_QUARTERS, (day + 1) * days.DAY_QUARTERS
+        first, beyond = day * DAY_QUARTERS, (day + 1) * DAY_QUARTERS
         lines = [days.read(database, days.line_series(key), first, beyond) for key in signs]
         doors = np.array(
             [line if sign > 0 else line[days.REVERSED] for line, sign in zip(lines, signs.values(), strict=True)]

@@ -13,7 +13,7 @@ from doorsill.occupancy.occupancy import Change, Quarter
 ESTIMATE_TABLES = ("space_states", "space_events")
 
 
-class Event(NamedTuple):
+class EstimateEvent(NamedTuple):
     """One call to the estimate. `StoredEstimate` has the kinds."""
 
     kind: str
@@ -43,10 +43,10 @@ class EstimateRecords:
         rows = self._ledger.query("SELECT * FROM space_states WHERE space = ?", [self._key], TABLES["space_states"].row)
         return SavedEstimate(*rows[0][1:]) if rows else None
 
-    def add(self, event: Event) -> None:
+    def add(self, event: EstimateEvent) -> None:
         self._ledger.write_later("INSERT INTO space_events VALUES (?, ?, ?, ?, ?, ?, ?)", (self._key, *event))
 
-    def replace(self, snapshot: SavedEstimate, events: Iterable[Event] = ()) -> None:
+    def replace(self, snapshot: SavedEstimate, events: Iterable[EstimateEvent] = ()) -> None:
         self._ledger.write_later("DELETE FROM space_events WHERE space = ?", [self._key])
         self._ledger.write_later("REPLACE INTO space_states VALUES (?, ?, ?, ?, ?, ?)", (self._key, *snapshot))
         for event in events:
@@ -66,11 +66,11 @@ class EstimateRecords:
             write("INSERT INTO space_changes VALUES (?, ?, ?, ?, ?)", (key, it.t, it.reason, it.before, it.after))
 
 
-def read_events(ledger: Ledger) -> dict[str, list[Event]]:
+def read_events(ledger: Ledger) -> dict[str, list[EstimateEvent]]:
     """Of all spaces at once, since an index by space would cost the card a page for each at every commit."""
     events = defaultdict(list)
     for key, *event in ledger.query("SELECT * FROM space_events ORDER BY rowid", [], TABLES["space_events"].row):
-        events[key].append(Event(*event))
+        events[key].append(EstimateEvent(*event))
     return events
 
 

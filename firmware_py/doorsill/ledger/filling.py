@@ -10,12 +10,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from doorsill.ledger import days
-from doorsill.ledger.days import DAY_QUARTERS, IN, OBSERVED_MS, OUT, QUARTER_S, STAFF_IN, STAFF_OUT, Quarters
+from doorsill.ledger.days import IN, OBSERVED_MS, OUT, STAFF_IN, STAFF_OUT, Quarters
 from doorsill.ledger.history import NEVER, History, Period, Subject
-from doorsill.ledger.local_time import WEEK_QUARTERS, Calendar
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S, WEEK_QUARTERS, Calendar
+from doorsill.vision.arrays import Floats, Mask
 
 REACH_WEEKS = 26  # either way. The nearest weeks weigh the most.
 LEAST_MISSING = 0.01  # of a quarter; less is no gap
@@ -23,15 +23,12 @@ LEAST_OBSERVED = 0.5  # of a quarter, for it to say what is usual
 PERIODS_AT_ONCE = 2000
 LONGEST_AT_ONCE_S = 366 * 86400
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-
 
 class Filling(NamedTuple):
     """By the quarter hour."""
 
     missed: Quarters  # the ins and the outs to add to those that were measured
-    is_known: Flags  # every door was either observed or could be filled
+    is_known: Mask  # every door was either observed or could be filled
 
 
 class _Door(NamedTuple):
@@ -108,14 +105,14 @@ def _counts(door: _Door, subject: Subject, first: int, beyond: int) -> tuple[Qua
     return counts, quarters[OBSERVED_MS] / (QUARTER_S * 1000)
 
 
-def _usual(door: _Door, subject: Subject, start: int, end: int, calendar: Calendar) -> tuple[Floats, Flags]:
+def _usual(door: _Door, subject: Subject, start: int, end: int, calendar: Calendar) -> tuple[Floats, Mask]:
     """The ins and outs of each quarter, and whether that time of the week has been observed at all."""
     reach = (REACH_WEEKS + 1) * WEEK_QUARTERS
     first, beyond = min(start, max(start - reach, door.first)), max(end, min(end + reach, door.beyond))
     counts, observed = _counts(door, subject, first, beyond)
     numbers = np.arange(first, beyond)
     is_telling = (observed >= LEAST_OBSERVED) & (door.first <= numbers) & (numbers < door.beyond)
-    places = calendar.local_quarters(first, beyond)
+    places = days.local_quarters(calendar, first, beyond)
     places -= places.min() // WEEK_QUARTERS * WEEK_QUARTERS
     weeks = np.arange(places.max() // WEEK_QUARTERS + 1)
     apart = abs(weeks[:, None] - weeks)

@@ -8,26 +8,24 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from doorsill.config import Config
 from doorsill.config.labels import Labels, distinct_names, labels_after, with_keys
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
+from doorsill.files import decode_or_none
 from doorsill.ledger import days, levels
 from doorsill.ledger.database import read_state, stored
 from doorsill.ledger.days import (
     ALL_LINES,
-    DAY_QUARTERS,
     GROUPS_IN,
     IN,
     OBSERVED_MS,
     OUT,
-    QUARTER_S,
     REVERSED,
     STAFF_IN,
     STAFF_OUT,
@@ -37,17 +35,15 @@ from doorsill.ledger.days import (
     line_series,
     space_series,
 )
-from doorsill.ledger.local_time import WEEK_QUARTERS, Calendar, Step
 from doorsill.ledger.recovery import reading
-from doorsill.ledger.spans import SPANS_KEY, Span, Spans
+from doorsill.ledger.spans import SPANS_KEY, DoorSpan, DoorSpans
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S, WEEK_QUARTERS, Calendar, Interval
 from doorsill.occupancy.hours import OpeningHours
-
-T = TypeVar("T")
 
 OWN_SPACE = ""  # the key of the device's own space
 LAST_TIME_UNIX = 2**33
 LONGEST_GAP_S = 62 * 86400  # an export leaves longer gaps out: a clock that once said 1970 must not fill it
-PERIODS_AT_ONCE: dict[Step, int] = {"quarter": 960, "hour": 720, "day": 366, "week": 53, "month": 12, "year": 1}
+PERIODS_AT_ONCE: dict[Interval, int] = {"quarter": 960, "hour": 720, "day": 366, "week": 53, "month": 12, "year": 1}
 NEVER = 2**40  # a quarter
 A_MONDAY = datetime.datetime(1970, 1, 5)
 
@@ -103,13 +99,8 @@ class History:
         self.database = database
         state = read_state(database)
         self.labels = state.books.labels if state else Labels()
-        self._spans = self.recall(SPANS_KEY, Spans) or {}
+        self._spans = decode_or_none(stored(database, SPANS_KEY), DoorSpans) or {}
         self._first_quarters: dict[Series, int] = {}
-
-    def recall(self, key: str, kind: type[T]) -> T | None:
-        with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # the station tells of it
-            return msgspec.json.decode(stored(self.database, key) or b"", type=kind)
-        return None
 
     def labels_with(self, config: Config) -> Labels:
         """The file may have been edited since the ledger was last written."""
@@ -128,7 +119,7 @@ class History:
         subjects: Mapping[str, Subject],
         start_unix: float | None,
         end_unix: float | None,
-        by: Step,
+        by: Interval,
         calendar: Calendar,
     ) -> Iterator[Period]:
         """Every period that overlaps the range, which by default is all that there is. Few are in memory at a time."""
@@ -166,10 +157,10 @@ class History:
             total[[IN, OUT]] -= total[[STAFF_IN, STAFF_OUT]]
         return total
 
-    def spans_of(self, subject: Subject) -> Sequence[Span]:
+    def spans_of(self, subject: Subject) -> Sequence[DoorSpan]:
         return () if subject.series.device else self._spans.get(subject.series.name, ())
 
-    def door_quarters(self, span: Span, first: int, beyond: int) -> Quarters:
+    def door_quarters(self, span: DoorSpan, first: int, beyond: int) -> Quarters:
         door = days.no_quarters(beyond - first)
         for key in span.keys:
             door += days.read(self.database, line_series(key, span.device), first, beyond)
@@ -205,7 +196,7 @@ class History:
             stayed_s, stays = np.add.reduceat(np.array([person_s, quarters[IN]]) * is_estimated, starts, axis=1)
             stay_s = np.where(stays, np.rint(stayed_s / np.maximum(stays, 1)), unknown).astype(int)  # by Little's law
         if subject.hours:
-            shares = open_shares(subject.hours)[calendar.weekly_places(first, beyond)]
+            shares = open_shares(subject.hours)[days.local_quarters(calendar, first, beyond) % WEEK_QUARTERS]
             while_open = np.rint(np.add.reduceat(quarters[IN] * shares, starts)).astype(int)
         went_in, went_out, observed_ms, groups, ungrouped = np.add.reduceat(
             quarters[[IN, OUT, OBSERVED_MS, GROUPS_IN, UNGROUPED]], starts, axis=1

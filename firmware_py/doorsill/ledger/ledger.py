@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from doorsill.config.labels import distinct_names
 from doorsill.errors import DoorsillError
 from doorsill.ledger import days, recovery, retention
-from doorsill.ledger.books import ShortTallies, State, Tallies, random_id
+from doorsill.ledger.books import LedgerState, ShortTallies, Tallies, random_id
 from doorsill.ledger.crossings import StoredCrossing, encode_path, read_crossings
 from doorsill.ledger.database import (
     FILE_NAME,
@@ -88,7 +88,7 @@ class Ledger:
 
     def begin_writer(self, carried: Mapping[str, Totals] = {}) -> None:
         state = self.state.with_new_writer(round(time.time() * 1000))
-        self.state = State(state.books, replace(state.run, counted=dict(carried)))
+        self.state = LedgerState(state.books, replace(state.run, counted=dict(carried)))
         self.movable = None
         runs = self.recall("runs", dict[str, int]) or {}
         self._runs = dict([*runs.items()][-KEPT_RUNS:]) | {state.run.writer: self.read(days.last_change, 0)}
@@ -96,7 +96,7 @@ class Ledger:
 
     def change_books(self, **changes: Any) -> None:
         if any(getattr(self.state.books, name) != value for name, value in changes.items()):
-            self.state = State(replace(self.state.books, **changes), self.state.run)
+            self.state = LedgerState(replace(self.state.books, **changes), self.state.run)
 
     @property
     def totals(self) -> dict[str, Totals]:
@@ -121,7 +121,7 @@ class Ledger:
             height_m, path = (None, None) if counts_only else (round(crossing.height_m, 2), encode_path(crossing.path))
             numbers = (run.last_id, run.ledger, run.seq, round(time_unix * 1000))
             self._unsaved.crossings.append(StoredCrossing(*numbers, key, crossing.direction, height_m, group_seq, path))
-        self.state = State(self.state.books, run)
+        self.state = LedgerState(self.state.books, run)
 
     def add_undelivered(self, crossings: Sequence[StoredCrossing]) -> None:
         """Another card's, under their own numbers. The totals have them already."""
@@ -317,12 +317,12 @@ class Ledger:
         return self.path.with_name("reserve")
 
     def _change_run(self, **changes: Any) -> None:
-        self.state = State(self.state.books, replace(self.state.run, **changes))
+        self.state = LedgerState(self.state.books, replace(self.state.run, **changes))
 
     def _note(self, notice: str) -> None:
         self._change_run(notice=(time.time(), notice))
 
-    def _tallies(self, state: State) -> Tallies:
+    def _tallies(self, state: LedgerState) -> Tallies:
         if not (self._short and self._short.books is state.books):
             self._short = ShortTallies(state.books, state.run.writer)
         return self._short.with_run(state.run)

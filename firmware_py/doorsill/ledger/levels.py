@@ -6,7 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from doorsill.ledger.days import DAY_QUARTERS, Quarters, pack, unpack
+from doorsill.ledger.days import Quarters, pack, unpack
+from doorsill.local_time import DAY_QUARTERS
 
 PEAK, PERSON_S = range(CHANNELS := 2)
 UNKNOWN = -1

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from doorsill.config.labels import SAME_PLACE_M, Label, apart_m, present_key
 from doorsill.ledger import days
-from doorsill.ledger.books import State, Tallies, all_merged, all_zeroed, random_id
+from doorsill.ledger.books import LedgerState, Tallies, all_merged, all_zeroed, random_id
 from doorsill.ledger.days import line_series
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.tally import EARLIER, card_of, ever_counted, is_summary, merged, of_cards, start_ms_of, summed
 
 
-class Copy(Struct, frozen=True):
+class OutsideCopy(Struct, frozen=True):
     labels: Mapping[str, Label]  # of its lines
     tallies: Tallies
     cards: frozenset[str]  # that wrote it
@@ -24,8 +24,8 @@ class Copy(Struct, frozen=True):
     zeroed_ms: int
 
 
-def start_from_zero(ledger: Ledger, is_told: bool) -> None:
-    """Nothing is erased: all that has been counted so far is marked as such. The broker `is_told` if it is there."""
+def start_from_zero(ledger: Ledger, is_published: bool) -> None:
+    """Mark all counts so far as coming before the new start. `is_published` says whether the broker is connected."""
     books = ledger.state.books
     run = ledger.state.run
     books = replace(
@@ -33,9 +33,9 @@ def start_from_zero(ledger: Ledger, is_told: bool) -> None:
         own=all_zeroed(ledger.state.own()),
         heard=all_zeroed(books.heard),
         zeroed_ms=max(round(time.time() * 1000), books.zeroed_ms + 1),
-        is_zero_untold=not is_told,
+        is_zero_unpublished=not is_published,
     )
-    ledger.state = State(books, replace(run, ledger=random_id(), seq=0))
+    ledger.state = LedgerState(books, replace(run, ledger=random_id(), seq=0))
 
 
 def use_id(ledger: Ledger, station_id: str) -> bool:
@@ -47,7 +47,7 @@ def use_id(ledger: Ledger, station_id: str) -> bool:
     return bool(books.heard)
 
 
-def is_another_devices(ledger: Ledger, copy: Copy) -> bool:
+def is_another_devices(ledger: Ledger, copy: OutsideCopy) -> bool:
     """This card has counted under another id, and those who count under the present one are strangers to it."""
     books = ledger.state.books
     own = ledger.state.own()
@@ -56,21 +56,21 @@ def is_another_devices(ledger: Ledger, copy: Copy) -> bool:
     return not (_cards(copy.tallies) | copy.cards) & ({books.card} | _cards(own) - {EARLIER})
 
 
-def take_from_broker(ledger: Ledger, copy: Copy) -> None:
+def take_from_broker(ledger: Ledger, copy: OutsideCopy) -> None:
     books = ledger.state.books
-    if books.is_zero_untold and copy.zeroed_ms < books.zeroed_ms:  # the owner meant these too
+    if books.is_zero_unpublished and copy.zeroed_ms < books.zeroed_ms:  # the owner meant these too
         copy = replace(copy, tallies=all_zeroed(copy.tallies))
     news = _take(ledger, copy)
-    ledger.change_books(heard=all_merged(ledger.state.books.heard, news), is_zero_untold=False)
+    ledger.change_books(heard=all_merged(ledger.state.books.heard, news), is_zero_unpublished=False)
     _stay_newest(ledger)
 
 
-def join_lines(ledger: Ledger, backup: State) -> None:
+def join_lines(ledger: Ledger, backup: LedgerState) -> None:
     """Afterwards `present_key` gives this ledger's key for each of the backup's."""
     _join_lines(ledger, _copy_of(backup))
 
 
-def take_from_backup(ledger: Ledger, backup: State) -> None:
+def take_from_backup(ledger: Ledger, backup: LedgerState) -> None:
     theirs = backup.books
     copy = _copy_of(backup)
     _take(ledger, copy)
@@ -85,13 +85,15 @@ def take_from_backup(ledger: Ledger, backup: State) -> None:
     _stay_newest(ledger)
 
 
-def _copy_of(backup: State) -> Copy:
+def _copy_of(backup: LedgerState) -> OutsideCopy:
     books = backup.books
     run = backup.run
-    return Copy(books.labels.line, backup.everything(), frozenset([books.card]), {run.ledger: run.seq}, books.zeroed_ms)
+    return OutsideCopy(
+        books.labels.line, backup.everything(), frozenset([books.card]), {run.ledger: run.seq}, books.zeroed_ms
+    )
 
 
-def _take(ledger: Ledger, copy: Copy) -> Tallies:
+def _take(ledger: Ledger, copy: OutsideCopy) -> Tallies:
     """Its labels, and what it shows of this card's own past. Returns its tallies that say more than the ledger's."""
     _join_lines(ledger, copy)
     books = ledger.state.books
@@ -105,7 +107,7 @@ def _take(ledger: Ledger, copy: Copy) -> Tallies:
     return _news(theirs, ours)
 
 
-def _join_lines(ledger: Ledger, copy: Copy) -> None:
+def _join_lines(ledger: Ledger, copy: OutsideCopy) -> None:
     """A line that was drawn on a new card, before that had heard of the old one, has one key here and another there."""
     books = ledger.state.books
     run = ledger.state.run
@@ -131,10 +133,10 @@ def _join_lines(ledger: Ledger, copy: Copy) -> None:
     heard = _rekeyed(books.heard, labels)
     ledger.change_books(labels=replace(books.labels, line=labels), own=own, heard=heard)
     counted = {same.get(key, key): totals for key, totals in run.counted.items()}
-    ledger.state = State(ledger.state.books, replace(run, counted=counted))
+    ledger.state = LedgerState(ledger.state.books, replace(run, counted=counted))
 
 
-def _same_lines(state: State, copy: Copy) -> dict[str, str]:
+def _same_lines(state: LedgerState, copy: OutsideCopy) -> dict[str, str]:
     """The key to keep, by the key to give up."""
     labels = state.books.labels.line
     card = state.books.card

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from doorsill.ledger import days
-from doorsill.ledger.days import DAY_QUARTERS, OBSERVED_MS, QUARTER_S, Quarters, Series
+from doorsill.ledger.days import OBSERVED_MS, Quarters, Series
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 
 SAME_SPELL_S = 0.01  # two readings of the clocks never agree exactly
 

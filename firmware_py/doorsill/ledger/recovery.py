@@ -13,12 +13,12 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.files import overwrite_json
-from doorsill.ledger.books import Books, Run, State, Tallies, all_merged, random_id
+from doorsill.files import overwrite_json, read_or_empty
+from doorsill.ledger.books import Books, LedgerState, Run, Tallies, all_merged, random_id
 from doorsill.ledger.database import (
     BRIEF_PATIENCE_MS,
     TABLES,
-    Table,
+    TableLayout,
     add_tables,
     check_whole,
     checked_rows,
@@ -39,24 +39,24 @@ COPY_NAME = "totals.json"
 DAMAGED_FILES = "damaged-*.sqlite*"
 GIVE_UP_AFTER = 3000  # failures in a row, while stepping over bad pages
 
-Opened = tuple[sqlite3.Connection, State]
+Opened = tuple[sqlite3.Connection, LedgerState]
 
 
-class _Copy(Struct):
+class _TotalsFile(Struct):
     """It lies beside the ledger, so that damage to either leaves the other."""
 
     books: Books
     run: Run
 
 
-def write_copy(path: Path, state: State, tallies: Tallies) -> None:
+def write_copy(path: Path, state: LedgerState, tallies: Tallies) -> None:
     books = replace(state.books, own=tallies, heard={}) if not state.books.heard else state.books
-    overwrite_json(path.with_name(COPY_NAME), seal(_Copy(books, state.run), migration.old_tally(state, tallies)))
+    overwrite_json(path.with_name(COPY_NAME), seal(_TotalsFile(books, state.run), migration.old_tally(state, tallies)))
 
 
 def open_ledger(path: Path) -> Opened:
-    written = _read_copy(path)
-    copy = unseal(written, _Copy)
+    written = read_or_empty(path.with_name(COPY_NAME))
+    copy = unseal(written, _TotalsFile)
     try:
         state = None
         is_missing = True
@@ -69,11 +69,11 @@ def open_ledger(path: Path) -> Opened:
         is_older = copy and state and copy.books.card == state.books.card and copy.run.last_id > state.run.last_id
         if is_older or (is_missing and written):
             raise sqlite3.DatabaseError("its newest counts are missing")
-        return _prepare(connect(path), state or State.blank(), written)
+        return _prepare(connect(path), state or LedgerState.blank(), written)
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if not (is_damage(error) or _has_bad_header(path, error)):
             raise
-        return start_again(path, State(copy.books, copy.run) if copy else None, str(error))
+        return start_again(path, LedgerState(copy.books, copy.run) if copy else None, str(error))
 
 
 @contextlib.contextmanager
@@ -101,12 +101,12 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             yield database
 
 
-def bring_up_to_date(database: sqlite3.Connection) -> State:
+def bring_up_to_date(database: sqlite3.Connection) -> LedgerState:
     """For a copy of a ledger, which any release may have written."""
-    return _prepare(database, read_state(database) or State.blank(), b"", with_reserve=False)[1]
+    return _prepare(database, read_state(database) or LedgerState.blank(), b"", with_reserve=False)[1]
 
 
-def start_again(path: Path, last: State | None, reason: str, is_running: bool = False) -> Opened:
+def start_again(path: Path, last: LedgerState | None, reason: str, is_running: bool = False) -> Opened:
     """Set a damaged ledger aside, and begin a new one with what can still be read of it."""
     aside = _set_aside(path)
     database = connect(path)
@@ -119,18 +119,22 @@ def start_again(path: Path, last: State | None, reason: str, is_running: bool = 
             stored = read_state(database)
         # Its rows may be numbered again, so whoever holds a cursor must be sent them all.
         database.execute("DELETE FROM memory WHERE key IN ('books', 'run', 'runs')")
-    state = last or stored or State.blank()
+    state = last or stored or LedgerState.blank()
     if last and stored and not is_running:  # the copy lists only the newest writers
-        state = State(replace(last.books, own=all_merged(last.books.own, stored.own())), last.run)
+        state = LedgerState(replace(last.books, own=all_merged(last.books.own, stored.own())), last.run)
     fate = f"was damaged ({reason}) and is kept as {aside}" if aside.exists() else f"{path} was missing"
     start = "their last copy" if last or stored else "what the broker retains, or else from 0"
     notice = (time.time(), f"The ledger {fate}. Totals go on from {start}; check the disk.")
     last_id = max(state.run.last_id, database.execute("SELECT coalesce(max(id), 0) FROM crossing_log").fetchone()[0])
     if is_running:
         database.execute("DELETE FROM crossing_log WHERE id > ?", [state.run.last_id])
-    database, state = _prepare(database, State(state.books, replace(state.run, last_id=last_id)), _read_copy(path))
+    database, state = _prepare(
+        database,
+        LedgerState(state.books, replace(state.run, last_id=last_id)),
+        read_or_empty(path.with_name(COPY_NAME)),
+    )
     # The copy is not synced, so the last numbers that were used may not be known.
-    state = State(state.books, replace(state.run, ledger=random_id(), seq=0, notice=notice))
+    state = LedgerState(state.books, replace(state.run, ledger=random_id(), seq=0, notice=notice))
     store(database, "run", seal(state.run))
     return database, state
 
@@ -152,7 +156,7 @@ def write_again(path: Path, removed: sqlite3.Connection) -> sqlite3.Connection:
     return database
 
 
-def _prepare(database: sqlite3.Connection, state: State, copy: bytes, with_reserve: bool = True) -> Opened:
+def _prepare(database: sqlite3.Connection, state: LedgerState, copy: bytes, with_reserve: bool = True) -> Opened:
     try:
         with transaction(database):
             add_tables(database)
@@ -168,13 +172,6 @@ def _prepare(database: sqlite3.Connection, state: State, copy: bytes, with_reser
     return database, state
 
 
-def _read_copy(path: Path) -> bytes:
-    try:
-        return path.with_name(COPY_NAME).read_bytes()
-    except OSError:
-        return b""
-
-
 def _has_bad_header(path: Path, error: Exception) -> bool:
     """One byte of the header can mark a file as one that SQLite must not write."""
     return "readonly database" in str(error) and all(os.access(it, os.W_OK) for it in (path, path.parent))
@@ -188,7 +185,7 @@ def _set_aside(path: Path) -> Path:
     return aside
 
 
-def _salvage(path: Path, database: sqlite3.Connection, name: str, table: Table) -> None:
+def _salvage(path: Path, database: sqlite3.Connection, name: str, table: TableLayout) -> None:
     for row in _readable_rows(path, name, has_rowid="WITHOUT ROWID" not in table.columns):
         with contextlib.suppress(sqlite3.DatabaseError):
             checked_rows([row], table.row)

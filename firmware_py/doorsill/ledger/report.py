@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct
 
 from doorsill.ledger import days
-from doorsill.ledger.days import GROUPS_IN, IN, OBSERVED_MS, QUARTER_S, UNGROUPED
+from doorsill.ledger.days import GROUPS_IN, IN, OBSERVED_MS, UNGROUPED
 from doorsill.ledger.filling import fill
 from doorsill.ledger.history import History, Subject, of_space, open_shares, reading_history
 from doorsill.ledger.levels import UNKNOWN
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import QUARTER_S, WEEK_QUARTERS, Calendar
 from doorsill.occupancy.hours import OpeningHours
 
 ReportSpan = Literal["day", "week", "month", "year"]
@@ -93,7 +93,7 @@ def _add_up(
         figures.estimated_visits = int(visits.sum() + filling.missed[0].sum())
     if not has_data.any():
         return
-    places = calendar.weekly_places(first, beyond)
+    places = days.local_quarters(calendar, first, beyond) % WEEK_QUARTERS
     figures.observed = round(min(float(observed_s.sum()) / (end_unix - start_unix), 1), 4)
     figures.visits = int(visits.sum())
     if hours:

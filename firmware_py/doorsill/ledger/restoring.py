@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from doorsill.config.labels import present_key
 from doorsill.ledger import days, levels
-from doorsill.ledger.books import State
+from doorsill.ledger.books import LedgerState
 from doorsill.ledger.crossings import read_crossings
 from doorsill.ledger.database import stored
 from doorsill.ledger.days import Row, line_series
@@ -35,7 +35,7 @@ _OF_THE_CARD = (
 Piece = Callable[[Ledger], object]
 
 
-def is_new_card(ledger: Ledger, backup: State) -> bool:
+def is_new_card(ledger: Ledger, backup: LedgerState) -> bool:
     """The backup is of a card whose place this one has yet to take."""
     books = ledger.state.books
     return backup.books.card not in (books.card, *books.restored_cards)
@@ -58,7 +58,7 @@ def history_pieces(backup: sqlite3.Connection) -> Iterator[Piece]:
         yield partial(Ledger.later, write=partial(_add_changes, rows=rows))
 
 
-def take_backlog(ledger: Ledger, backup: sqlite3.Connection, state: State) -> None:
+def take_backlog(ledger: Ledger, backup: sqlite3.Connection, state: LedgerState) -> None:
     """The crossings that were waiting in it, unless they are here already."""
     ledger.commit()
     last_seqs = dict(ledger.query("SELECT ledger, max(seq) FROM crossing_log GROUP BY ledger", [], tuple[str, int]))
@@ -96,7 +96,7 @@ def deliver_again(ledger: Ledger) -> None:
     (first_id,) = ledger.query("SELECT coalesce(min(id), 0) FROM crossing_log", [], tuple[int])[0]
     run = ledger.state.run
     if first_id:
-        ledger.state = State(ledger.state.books, replace(run, delivered_id=min(run.delivered_id, first_id - 1)))
+        ledger.state = LedgerState(ledger.state.books, replace(run, delivered_id=min(run.delivered_id, first_id - 1)))
 
 
 def _take_days(ledger: Ledger, rows: list[tuple[str, str, int, str, int, bytes]]) -> None:

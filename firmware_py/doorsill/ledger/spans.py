@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.ledger.days import QUARTER_S
+from doorsill.local_time import QUARTER_S
 
 SPANS_KEY = "spans"  # in the ledger's memory
 STOPPED_KEY = "stopped"  # the last moment up to which the spaces were saved
 
 
-class Span(Struct, frozen=True, omit_defaults=True):
+class DoorSpan(Struct, frozen=True, omit_defaults=True):
     """One line of another device, as a door from the quarter `first` up to `beyond`.
 
     With no `device`, it stands for all of this device's own lines, whose visits are in the space's own rows.
@@ -25,12 +25,17 @@ class Span(Struct, frozen=True, omit_defaults=True):
     beyond: int = 0  # 0 while it still is one
     keys: tuple[str, ...] = ()  # the line that had this name, and any that were drawn in its place
 
+    @property
+    def key(self) -> str:
+        """The key of the line that is the door now, or "" while that is not known."""
+        return self.keys[-1] if self.keys else ""
 
-Spans = dict[str, list[Span]]  # by the name of the space's series
+
+DoorSpans = dict[str, list[DoorSpan]]  # by the name of the space's series
 Doors = Mapping[tuple[str, str], int]  # signs, by device and name
 
 
-def spans_after(before: Sequence[Span], doors: Doors, now_unix: float, has_own_past: bool) -> list[Span]:
+def spans_after(before: Sequence[DoorSpan], doors: Doors, now_unix: float, has_own_past: bool) -> list[DoorSpan]:
     """A door brings its past along, unless the space has a past without it that would then be counted twice."""
     spans = []
     quarter = int(now_unix // QUARTER_S)
@@ -43,4 +48,4 @@ def spans_after(before: Sequence[Span], doors: Doors, now_unix: float, has_own_p
             spans.append(replace(span, beyond=quarter + 1))
     first = quarter + 1 if has_own_past or any(span.beyond for span in spans) else 0
     present = {(span.device, span.name) for span in spans if not span.beyond}
-    return spans + [Span(*door, sign, now_unix, first) for door, sign in doors.items() if door not in present]
+    return spans + [DoorSpan(*door, sign, now_unix, first) for door, sign in doors.items() if door not in present]

@@ -117,7 +117,7 @@ def _summary_name(card: str, beyond_ms: int) -> str:
 
 
 def _greater(one: Entry, other: Entry) -> Entry:
-    return one if one == other else Entry(*map(max, astuple(one), astuple(other)))
+    return Entry(*map(max, astuple(one), astuple(other)))
 
 
 def _plus(one: Entry, other: Entry) -> Entry:

@@ -17,24 +17,24 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from doorsill.config.labels import Label, distinct_names, doors_crc, key_named
+from doorsill.files import decode_or_none
 from doorsill.ledger import days, levels
-from doorsill.ledger.books import State, Tallies
-from doorsill.ledger.database import Table, checked_rows, store, stored, transaction
+from doorsill.ledger.books import LedgerState, Tallies
+from doorsill.ledger.database import TableLayout, checked_rows, store, stored, transaction
 from doorsill.ledger.days import (
     ALL_LINES,
-    DAY_QUARTERS,
     GROUPS_IN,
     IN,
     OBSERVED_MS,
     OUT,
-    QUARTER_S,
     UNGROUPED,
     Series,
     line_series,
     space_series,
 )
-from doorsill.ledger.spans import SPANS_KEY, STOPPED_KEY, Spans
+from doorsill.ledger.spans import SPANS_KEY, STOPPED_KEY, DoorSpans
 from doorsill.ledger.tally import EARLIER, Totals, continued_to, totals_of
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 from doorsill.results import Direction
 from doorsill.shapes import Point
 
@@ -43,26 +43,28 @@ Floats = NDArray[np.float64]
 
 LONGEST_TRIAL_S = 2 * 3600
 OLD_TABLES = {
-    "history": Table(
+    "history": TableLayout(
         """(line TEXT, quarter INTEGER, went_in INTEGER, went_out INTEGER, observed_s REAL,
             PRIMARY KEY (line, quarter)) WITHOUT ROWID""",
         tuple[str, int, int, int, float],
     ),
-    "space_history": Table(
+    "space_history": TableLayout(
         """(space TEXT, quarter INTEGER, went_in INTEGER, went_out INTEGER, observed_s REAL, groups INTEGER,
             peak INTEGER, person_s REAL, PRIMARY KEY (space, quarter)) WITHOUT ROWID""",
         tuple[str, int, int, int, float, int | None, int | None, float | None],
     ),
-    "crossings": Table(
+    "crossings": TableLayout(
         "(seq INTEGER PRIMARY KEY, time_ms INTEGER, line TEXT, direction TEXT, height_m REAL, path BLOB)",
         tuple[int, int, str, Direction, float | None, bytes | None],
     ),
-    "followers": Table("(seq INTEGER PRIMARY KEY, behind INTEGER)", tuple[int, int]),
-    "owed": Table(
+    "followers": TableLayout("(seq INTEGER PRIMARY KEY, behind INTEGER)", tuple[int, int]),
+    "owed": TableLayout(
         "(ledger TEXT, seq INTEGER, time_ms INTEGER, line TEXT, direction TEXT, height_m REAL, group_seq INTEGER)",
         tuple[str, int, int, str, Direction, float | None, int | None],
     ),
-    "corrections": Table("(time_ms INTEGER, reason TEXT, before INTEGER, after INTEGER)", tuple[int, str, int, int]),
+    "corrections": TableLayout(
+        "(time_ms INTEGER, reason TEXT, before INTEGER, after INTEGER)", tuple[int, str, int, int]
+    ),
 }
 
 
@@ -113,10 +115,10 @@ def is_due(database: sqlite3.Connection) -> bool:
     return bool(old and not old.is_copy)
 
 
-def take_over(database: sqlite3.Connection, state: State, copy: bytes) -> State:
+def take_over(database: sqlite3.Connection, state: LedgerState, copy: bytes) -> LedgerState:
     """With all that an earlier release has counted since this one last ran. `copy` is the file beside the ledger."""
     old = _recall(database, "tally", _Tally)
-    newer = _decode(copy, _Tally)
+    newer = decode_or_none(copy, _Tally)
     if newer and not newer.is_copy and (old is None or (newer.ledger == old.ledger and newer.seq > old.seq)):
         old = newer
     if old is None or old.is_copy:
@@ -157,15 +159,15 @@ def take_over(database: sqlite3.Connection, state: State, copy: bytes) -> State:
         heard={},
         taken_over=books.taken_over | dict.fromkeys(old.closed_ledgers, 2**53) | {old.ledger: old.seq},
         zeroed_ms=books.zeroed_ms + old.from_zero,
-        is_zero_untold=old.from_zero,
+        is_zero_unpublished=old.from_zero,
     )
     numbers = {"ledger": old.ledger, "seq": old.seq, "last_id": last_id, "delivered_id": delivered_id}
-    state = State(books, replace(state.run, **numbers, counted={}, notice=old.notice))
+    state = LedgerState(books, replace(state.run, **numbers, counted={}, notice=old.notice))
     prepare_for_fallback(database, state, own)
     return state
 
 
-def old_tally(state: State, tallies: Tallies) -> dict[str, object]:
+def old_tally(state: LedgerState, tallies: Tallies) -> dict[str, object]:
     """The totals by name, and the last number that was used."""
     run = state.run
     names = distinct_names(state.books.labels.line)
@@ -174,7 +176,7 @@ def old_tally(state: State, tallies: Tallies) -> dict[str, object]:
     return numbers | {"totals": totals, "first_ledger": state.books.card, "is_copy": True}
 
 
-def prepare_for_fallback(database: sqlite3.Connection, state: State, tallies: Tallies) -> None:
+def prepare_for_fallback(database: sqlite3.Connection, state: LedgerState, tallies: Tallies) -> None:
     """With each commit: 0.2 goes on from these totals and numbers, and during a trial delivers this backlog too."""
     store(database, "tally", msgspec.json.encode(old_tally(state, tallies)))
     if _is_on_trial(database):
@@ -254,7 +256,7 @@ def _put_days(database: sqlite3.Connection, series: Series, numbers: Floats, cha
 
 
 def _take_crossings(
-    database: sqlite3.Connection, old: _Tally, state: State, key_of: Callable[[str], str]
+    database: sqlite3.Connection, old: _Tally, state: LedgerState, key_of: Callable[[str], str]
 ) -> tuple[int, int]:
     """Returns the id of the last, and of the last that is delivered."""
     behind = dict(_rows(database, "followers"))
@@ -298,7 +300,7 @@ def _take_spaces(database: sqlite3.Connection) -> dict[str, Label]:
             for span in of_series
             if stopped_unix - span.added_unix > LONGEST_TRIAL_S
         ]
-        for name, of_series in (_recall(database, SPANS_KEY, Spans) or {}).items()
+        for name, of_series in (_recall(database, SPANS_KEY, DoorSpans) or {}).items()
     }
     store(database, SPANS_KEY, msgspec.json.encode(spans))
     store(database, STOPPED_KEY, msgspec.json.encode(old.saved_unix))
@@ -314,11 +316,4 @@ def _rows(database: sqlite3.Connection, name: str, where: str = "", *values: str
 
 
 def _recall(database: sqlite3.Connection, key: str, kind: type[T]) -> T | None:
-    return _decode(stored(database, key) or b"", kind)
-
-
-def _decode(written: bytes, kind: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(written, type=kind)
-    except (msgspec.DecodeError, UnicodeError):
-        return None
+    return decode_or_none(stored(database, key), kind)

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.config import Config, Role
+from doorsill.config.schema import Config, Role
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt import home_assistant
 from doorsill.mqtt.connection import Message

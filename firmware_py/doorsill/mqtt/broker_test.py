@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 
-from doorsill.config import Config, Role
+from doorsill.config.schema import Config, Role
 from doorsill.errors import DoorsillError
 from doorsill.mqtt import home_assistant
 from doorsill.mqtt.connection import HANGS_UP, Connection

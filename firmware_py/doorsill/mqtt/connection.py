@@ -17,7 +17,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from doorsill.config import MqttConfig
+from doorsill.config.schema import MqttConfig
 from doorsill.errors import DoorsillError
 
 KEEPALIVE_S = 15

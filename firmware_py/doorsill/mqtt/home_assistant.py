@@ -6,8 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 import doorsill
-from doorsill.config import Config, Role
-from doorsill.config.schema import OccupancyConfig
+from doorsill.config.schema import Config, OccupancyConfig, Role
 from doorsill.mqtt.payloads import TRUSTED_S
 from doorsill.mqtt.topics import topic
 from doorsill.results import MAX_OCCUPANCY

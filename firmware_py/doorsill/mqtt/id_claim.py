@@ -156,7 +156,7 @@ class IdClaim:
         last_seqs = {it.ledger: it.seq for it in sorted(heard.values(), key=lambda it: it.seq)}
         cards = frozenset(it.card for it in heard.values())
         zeroed_ms = max([0, *(it.zeroed for it in heard.values())])
-        copy = merging.Copy(labels, tallies, cards, last_seqs, zeroed_ms)
+        copy = merging.OutsideCopy(labels, tallies, cards, last_seqs, zeroed_ms)
         if merging.is_another_devices(self._ledger, copy) and not self.is_settled:
             self._has_given_way = True
             raise IdIsTaken(

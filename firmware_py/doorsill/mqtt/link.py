@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from doorsill.config import MqttConfig
+from doorsill.config.schema import MqttConfig
 from doorsill.errors import DoorsillError
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import HANGS_UP, Connection
@@ -291,16 +291,16 @@ class Link:
         is_steady = time.monotonic() - session.started_at > STEADY_S
         pattern = self.subscriptions.first_ungranted if connection.hang_up else ""
         is_cut_off = bool(pattern or outbox.sent) and outbox.silent_s < SILENCE_S and not outbox.is_ignored
-        is_lesson = is_cut_off and self._was_cut_off
+        has_happened_twice = is_cut_off and self._was_cut_off
         unusual = (it for it in outbox.sent if it.size_bytes > LARGE_BYTES or not it.topic.startswith("doorsill/"))
         suspect = next(unusual, None)
-        if is_lesson and not outbox.sent:
+        if has_happened_twice and not outbox.sent:
             pace.bar(pattern, connection.subscription_refusal(pattern, HANGS_UP))
-        elif is_lesson and suspect and suspect.retained:
+        elif has_happened_twice and suspect and suspect.retained:
             pace.bar(suspect.topic, connection.hang_up_at(suspect.topic, suspect.size_bytes))
-        elif is_lesson and suspect:
+        elif has_happened_twice and suspect:
             pace.keep_well_under(suspect.size_bytes)
-        elif (is_lesson or outbox.is_ignored) and outbox.answered_count < pace.rate_per_s * PROVEN_S:
+        elif (has_happened_twice or outbox.is_ignored) and outbox.answered_count < pace.rate_per_s * PROVEN_S:
             pace.slow_down()
             log.info("The broker is now sent at most %.0f messages a second.", pace.rate_per_s)
         self._was_cut_off = is_cut_off and not is_steady

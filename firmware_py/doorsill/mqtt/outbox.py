@@ -92,8 +92,8 @@ class Outbox:
     def is_free(self) -> bool:
         """Every crossing is with the broker or on its way, and nothing else waits."""
         has_room = self._room() > 0 and all(sent.retained or sent.crossing_id for sent in self.sent)
-        is_through = self._ledger.undelivered_count <= self._crossings_on_their_way() or not self._connection.qos
-        return has_room and is_through and not self.unsent
+        has_sent_all = self._ledger.undelivered_count <= self._crossings_on_their_way() or not self._connection.qos
+        return has_room and has_sent_all and not self.unsent
 
     def retain(self, topic: str, retained: Retained) -> None:
         self.unsent[topic] = retained

@@ -41,12 +41,12 @@ class LineNames(Struct, frozen=True):
     names: Names
 
 
-class Step(Struct, frozen=True):
+class StepEvent(Struct, frozen=True):
     line: Name
     direction: Direction
 
 
-class CrossingEvent(Step, frozen=True, omit_defaults=True):
+class CrossingEvent(StepEvent, frozen=True, omit_defaults=True):
     ledger: Name
     seq: Count
     time: Count | None = None
@@ -64,7 +64,7 @@ class Wants(Struct, frozen=True, omit_defaults=True):
     run: Name = ""  # who makes that claim
 
 
-class About(Struct, frozen=True, omit_defaults=True):
+class RowLabels(Struct, frozen=True, omit_defaults=True):
     """What is needed to read a device's rows."""
 
     timezone: Name = ""
@@ -73,14 +73,14 @@ class About(Struct, frozen=True, omit_defaults=True):
     roles: Annotated[dict[Name, Name], Meta(max_length=MAX_LINES)] = {}  # of those that are not for visitors
 
 
-class Rows(Struct, frozen=True, omit_defaults=True):
+class RowsMessage(Struct, frozen=True, omit_defaults=True):
     """`rows`: all of a device's history that changed between two cursors. The quarter hours are in base64."""
 
     after: Name
     until: Name
     rows: list[Row]
     time: Count
-    about: About | None = None
+    about: RowLabels | None = None
     # Only once no more are waiting: the last crossing that they hold, and the tallies that have changed.
     ledger: Name = ""
     seq: Count = 0

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from doorsill.config import Config
 from doorsill.config.labels import Label
-from doorsill.ledger.books import State, Tallies
+from doorsill.config.schema import Config
+from doorsill.ledger.books import LedgerState, Tallies
 from doorsill.ledger.tally import totals_of
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.payloads import TRUSTED_S, LineTotals
@@ -39,7 +39,7 @@ class Publisher:
         self._config = config
         self._said = {}
 
-    def totals(self, saved: State, tallies: Tallies) -> None:
+    def totals(self, saved: LedgerState, tallies: Tallies) -> None:
         """They are on disk."""
         self._link.deliver()
         books = saved.books

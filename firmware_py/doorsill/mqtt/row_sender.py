@@ -13,7 +13,7 @@ from doorsill.ledger.books import ShortTallies, Tallies
 from doorsill.ledger.days import Row
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Message
-from doorsill.mqtt.payloads import About, Rows, Wants
+from doorsill.mqtt.payloads import RowLabels, RowsMessage, Wants
 from doorsill.mqtt.subscriptions import Subscriptions
 from doorsill.mqtt.topics import of_anyone
 
@@ -34,11 +34,11 @@ class _Stream(Struct, frozen=True):
 class RowSender:
     def __init__(self, ledger: Ledger, subscriptions: Subscriptions) -> None:
         self.station_id = ""
-        self.about = About()
+        self.about = RowLabels()
         self._ledger = ledger
         self._stream = ledger.recall("row stream", _Stream)
         self._asked: dict[str, None] = {}  # cursors
-        self._sent_about: About | None = None
+        self._sent_about: RowLabels | None = None
         self._sent_tallies: Tallies = {}
         self._own: ShortTallies | None = None
         self._sent_commits = -1
@@ -84,7 +84,7 @@ class RowSender:
             self._stream = _Stream(stream.cursor if stream and is_asked else until, asked_unix)
             ledger.remember_unhurried("row stream", self._stream)
         whole = (run.ledger, run.seq, ledger.saved.books.card, writers) if is_all else ()
-        return msgspec.json.encode(Rows(cursor, until, rows, round(time.time() * 1000), about, *whole))
+        return msgspec.json.encode(RowsMessage(cursor, until, rows, round(time.time() * 1000), about, *whole))
 
     def _tallies(self) -> Tallies:
         """Those that have their rows here."""

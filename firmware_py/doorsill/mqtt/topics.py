@@ -4,7 +4,7 @@ import functools
 import re
 from urllib.parse import quote, unquote
 
-from doorsill.config import MqttConfig
+from doorsill.config.schema import MqttConfig
 
 HOME_ASSISTANT_BIRTH = "homeassistant/status"  # whatever its discovery prefix
 

@@ -21,7 +21,7 @@ MAX_IDLE_REVIEWS = 3 * 86400 // REVIEW_S
 LAST_DATE_S = 2e11  # Python knows no dates much later, and some systems none before 1970
 
 
-class Settings(NamedTuple):
+class SpaceRules(NamedTuple):
     zone: tzinfo
     hours: OpeningHours | None
     empty_after_s: float | None
@@ -82,7 +82,7 @@ class Replay(Struct):
         if self.review_t < math.inf:
             self.review_t = _review_after(new_t)
 
-    def play(self, events: Events, settings: Settings, until: float, trace: Trace | None = None) -> bool:
+    def play(self, events: Events, settings: SpaceRules, until: float, trace: Trace | None = None) -> bool:
         """Go on to that moment, or only through the next review if that comes first. True in that case."""
         if self.review_t == math.inf:
             first_t = events.first_after(self.t)
@@ -100,7 +100,7 @@ class Replay(Struct):
         self._review(events, settings, trace)
         return True
 
-    def _play_events(self, events: Events, settings: Settings, until: float, trace: Trace | None) -> None:
+    def _play_events(self, events: Events, settings: SpaceRules, until: float, trace: Trace | None) -> None:
         while events.marks and (mark_t := events.next_mark_t(self.t)) <= until:
             self._play_readings(events, settings, mark_t, trace)
             self.t = mark_t
@@ -110,7 +110,7 @@ class Replay(Struct):
         else:
             self._play_crossings(events, until, trace)
 
-    def _play_readings(self, events: Events, settings: Settings, until: float, trace: Trace | None) -> None:
+    def _play_readings(self, events: Events, settings: SpaceRules, until: float, trace: Trace | None) -> None:
         """And the crossings among them. For speed, those catch up only when the sensor may lower the count."""
         times = events.readings.times
         heard_t = self.t
@@ -127,16 +127,16 @@ class Replay(Struct):
         self._play_crossings(events, until, trace)
         self.t = max(self.t, heard_t)
 
-    def _empty_t(self, settings: Settings) -> float:
+    def _empty_t(self, settings: SpaceRules) -> float:
         return self.sensor.empty_t(self.entered_t, settings.empty_after_s)
 
-    def _let_sensor_lower(self, events: Events, settings: Settings, t: float, trace: Trace | None) -> None:
+    def _let_sensor_lower(self, events: Events, settings: SpaceRules, t: float, trace: Trace | None) -> None:
         self._play_crossings(events, t, trace)
         self.t = t
         if overruled := self._ask_sensor(self.count, settings):
             self._overrule(*overruled, trace)
 
-    def _ask_sensor(self, count: int, settings: Settings) -> tuple[int, str] | None:
+    def _ask_sensor(self, count: int, settings: SpaceRules) -> tuple[int, str] | None:
         """The count that the sensor lowers this one to, and the reason."""
         if self._empty_t(settings) <= self.t:
             return 0, "no presence"
@@ -220,7 +220,7 @@ class Replay(Struct):
         self.has_hit_floor = False
         return period
 
-    def _review(self, events: Events, settings: Settings, trace: Trace | None) -> None:
+    def _review(self, events: Events, settings: SpaceRules, trace: Trace | None) -> None:
         t = self.t = self.review_t
         since = t - REVIEW_S
         local = datetime.fromtimestamp(min(max(since, 0), LAST_DATE_S), settings.zone)

@@ -12,7 +12,7 @@ from msgspec import MsgspecError, Struct, convert, msgpack
 
 from doorsill.errors import DoorsillError
 from doorsill.migrations.estimate import migrate_estimate
-from doorsill.occupancy.estimator import Change, Replay, Settings, Trace
+from doorsill.occupancy.estimator import Change, Replay, SpaceRules, Trace
 from doorsill.occupancy.events import Events, Mark, Readings, Times
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.occupancy.model import REVIEW_S, Model
@@ -29,7 +29,7 @@ MAX_MISSED_SHARES = 96  # missed crossings are booked a share each quarter hour,
 # A late event is replayed from the checkpoint before it. The last few reviews each have one; older ones are sparse.
 RECENT_CHECKPOINTS = 4
 CHECKPOINT_S = 36 * 3600
-# Then comes a `Saved` as MessagePack, compressed by zlib. To rename a field, raise the version and add a migration.
+# A dump is this header, and then a `SavedOccupancy` as compressed MessagePack. A renamed field needs a migration.
 FORMAT = b"occupancy 6\n"
 
 _played_until = attrgetter("t")
@@ -50,7 +50,7 @@ class Quarter(Struct, frozen=True, gc=False):
     person_s: float
 
 
-class Saved(Struct):
+class SavedOccupancy(Struct):
     horizon: float
     latest_t: float
     checkpoint: Replay
@@ -89,7 +89,7 @@ class Occupancy:
         wait_s = None if empty_after_s is None else _number(empty_after_s)
         if wait_s is not None and not wait_s >= 0:
             raise DoorsillError(f"empty_after_s must be a number of seconds, 0 or more, not {empty_after_s!r:.40}")
-        self._settings = Settings(_time_zone(zone), hours, wait_s)
+        self._settings = SpaceRules(_time_zone(zone), hours, wait_s)
         del self._checkpoints[1:]
         self._head: Replay | None = None
 
@@ -226,7 +226,7 @@ class Occupancy:
 
     def dumps(self) -> bytes:
         """`loads` restores it exactly."""
-        saved = Saved(self._horizon, self._latest_t, self._checkpoints[0], self._events)
+        saved = SavedOccupancy(self._horizon, self._latest_t, self._checkpoints[0], self._events)
         return FORMAT + zlib.compress(msgpack.encode(saved, enc_hook=_to_plain), 1)
 
     @classmethod
@@ -243,7 +243,7 @@ class Occupancy:
                 fields = msgpack.decode(zlib.decompress(dumped[len(FORMAT) :]))
             else:
                 fields = migrate_estimate(dumped)
-            saved = convert(fields, Saved, dec_hook=lambda kind, plain: kind(plain))
+            saved = convert(fields, SavedOccupancy, dec_hook=lambda kind, plain: kind(plain))
         except (MsgspecError, LookupError, OverflowError, TypeError, ValueError, zlib.error) as error:
             raise DoorsillError(f"the saved occupancy is damaged, or from a later release: {error}") from None
         occupancy._horizon = saved.horizon

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from doorsill.shapes import Line, Point
 from doorsill.simulator import things
-from doorsill.simulator.mounts import stereo_camera
 from doorsill.simulator.people import any_outfit, person
 from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.truth import TrueCrossing, true_crossings
@@ -36,21 +35,6 @@ def overhead_rigs(rng: Generator) -> list[Rig]:
             rng.choice([-90, 90]) + rng.uniform(-8, 8),
         )
         for x in (-1.25, 0.0, 1.25)
-    ]
-
-
-def facing_rigs(rng: Generator) -> list[Rig]:
-    """Two tilted sensors that face each other."""
-    camera = stereo_camera(rng, 424, 240, FPS)
-    return [
-        Rig(
-            camera,
-            Pose(rng.uniform(2.4, 2.6), rng.uniform(32, 37), rng.uniform(-3, 3)),
-            Sensor.stereo(rng, camera),
-            (side * 2.6, rng.uniform(-0.4, 0.4)),
-            side * 90 + rng.uniform(-8, 8),
-        )
-        for side in (-1, 1)
     ]
 
 

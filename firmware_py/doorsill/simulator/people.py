@@ -50,8 +50,8 @@ def person(
     if "coat" in outfit:
         neck_m = rng.uniform(-0.08, 0.03)
         padding_m = rng.uniform(0.01, 0.07)
-        wide_m = wide_m + padding_m
-        deep_m = deep_m + padding_m
+        wide_m += padding_m
+        deep_m += padding_m
     hip_m = height_m * (0.52 if height_m > 1.4 else 0.48)
     trunk_m = height_m - 2 * skull[2] - neck_m - hip_m  # from the hips to the top of the shoulders
 
@@ -212,7 +212,7 @@ def _seat(body: Figure, rng: Generator, hip_m: float, wide_m: float) -> None:
     """A wheelchair, and the legs of someone who sits in it."""
     seat_m = rng.uniform(0.52, 0.62)
     floor_z = hip_m - seat_m
-    body.height_m = body.height_m - floor_z
+    body.height_m -= floor_z
     body.bob_m = 0.0
     body.back_m = max(body.back_m, 0.35)
     body.front_m = 0.6

@@ -11,13 +11,13 @@ import numpy as np
 from doorsill.simulator import things
 from doorsill.simulator.figure import Figure
 from doorsill.simulator.people import OUTFITS, any_outfit
-from doorsill.simulator.stage import WALL_M, Door, Stage, Unstageable
+from doorsill.simulator.stage import WALL_M, DoorKind, Stage, Unstageable
 from doorsill.simulator.world import FOREVER_S, STEP_S, Actor, Route, Trajectory
 
 
 class Script(NamedTuple):
     play: Callable[[Stage], None]
-    door: Door = "any"
+    door: DoorKind = "any"
     fps: tuple[float, ...] = (15,)
 
 

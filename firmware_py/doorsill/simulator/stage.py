@@ -17,7 +17,7 @@ from doorsill.simulator.rig import Rig
 from doorsill.simulator.world import Actor, Route, Span, Trajectory, World
 from doorsill.vision.arrays import Floats
 
-Door = Literal["any", "wide", "leaf"]  # "wide" takes two abreast
+DoorKind = Literal["any", "wide", "leaf"]  # "wide" takes two abreast
 WALL_M = 0.07  # half its thickness
 _ELBOW_M = 0.36  # from a walker's middle to the jamb
 
@@ -27,7 +27,7 @@ class Unstageable(Exception):
 
 
 class Stage:
-    def __init__(self, rng: Generator, rig: Rig, door: Door, cast: Cast = person) -> None:
+    def __init__(self, rng: Generator, rig: Rig, door: DoorKind, cast: Cast = person) -> None:
         self.rng = rng
         self.rig = rig
         self.world = World()

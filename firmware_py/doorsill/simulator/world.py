@@ -135,10 +135,8 @@ class Actor:
 
     def hits(self, other: Actor) -> bool:
         """Whether their rectangles of floor ever overlap."""
-        start, end = (
-            max(self.path.t[0], other.path.t[0]),
-            min(self.path.t[-1], other.path.t[-1]),
-        )
+        start = max(self.path.t[0], other.path.t[0])
+        end = min(self.path.t[-1], other.path.t[-1])
         if start > end or self.only is not None or other.only is not None:
             return False
         t = np.concatenate([self.path.t[::2], other.path.t[::2]])
@@ -188,15 +186,11 @@ class World:
 
     def placements(self, t: float) -> list[Position]:
         """Everyone and everything but the walls. Ids are places in `actors`, and then in `fixtures`."""
-        return [
-            Position(index, actor.figure.kind, float(x), float(y), actor.figure.height_m)
-            for index, actor in enumerate(self.actors + self.fixtures)
-            if actor.path.t[0] <= t <= actor.path.t[-1] and actor.figure.kind != "wall"
-            if actor.only is None or actor.present(np.array(t))
-            for x, y in [
-                (
-                    np.interp(t, actor.path.t, actor.path.x),
-                    np.interp(t, actor.path.t, actor.path.y),
-                )
-            ]
-        ]
+        positions = []
+        for index, actor in enumerate(self.actors + self.fixtures):
+            path = actor.path
+            is_there = path.t[0] <= t <= path.t[-1] and (actor.only is None or actor.present(np.array(t)))
+            if is_there and actor.figure.kind != "wall":
+                x, y = (float(np.interp(t, path.t, along)) for along in (path.x, path.y))
+                positions.append(Position(index, actor.figure.kind, x, y, actor.figure.height_m))
+        return positions

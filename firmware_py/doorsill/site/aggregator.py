@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from doorsill.config import Config
+from doorsill.config.schema import MAX_NAME, Config
 from doorsill.errors import DoorsillError
 from doorsill.fusion.placement import ORIGIN, Placement
 from doorsill.fusion.site import Site
@@ -19,9 +19,9 @@ from doorsill.mqtt.topics import names_in, topic
 from doorsill.results import Unwatched
 from doorsill.site import roster
 from doorsill.site.plan import plan_of
-from doorsill.site.roster import SILENT_S, AlignedPlace, ApplianceView, Member, SiteDetails, SiteView, State
+from doorsill.site.roster import SILENT_S, AlignedPlace, ApplianceState, ApplianceView, Member, SiteDetails, SiteView
 from doorsill.site.saved_places import ChangeSettings, PlaceKeeper
-from doorsill.site.watch import Watch
+from doorsill.site.watch import ShapeWatch
 from doorsill.station.producer import Producer, ProducerHealth
 from doorsill.station.recorder import Recorder
 from doorsill.station.remote.devices import Devices
@@ -83,7 +83,7 @@ class Aggregator(Producer):
         for name in plan.places.keys() - self._members:
             self._subscriptions.add(topic(name, "grid"), self._hear_grid)
         self._members = {name: self._members.get(name) or Member(name, self._now) for name in plan.places}
-        self._watches = Watch(plan.lines, plan.ignored), Watch(plan.zones, plan.ignored)
+        self._watches = ShapeWatch(plan.lines, plan.ignored), ShapeWatch(plan.zones, plan.ignored)
         self._is_newly_configured = True
         self._surveyed = None
         self._fuse_at = self._upkeep_at = self._ask_at = 0.0
@@ -180,7 +180,7 @@ class Aggregator(Producer):
 
     def _change_place(self, change: Callable[[str], None], name: str) -> None:
         if not (self._keeper and name in self._members):
-            raise DoorsillError(f"{name[: roster.MAX_NAME]!r} is not on this site's plan; add it and save first")
+            raise DoorsillError(f"{name[:MAX_NAME]!r} is not on this site's plan; add it and save first")
         change(name)
         self._site.alignment.start_again()
         self._keeper.save()
@@ -203,7 +203,7 @@ class Aggregator(Producer):
     def _hear_grid(self, message: Message) -> None:
         self._inbox.append((names_in(message.topic)[0], message.payload[: grid.MAX_BYTES + 1], time.monotonic()))
 
-    def _survey(self) -> dict[str, State]:
+    def _survey(self) -> dict[str, ApplianceState]:
         """Each appliance's state, and from those which shapes are unwatched."""
         places = self._site.places
         states = {name: member.state(self._site, self._now) for name, member in self._members.items()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.fusion.field import Weights
 from doorsill.fusion.placement import Placement
 from doorsill.fusion.site import Plan

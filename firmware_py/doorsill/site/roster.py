@@ -18,10 +18,9 @@ SILENT_S = 3.0
 REFUSAL_SHOWN_S = 10.0
 LATE_SHARE = 0.3  # of recent grids; more late ones than this are a fault of the network
 RECENT_GRIDS = 50
-MAX_NAME = 64
 
-State = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
-Label = Callable[[str], str]  # what a sentence calls an appliance, by its id
+ApplianceState = Literal["ok", "degraded", "silent", "aligning", "no overlap", "door"]
+Naming = Callable[[str], str]  # what a sentence calls an appliance, by its id
 
 PROBLEMS = {
     "silent": "No grids come from {}; check power, network and camera.",
@@ -49,7 +48,7 @@ class AlignedPlace(Struct, frozen=True):
 class SiteDetails(Struct, frozen=True):
     """An aggregator's further fields of `health`."""
 
-    appliances: Mapping[str, State]
+    appliances: Mapping[str, ApplianceState]
     silent: tuple[str, ...]
     aligned: Mapping[str, AlignedPlace]
     unwatched: Unwatched
@@ -57,7 +56,7 @@ class SiteDetails(Struct, frozen=True):
 
 class ApplianceView(Struct, frozen=True):
     id: str
-    state: State
+    state: ApplianceState
     position: Point | None = None
     heading_deg: float | None = None
     aligned: bool = False  # placed from people walking, not by the file
@@ -92,7 +91,7 @@ class Member:
             self.heard_at = now
         self.late_share += ((0 if in_time else 1) - self.late_share) / RECENT_GRIDS
 
-    def state(self, site: Site, now: float) -> State:
+    def state(self, site: Site, now: float) -> ApplianceState:
         if not self.latest or now - self.heard_at > SILENT_S:
             return "silent"
         if self.name not in site.places.counting:
@@ -101,7 +100,7 @@ class Member:
 
 
 def problems_of(
-    members: Iterable[Member], states: dict[str, State], places: Places, now: float, label: Label
+    members: Iterable[Member], states: dict[str, ApplianceState], places: Places, now: float, label: Naming
 ) -> list[str]:
     """A sentence for each kind of trouble, naming those who have it."""
     sentences: dict[str, list[str]] = {}
@@ -120,7 +119,7 @@ def problems_of(
     return [sentence.format(", ".join(map(label, names))) for sentence, names in sentences.items()]
 
 
-def missed_pins_of(places: Places, label: Label = repr) -> list[str]:
+def missed_pins_of(places: Places, label: Naming = repr) -> list[str]:
     sentences = []
     for name, holder in places.missed_pins().items():
         if holder:

@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping
 import msgspec
 from msgspec import Struct
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
 from doorsill.fusion.placement import as_corners, as_points
-from doorsill.fusion.places import Places, Saved
+from doorsill.fusion.places import Places, SavedPlaces
 from doorsill.fusion.renumbering import Renumbering
 from doorsill.fusion.site import Plan
 from doorsill.migrations.places import readable_by_0_2, upgraded_places
@@ -37,7 +37,7 @@ class _Carrying(Struct, frozen=True):
     shapes: list[Polygon]  # those that it moves, in their new coordinates
 
 
-class _Stored(Saved, frozen=True):
+class _Stored(SavedPlaces, frozen=True):
     version: int = VERSION
     shapes: tuple[Polygon, ...] = ()  # as the site file last had them
     typed_shapes: tuple[Polygon, ...] = ()  # those that came with the last new place, and so are in its coordinates

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from doorsill.fusion.placement import Points, as_points, covers
+from doorsill.fusion.placement import as_points, covers
 from doorsill.fusion.places import Places
 from doorsill.shapes import Line, Zone
+from doorsill.vision.arrays import Points
 from doorsill.vision.camera import LONGEST_RANGE_M
 from doorsill.vision.sight import is_ignored
 
@@ -25,7 +26,7 @@ def _spots_of(shape: Line | Zone) -> Points:
     return as_points([*shape.points, *((x, y) for x in xs for y in ys if shape.contains(x, y))])
 
 
-class Watch:
+class ShapeWatch:
     """Over some lines, or some zones."""
 
     def __init__(self, shapes: Sequence[Line | Zone], ignored: Sequence[Zone]) -> None:

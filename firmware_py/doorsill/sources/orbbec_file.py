@@ -68,7 +68,7 @@ class OrbbecFile(Source):
                     stream.stop()
                     stream = None
                     pace_fps = max(pace_fps * SLOW_DOWN, SLOWEST_FPS)
-                taken = taken + len(batch)
+                taken += len(batch)
                 tries = 0 if batch else tries + 1
                 if tries == MOST_TRIES:
                     raise damaged(self._path, f"frame {taken} does not play")

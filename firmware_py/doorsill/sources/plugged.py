@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doorsill.errors import DoorsillError
+from doorsill.files import read_or_empty
 from doorsill.uris import split_uri
 
 USB_DEVICES = Path("/sys/bus/usb/devices")
@@ -98,7 +99,4 @@ def _usb_devices() -> list[_UsbDevice]:
 
 
 def _read(attribute: Path) -> str:
-    try:
-        return " ".join(attribute.read_text(errors="replace").split())
-    except OSError:  # it has no such attribute, or has just been unplugged
-        return ""
+    return " ".join(read_or_empty(attribute).decode(errors="replace").split())

@@ -19,11 +19,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tomlkit.exceptions import TOMLKitError
 
-from doorsill.config import MAX_FILE_BYTES, Config, Role
 from doorsill.config.changes import as_written
-from doorsill.config.schema import convert
+from doorsill.config.file import MAX_FILE_BYTES
+from doorsill.config.schema import Config, Role, convert
 from doorsill.errors import DoorsillError
-from doorsill.ledger.books import State
+from doorsill.ledger.books import LedgerState
 from doorsill.ledger.database import FILE_NAME, TABLES, check_whole, checked_rows, open_file, refuse_newer
 from doorsill.ledger.recovery import bring_up_to_date, reading
 from doorsill.migrations.ledger import drop_old_tables
@@ -60,7 +60,7 @@ class WholeBackup:
     config: Config
     files: Mapping[str, bytes]
     ledger_path: Path
-    state: State
+    state: LedgerState
     further_doors: Mapping[str, "WholeBackup"]  # of its board, by their keys
 
 
@@ -201,7 +201,7 @@ def _read_device(archive: zipfile.ZipFile, prefix: str, folders: Sequence[str], 
     return WholeBackup(header.role, header.passwords, config, files, ledger_path, _checked(ledger_path), further)
 
 
-def _checked(path: Path) -> State:
+def _checked(path: Path) -> LedgerState:
     """A fault that showed only while it was merged would be taken for damage to the device's own ledger."""
     with contextlib.closing(open_file(path, "rwc")) as ledger:
         refuse_newer(ledger, path)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from doorsill.files import decode_or_none, read_or_empty
+
 MONITORS = Path("/sys/class/hwmon")
 UPDATE_OUTCOME = Path("/run/doorsill-update.json")  # the image writes it
 # The kernel's alarm lasts two seconds. A longer warning is more likely to be seen, but outlasts the repair.
@@ -47,7 +49,4 @@ def is_voltage_low() -> bool | None:
 
 
 def update_outcome() -> UpdateOutcome:
-    try:
-        return msgspec.json.decode(UPDATE_OUTCOME.read_bytes(), type=UpdateOutcome)
-    except (OSError, msgspec.DecodeError):
-        return UpdateOutcome()
+    return decode_or_none(read_or_empty(UPDATE_OUTCOME), UpdateOutcome) or UpdateOutcome()

@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from doorsill.config import Config
 from doorsill.config.changes import Conflict
 from doorsill.config.editable import refuse_bad_areas, with_edits
 from doorsill.config.labels import key_named
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
-from doorsill.ledger.collected import Source
+from doorsill.ledger.collected import StoredDevice
 from doorsill.ledger.heat import HeatMap
 from doorsill.ledger.history import OWN_SPACE, of_all_lines, of_line, reading_history
-from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.merging import start_from_zero
 from doorsill.ledger.tally import Totals, totals_of
 from doorsill.station.backup import Backup
@@ -75,8 +74,8 @@ class Commands:
     def look_for_devices(self) -> None:
         self.call(self._station.remote.look_for_devices)
 
-    def sources(self) -> list[Source]:
-        return self.call(self._station.sources)
+    def stored_devices(self) -> list[StoredDevice]:
+        return self.call(self._station.stored_devices)
 
     def dismiss(self, device_id: str) -> None:
         self.order(f"dismiss {device_id!r:.70}", lambda: self._station.remote.devices.dismiss(device_id))
@@ -202,7 +201,7 @@ class Commands:
         """By the line's key, and under "" each person once."""
         config = self._station.settings.config
         ledger = self._station.ledger
-        calendar = Calendar(config.tzinfo, config.day_start)
+        calendar = config.calendar
         start_unix = calendar.period_start(time.time(), "day")
         if self._today[0] != (key := (start_unix, ledger.commits)):
             subjects = {line.key: of_line(line.key) for line in config.line} | {"": of_all_lines()}

@@ -9,13 +9,13 @@ from msgspec import Struct
 
 QUIET_START_S = 10.0
 
-State = Literal["ok", "warning", "starting", "paused", "down"]
+HealthState = Literal["ok", "warning", "starting", "paused", "down"]
 
 log = logging.getLogger(__name__)
 
 
 class Health(Struct, frozen=True):
-    state: State
+    state: HealthState
     counting: bool
     problems: tuple[str, ...]
     broker: bool
@@ -36,7 +36,7 @@ class Health(Struct, frozen=True):
         return fields | (msgspec.structs.asdict(self.details) if self.details else {}) | self.board
 
 
-def state_of(*, is_counting: bool, is_paused: bool, is_blind: bool, has_problems: bool) -> State:
+def state_of(*, is_counting: bool, is_paused: bool, is_blind: bool, has_problems: bool) -> HealthState:
     if is_paused:
         return "paused"
     if is_counting:

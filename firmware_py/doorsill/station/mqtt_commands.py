@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from doorsill.config import Config
+from doorsill.config.schema import MAX_NAME, Config
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.topics import any_command
@@ -15,7 +15,6 @@ from doorsill.station.station import Station
 
 T = TypeVar("T")
 
-MAX_NAME = 64
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ class _Pause(Struct):
     seconds: float
 
 
-class RemoteCommands:
+class MqttCommands:
     def __init__(self, station: Station) -> None:
         self._commands = Commands(station, "MQTT")
         self._subscriptions = station.link.subscriptions

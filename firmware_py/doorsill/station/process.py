@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from doorsill.errors import DoorsillError
-from doorsill.files import write_atomically
+from doorsill.files import try_lock, write_atomically
 
 SCRATCH_PREFIX = "scratch-"
 
@@ -27,10 +27,8 @@ def claim(state_dir: Path) -> Iterator[None]:
     except OSError as error:
         raise DoorsillError(f"{state_dir}: {error.strerror}; set state_dir to a folder that can be written") from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DoorsillError(f"{state_dir} is in use by another doorsill; stop it, or set state_dir") from None
+        if not try_lock(lock):
+            raise DoorsillError(f"{state_dir} is in use by another doorsill; stop it, or set state_dir")
         for left_by_a_kill in state_dir.glob(f"{SCRATCH_PREFIX}*"):
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         yield
@@ -38,10 +36,7 @@ def claim(state_dir: Path) -> Iterator[None]:
 
 def is_claimed(state_dir: Path) -> bool:
     with contextlib.suppress(FileNotFoundError), (state_dir / "lock").open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+        return not try_lock(lock, fcntl.LOCK_SH)
     return False
 
 

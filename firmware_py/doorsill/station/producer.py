@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
 from doorsill.station.health import Health
 from doorsill.station.walk_tests import Clip

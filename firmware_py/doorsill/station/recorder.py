@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 
-from doorsill.config import MAX_SHAPES, Config, LineConfig
+from doorsill.config.schema import MAX_SHAPES, Config, LineConfig
 from doorsill.ledger.days import Series, line_series
 from doorsill.ledger.heat import Cells, Heat
 from doorsill.ledger.ledger import Ledger

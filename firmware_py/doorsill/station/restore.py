@@ -10,12 +10,11 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from doorsill.config import Config, MqttConfig, WebConfig
 from doorsill.config.editable import with_edits
 from doorsill.config.labels import with_keys
-from doorsill.config.schema import PushConfig
+from doorsill.config.schema import Config, MqttConfig, PushConfig, WebConfig
 from doorsill.errors import DoorsillError
-from doorsill.files import write_private
+from doorsill.files import read_or_empty, write_private
 from doorsill.ledger import restoring
 from doorsill.ledger.database import open_file
 from doorsill.ledger.ledger import Ledger
@@ -50,7 +49,7 @@ def restore(station: Station, backup: Backup, options: RestoreOptions, names_fil
     is_new_card = options.shared or call(partial(restoring.is_new_card, station.ledger, backup.state))
     secrets = {name: backup.files[name] for name in PAGE_SECRETS if name in backup.files}
     if not options.access and (options.shared or not is_new_card or Path(current.state_dir, PAGE_PASSWORD).exists()):
-        if any(content != _content(Path(current.state_dir, name)) for name, content in secrets.items()):
+        if any(content != read_or_empty(Path(current.state_dir, name)) for name, content in secrets.items()):
             remarks.append(ACCESS_STAYS)
         secrets = {}
     wanted = _settings_for(backup, current, options, PAGE_PASSWORD in secrets, names_files, remarks)
@@ -115,10 +114,6 @@ def _change_settings(station: Station, current: Config, wanted: Config) -> None:
 def _check_disk(ledger: Ledger) -> None:
     if ledger.failure:
         raise DoorsillError(f"{ledger.path} cannot be written ({ledger.failure}); check the disk, and restore again")
-
-
-def _content(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
 
 
 def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Config:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from doorsill.config import Check, Config, Role, edit, load
 from doorsill.config.changes import Conflict, differences, merged
 from doorsill.config.editable import revision_of
+from doorsill.config.file import Check, edit, load
 from doorsill.config.labels import Labels, labels_after, with_keys
 from doorsill.config.opposed_lines import opposed_lines
+from doorsill.config.schema import Config, Role
 from doorsill.errors import DoorsillError, sentence
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import tls_context

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from doorsill.config import Config, Role
+from doorsill.config.schema import Config, Role
 from doorsill.results import Person, ZoneCount
 from doorsill.station.health import Health
 from doorsill.station.spaces.space import SpaceState

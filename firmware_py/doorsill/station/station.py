@@ -4,28 +4,29 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 import doorsill
-from doorsill.config import Check, Config, Role, load
+from doorsill.config.file import Check, load
 from doorsill.config.labels import Label
+from doorsill.config.schema import Config, Role
 from doorsill.errors import DoorsillError
 from doorsill.ledger import merging
 from doorsill.ledger.books import all_merged
-from doorsill.ledger.collected import Source
+from doorsill.ledger.collected import StoredDevice
 from doorsill.ledger.ledger import Ledger
-from doorsill.ledger.local_time import Calendar, system_zone_name
+from doorsill.local_time import system_zone_name
 from doorsill.mqtt.announcements import Announcements
 from doorsill.mqtt.link import Link
-from doorsill.mqtt.payloads import MAX_LINES, About
+from doorsill.mqtt.payloads import MAX_LINES, RowLabels
 from doorsill.mqtt.publisher import Publisher
 from doorsill.station import board_health
 from doorsill.station.alerts.alerts import Alerts
 from doorsill.station.health import Health, ProblemLog, state_of
-from doorsill.station.loop import Loop
+from doorsill.station.loop import Loop, Part
 from doorsill.station.process import claim, default_id, notify_systemd, stored_id
 from doorsill.station.producer import Producer
 from doorsill.station.push.pushes import Pushes
@@ -70,7 +71,7 @@ class Station:
             self.loop.wake,
             alerts=lambda: self.alerts.active,
             spaces=lambda: self.recorder.spaces.states(),
-            sources=lambda: self.sources(with_others=self.settings.config.collect),
+            stored_devices=lambda: self.stored_devices(with_others=self.settings.config.collect),
         )
         self._problem_log = ProblemLog()
         self.use_id(config.id)
@@ -173,37 +174,41 @@ class Station:
 
     def deliver_pending(self) -> None:
         """Wait until the broker has everything, or has taken nothing for a while."""
-        backlog = self.ledger.undelivered_count
-        progress_at = time.monotonic()
-        if self.producer.failure and not backlog:
+        if self.producer.failure and not self.ledger.undelivered_count:
             return
-        while self.settings.config.mqtt.url and not (self._is_stopping or self.link.is_settled):
-            if self.ledger.undelivered_count != backlog:
-                backlog = self.ledger.undelivered_count
-                progress_at = time.monotonic()
-            elif time.monotonic() - progress_at > PATIENCE_S:
-                log.warning("%d crossings are not delivered; they are sent at the next start.", backlog)
-                return
-            self.loop.step((self.link, self))
+        if not self._wait(
+            (self.link, self),
+            until=lambda: self.link.is_settled or not self.settings.config.mqtt.url,
+            progress=lambda: self.ledger.undelivered_count,
+        ):
+            log.warning(
+                "%d crossings are not delivered; they are sent at the next start.", self.ledger.undelivered_count
+            )
 
     def _push_pending(self) -> None:
-        """The same for the receivers of pushes, once a recording has ended."""
+        """Once a recording has ended, wait until the receivers of pushes have everything too."""
         self.recorder.save_all()
         self.pushes.hurry()
-        taken_count = self.pushes.taken_count
-        progress_at = time.monotonic()
-        while not (self._is_stopping or self.pushes.is_settled or time.monotonic() - progress_at > PATIENCE_S):
-            self.loop.step((self.link, self, self.pushes))
-            if self.pushes.taken_count != taken_count:
-                taken_count = self.pushes.taken_count
-                progress_at = time.monotonic()
+        self._wait((self.link, self, self.pushes), lambda: self.pushes.is_settled, lambda: self.pushes.taken_count)
 
-    def sources(self, with_others: bool = True) -> list[Source]:
+    def _wait(self, parts: Sequence[Part], until: Callable[[], bool], progress: Callable[[], int]) -> bool:
+        """Run these parts of the loop. Returns False if it gave up, since `progress` had stood still."""
+        give_up_at = time.monotonic() + PATIENCE_S
+        while not (self._is_stopping or until()):
+            if time.monotonic() > give_up_at:
+                return False
+            before = progress()
+            self.loop.step(parts)
+            if progress() != before:
+                give_up_at = time.monotonic() + PATIENCE_S
+        return True
+
+    def stored_devices(self, with_others: bool = True) -> list[StoredDevice]:
         """The devices whose history is here, with this one first."""
         config = self.settings.config
         labels = self.ledger.state.books.labels
-        own = Source(config.id, config.name or config.id, Calendar(config.tzinfo, config.day_start), labels.line, "")
-        return [own, *self.remote.devices.sources()] if with_others else [own]
+        own = StoredDevice(config.id, config.shown_name, config.calendar, labels.line, "")
+        return [own, *self.remote.devices.stored_devices()] if with_others else [own]
 
     def health(self) -> Health:
         config = self.settings.config
@@ -217,7 +222,7 @@ class Station:
             problems.append(NO_LINE)
         is_paused = recorder.pause.left_s > 0 and not self._is_stopping
         is_counting = is_partly_counting = recorder.is_watching
-        others = [Door(span.device, span.keys[-1] if span.keys else "") for span in recorder.spaces.remote_spans()]
+        others = [Door(span.device, span.key) for span in recorder.spaces.remote_spans()]
         has_no_camera = self.settings.role == "site" and all(appliance.doors for appliance in config.appliance)
         if has_no_camera and (others or config.collect):
             is_counting = (
@@ -290,11 +295,11 @@ class Station:
         self.producer.note_health(health)
 
 
-def _about(config: Config, ledger: Ledger) -> About:
+def _about(config: Config, ledger: Ledger) -> RowLabels:
     labels = {key: it for key, it in ledger.state.books.labels.line.items() if it.state != "elsewhere"}
     lines = {
         key: Label(it.name, it.state, formerly=it.formerly, merged=it.merged)
         for key, it in [*labels.items()][-MAX_LINES:]
     }
     roles: dict[str, str] = {line.key: line.role for line in config.line if line.role != "visitors"}
-    return About(config.timezone or system_zone_name(), config.day_starts_at, lines, roles)
+    return RowLabels(config.timezone or system_zone_name(), config.day_starts_at, lines, roles)

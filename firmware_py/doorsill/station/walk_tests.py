@@ -1,6 +1,5 @@
 """Walk tests: a person's taps beside one line's counts, both timed by the device, and kept in the ledger."""
 
-import contextlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Annotated
@@ -10,9 +9,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 import doorsill
-from doorsill.config import AreaConfig, Config, LineConfig
+from doorsill.config.schema import AreaConfig, Config, LineConfig
 from doorsill.counting.scoring import WINDOW_S, Score, TimedPass, score
 from doorsill.errors import DoorsillError
+from doorsill.files import decode_or_none
 from doorsill.ledger.ledger import Ledger
 from doorsill.results import Direction
 from doorsill.vision.camera import Pose
@@ -105,7 +105,7 @@ class WalkTests:
             self._store(replace(before, is_open=False, clip=before.clip and replace(before.clip, is_open=False)))
         newest = self._ledger.query("SELECT coalesce(max(id), 0) FROM walk_tests", [], tuple[int])
         test_id = max(round(time.time() * 1000), newest[0][0] + 1 if newest else 0)  # the clock may have gone back
-        place = config.name or config.id
+        place = config.shown_name
         self._zero_at = time.monotonic()
         test = WalkTest(
             test_id, place, config.id, doorsill.__version__, config.timezone, _plain(line), config.ignore, clip
@@ -163,8 +163,8 @@ class WalkTests:
         if 0 <= test_id <= MAX_ID:
             query = "SELECT CAST(test AS BLOB) FROM walk_tests WHERE id = ?"
             for (stored,) in self._ledger.query(query, [test_id], tuple[bytes]):
-                with contextlib.suppress(msgspec.DecodeError, UnicodeError):
-                    return msgspec.json.decode(stored, type=WalkTest)
+                if test := decode_or_none(stored, WalkTest):
+                    return test
         raise DoorsillError("this device has no such walk test, so the taps that were waiting cannot be used")
 
     def _store(self, test: WalkTest) -> None:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Depth = NDArray[np.uint16]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Points = NDArray[np.complex128]  # on the floor, as x + iy
 
 
 def percentiles(values: Floats, *percents: float) -> Floats:

@@ -1,6 +1,6 @@
 """A depth camera's optics, and how it hangs over the floor.
 
-The supervisor only passes these on, and saves 8 MB by not loading numpy, so each method that needs that imports it.
+Reading the settings needs the limits here, and should not wait for numpy, so the methods import that themselves.
 """
 
 from __future__ import annotations

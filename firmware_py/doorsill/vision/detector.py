@@ -92,8 +92,7 @@ class Detector:
         self._native.sample(depth if flags.c_contiguous and flags.aligned else depth.copy())
         t = float(t)
         floor = self._floor
-        step_s = t - self._last_t
-        self._elapsed_s = 0.0 if step_s < 0 else step_s if step_s < _LONGEST_STEP_S else _LONGEST_STEP_S
+        self._elapsed_s = min(max(t - self._last_t, 0.0), _LONGEST_STEP_S)
         self._last_t = t
         self._unchecked_s += self._elapsed_s
         if self._unchecked_s >= self._check_after_s:
@@ -126,9 +125,9 @@ class Detector:
             self._native.movers.count = 0
         return self._native.movers
 
-    def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
-        """Who has been followed for some way. That may end the condition `uncertain` or `degraded`."""
-        self._floor.note_walkers(ids, is_one_plain)
+    def note_walkers(self, ids: Iterable[int]) -> None:
+        """These people have been followed for some way, which may end the condition `degraded`."""
+        self._floor.note_walkers(ids)
 
     def learn(self, people: NativeList) -> None:
         """The second half: update the background from that frame, but not beneath these tops."""

@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from doorsill.errors import DoorsillError
 from doorsill.shapes import Line, Point
+from doorsill.vision.arrays import Points
 from doorsill.vision.sight import Sight
-
-Points = NDArray[np.complex128]
 
 MIN_PASSES, ENOUGH_TO_DOUBT = 3, 10
 CLEARANCE_M = 0.35  # a path must reach this far on both sides for a line to be sure of it

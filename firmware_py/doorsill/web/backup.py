@@ -44,7 +44,7 @@ def routes(commands: Commands, role_page: RolePage) -> Routes:
             file = tempfile.TemporaryFile(dir=state_dir)  # noqa: SIM115 (it is closed once it is sent)
             write_backup(file, config, commands.role, role_page.further_doors(), passwords, scratch)
         log.info("The page took a backup, %s passwords", "with" if passwords else "without")
-        name = f"doorsill-backup-{config.id}-{datetime.now(config.tzinfo):%Y-%m-%d}.zip"
+        name = f"doorsill-backup-{config.id}-{datetime.now(config.calendar.zone):%Y-%m-%d}.zip"
         return download(name, "application/zip", _chunks(file))
 
     def restore(request: Request) -> Response:

@@ -12,8 +12,8 @@ from msgspec import Meta
 from doorsill.appliance.clips import KEPT_CLIPS
 from doorsill.appliance.saved_clip import SavedClip
 from doorsill.appliance.supervisor import Supervisor
-from doorsill.config import MAX_SHAPES, AreaConfig, Config, LineConfig
 from doorsill.config.changes import as_written
+from doorsill.config.schema import MAX_SHAPES, AreaConfig, Config, LineConfig
 from doorsill.counting.scoring import TimedPass, score
 from doorsill.station.commands import Commands
 from doorsill.station.walk_tests import Clip, WalkTest

@@ -31,21 +31,23 @@ def routes(commands: Commands) -> Routes:
     def visits(request: Request) -> Response:
         query = request.parameters(_Days)
         check_days([query.first, query.last])
-        sources = [source for source in commands.sources() if source.lines and not source.is_dismissed]
+        devices = [device for device in commands.stored_devices() if device.lines and not device.is_dismissed]
         commands.save()
         with reading_history(commands.ledger_path) as history:
-            return json_response({it.id: compare(history, it, query.first, query.last) for it in sources})
+            return json_response({it.id: compare(history, it, query.first, query.last) for it in devices})
 
     def csv(request: Request) -> Response:
         query = request.parameters(_DevicesQuery)
-        sources = [source for source in commands.sources() if source.lines and query.device in ("", source.id)]
-        if query.device and not sources:
+        devices = [device for device in commands.stored_devices() if device.lines and query.device in ("", device.id)]
+        if query.device and not devices:
             raise Refusal(HTTPStatus.NOT_FOUND, f"No history of a device with the id {query.device[:64]!r} is here")
-        if query.line and not any(query.line in source.line_names.values() for source in sources):
+        if query.line and not any(query.line in device.line_names.values() for device in devices):
             raise Refusal(HTTPStatus.NOT_FOUND, f"There is no line {query.line[:64]!r}")
-        wishes = [(source, query.wish_in(source.calendar)) for source in sources]
+        selections = [(device, query.selection_in(device.calendar)) for device in devices]
         commands.save()
-        chunks = devices_csv(commands.ledger_path, wishes, query.wish(commands.config()), query.line, query.together)
+        chunks = devices_csv(
+            commands.ledger_path, selections, query.selection(commands.config()), query.line, query.together
+        )
         return csv_download("devices", query.device, query, chunks)
 
     return {

@@ -9,17 +9,17 @@ from msgspec import Struct
 
 from doorsill.appliance.status import read_status
 from doorsill.appliance.supervisor import Supervisor
-from doorsill.board.backup import further_settings, part_for, restore_further_door
+from doorsill.board.backup import further_settings, restore_board
 from doorsill.board.board import MAX_DOORS, REMOVED_FILE, Board, key_of, port_of
 from doorsill.board.door_process import DoorProcess
 from doorsill.board.further_doors import FurtherDoors
 from doorsill.board.reservations import DOOR_FILE, reserved_by
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
 from doorsill.sources.plugged import plugged_in
-from doorsill.station.backup import Backup, WholeBackup
+from doorsill.station.backup import Backup
 from doorsill.station.commands import Commands
-from doorsill.station.health import State
+from doorsill.station.health import HealthState
 from doorsill.station.restore import RestoreOptions
 from doorsill.web.assets import asset
 from doorsill.web.camera import CameraPage
@@ -34,7 +34,7 @@ class _Door(Struct):
     name: str
     id: str = ""
     camera: str = ""
-    state: State = "down"
+    state: HealthState = "down"
     problems: tuple[str, ...] = ()
     port: int = 0  # of a further door's page, while that answers
 
@@ -63,13 +63,7 @@ class DoorPage(CameraPage):
         return further_settings(self._doors.board.first) if self._doors else {}
 
     def restore(self, commands: Commands, backup: Backup, options: RestoreOptions) -> list[str]:
-        backup = part_for(backup, commands.config(), options)
-        remarks = commands.restore(backup, options)
-        if self._doors and isinstance(backup, WholeBackup) and not options.shared:
-            for key, door in backup.further_doors.items():
-                with self._doors.stopped(key):
-                    remarks += restore_further_door(self._doors.board, key, door, options, names_files=False)
-        return remarks
+        return restore_board(commands, self._doors, backup, options, names_files=False)
 
 
 def _first_door_routes(doors: FurtherDoors) -> Routes:
@@ -108,7 +102,7 @@ def _further_door_routes(first_port: int) -> Routes:
 
 
 def _described(key: str, config: Config) -> _Door:
-    return _Door(key, config.name or config.id, config.id, config.source.uri or reserved_by(Path(config.state_dir)))
+    return _Door(key, config.shown_name, config.id, config.source.uri or reserved_by(Path(config.state_dir)))
 
 
 def _with_status(door: _Door, config: Config) -> _Door:

@@ -8,13 +8,13 @@ from itertools import chain, islice
 
 from msgspec import Struct, field
 
-from doorsill.config import Config
 from doorsill.config.labels import distinct_names
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
 from doorsill.ledger.crossings import newest_crossings
-from doorsill.ledger.csv_files import SEPARATORS, Form, Wish, counts_csv
+from doorsill.ledger.csv_files import SEPARATORS, CsvStyle, Selection, counts_csv
 from doorsill.ledger.history import History, Period, Subject, of_all_lines, of_space, reading_history
-from doorsill.ledger.local_time import Calendar, Step
+from doorsill.local_time import Calendar, Interval
 from doorsill.station.commands import Commands
 from doorsill.web.messages import Refusal, Request, Response, Routes, download, json_response
 
@@ -28,27 +28,27 @@ class Query(Struct, forbid_unknown_fields=True):
 
     first: date | None = field(default=None, name="from")
     last: date | None = field(default=None, name="to")
-    by: Step = "hour"
+    by: Interval = "hour"
     fill: bool = False
 
-    def wish(self, config: Config) -> Wish:
-        return self.wish_in(Calendar(config.tzinfo, config.day_start))
+    def selection(self, config: Config) -> Selection:
+        return self.selection_in(config.calendar)
 
-    def wish_in(self, calendar: Calendar) -> Wish:
+    def selection_in(self, calendar: Calendar) -> Selection:
         check_days([day for day in (self.first, self.last) if day])
         start_unix = calendar.start_of(self.first) if self.first else None
         end_unix = calendar.start_of(self.last + timedelta(1)) if self.last else None
-        return Wish(start_unix, end_unix, self.by, calendar, fill=self.fill)
+        return Selection(start_unix, end_unix, self.by, calendar, fill=self.fill)
 
 
 class CsvQuery(Query):
     spreadsheet: bool = False
     separator: str = "comma"
 
-    def wish_in(self, calendar: Calendar) -> Wish:
+    def selection_in(self, calendar: Calendar) -> Selection:
         if self.separator not in SEPARATORS:
             raise DoorsillError(f"the separator must be one of {', '.join(SEPARATORS)}")
-        return super().wish_in(calendar)._replace(form=Form(self.spreadsheet, self.separator))
+        return super().selection_in(calendar)._replace(style=CsvStyle(self.spreadsheet, self.separator))
 
 
 class CountsQuery(CsvQuery):
@@ -123,10 +123,10 @@ def routes(commands: Commands) -> Routes:
         subject = of_space(space_key(commands, query.space)) if query.space else of_all_lines()
         commands.save()
         with reading_history(commands.ledger_path) as history:
-            periods = query.wish(config).periods(
+            periods = query.selection(config).periods(
                 history, {"": _line(history, config, query.line) if query.line else subject}
             )
-            bars = [_bar(period, config.tzinfo, time.time()) for period in islice(periods, MAX_BARS + 1)]
+            bars = [_bar(period, config.calendar.zone, time.time()) for period in islice(periods, MAX_BARS + 1)]
             lines = sorted(history.lines(config))
         if len(bars) > MAX_BARS:
             raise DoorsillError(f"that is more than {MAX_BARS} {query.by}s; ask for a shorter time")
@@ -139,11 +139,11 @@ def routes(commands: Commands) -> Routes:
         if query.line:
             with reading_history(commands.ledger_path) as history:
                 _line(history, config, query.line)
-        chunks = counts_csv(commands.ledger_path, query.wish(config), config, query.line, query.together)
+        chunks = counts_csv(commands.ledger_path, query.selection(config), config, query.line, query.together)
         return csv_download("counts", query.line or "all lines" * query.together, query, chunks)
 
     def crossings(_: Request) -> Response:
-        zone = commands.config().tzinfo
+        zone = commands.config().calendar.zone
         with reading_history(commands.ledger_path) as history:
             names = distinct_names(history.labels.line)
             newest = newest_crossings(history.database, RECENT_CROSSINGS)

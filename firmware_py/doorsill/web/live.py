@@ -5,7 +5,6 @@ import time
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from doorsill.ledger.local_time import Calendar
 from doorsill.station.commands import Commands
 from doorsill.station.walk_tests import WalkTest
 from doorsill.web.health import describe_health
@@ -45,9 +44,9 @@ def _state(commands: Commands, role_page: RolePage) -> Response:
     ]
     return json_response(
         {
-            "name": now.config.name or now.config.id,
+            "name": now.config.shown_name,
             "revision": now.revision,
-            "today": Calendar(now.config.tzinfo, now.config.day_start).day_of(time.time()),
+            "today": now.config.calendar.day_of(time.time()),
             "passed_today": now.today,
             "health": describe_health(now, own.facts),
             "occupancy": now.occupancy.shown_count,

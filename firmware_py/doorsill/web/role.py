@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.results import ALL_WATCHED, Unwatched
 from doorsill.station.backup import Backup
 from doorsill.station.commands import Commands

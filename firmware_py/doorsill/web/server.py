@@ -10,10 +10,10 @@ from doorsill.station.commands import Commands
 from doorsill.web import (
     assets,
     backup,
-    coverage,
     devices,
     history,
     ingress,
+    line_advice,
     live,
     public,
     settings,
@@ -71,7 +71,7 @@ def serve(commands: Commands, role_page: RolePage) -> Page:
         return Response(b"Use https://\n", status=HTTPStatus.TEMPORARY_REDIRECT, headers=location)
 
     viewers = Viewers()
-    routes = assets.routes() | update.routes() | coverage.routes(role_page) | backup.routes(commands, role_page)
+    routes = assets.routes() | update.routes() | line_advice.routes(role_page) | backup.routes(commands, role_page)
     routes |= live.routes(commands, role_page, viewers) | role_page.routes(viewers)
     for part in (settings, history, spaces, devices, walk_tests):
         routes |= part.routes(commands)

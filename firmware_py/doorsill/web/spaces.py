@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from doorsill.ledger.csv_files import spaces_csv
-from doorsill.ledger.local_time import Calendar
 from doorsill.ledger.report import ReportSpan, report
 from doorsill.station.commands import Commands
 from doorsill.web.assets import FOLDER
@@ -46,14 +45,14 @@ def routes(commands: Commands) -> Routes:
         config = commands.config()
         only = space_key(commands, query.space) if query.space else None
         commands.save()
-        chunks = spaces_csv(commands.ledger_path, query.wish(config), config, config.id, only)
+        chunks = spaces_csv(commands.ledger_path, query.selection(config), config, config.id, only)
         return csv_download("spaces", query.space, query, chunks)
 
     def make_report(request: Request) -> Response:
         query = request.parameters(_ReportQuery)
         config = commands.config()
         key = space_key(commands, query.space)
-        calendar = Calendar(config.tzinfo, config.day_start)
+        calendar = config.calendar
         settings = next((space for space in config.space if space.key == key), config.occupancy)
         name = getattr(settings, "name", "")
         day = query.day or calendar.day_of(time.time())
@@ -62,7 +61,7 @@ def routes(commands: Commands) -> Routes:
         made = report(commands.ledger_path, key, query.span, day, time.time(), calendar, settings.opening_hours)
         about = {
             "space": name or config.id,
-            "name": name or config.name or config.id,
+            "name": name or config.shown_name,
             "day": day,
             "today": calendar.day_of(time.time()),
         }
@@ -73,7 +72,7 @@ def routes(commands: Commands) -> Routes:
         key = space_key(commands, request.query.get("space", ""), is_address=True)
         state = next(state for state in commands.spaces() if state.key == key)
         fields = {
-            "title": state.name if key else config.name or config.id,
+            "title": state.name if key else config.shown_name,
             "state": msgspec.json.encode(state.described()).decode(),
         }
         page = Template((FOLDER / "sign.html").read_text("utf-8"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import doorsill
 from doorsill.errors import DoorsillError
+from doorsill.files import read_or_empty
 from doorsill.station.board_health import update_outcome
 from doorsill.web.messages import Refusal, Request, Response, Routes, json_response
 
@@ -23,10 +24,7 @@ class _Inbox:
         self._receiving = threading.Lock()
 
     def describe(self, _: Request) -> Response:
-        try:
-            message = self._status.read_text().strip()
-        except FileNotFoundError:
-            message = ""
+        message = read_or_empty(self._status).decode().strip()
         busy = self._receiving.locked() or self._bundle.exists()
         from_web = update_outcome().text
         return json_response({"version": doorsill.__version__, "message": message, "from_web": from_web, "busy": busy})

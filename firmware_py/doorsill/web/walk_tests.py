@@ -1,17 +1,16 @@
 """Running a walk test, and reading those that are kept."""
 
-import contextlib
 from collections.abc import Iterator
 from http import HTTPStatus
 from zoneinfo import ZoneInfo
 
-import msgspec
 from msgspec import Struct
 
-from doorsill.config import LineConfig
+from doorsill.config.schema import LineConfig
 from doorsill.counting.scoring import DIRECTIONS, WINDOW_S, Score
+from doorsill.files import decode_or_none
 from doorsill.ledger import history
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import Calendar
 from doorsill.results import Direction
 from doorsill.station.commands import Commands
 from doorsill.station.walk_tests import LONGEST_TEST_S, Tap, WalkTest
@@ -64,9 +63,8 @@ def find_test(commands: Commands, test_id: int) -> WalkTest:
 
 
 def _kept(commands: Commands, test_id: int | None = None) -> Iterator[WalkTest]:
-    for stored in history.walk_tests(commands.ledger_path, test_id):
-        with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # one that is damaged must not hide the rest
-            yield msgspec.json.decode(stored, type=WalkTest)
+    """One that is damaged is left out, so that it does not hide the rest."""
+    return filter(None, (decode_or_none(it, WalkTest) for it in history.walk_tests(commands.ledger_path, test_id)))
 
 
 def _started(test: WalkTest) -> str:
@@ -140,8 +138,8 @@ def routes(commands: Commands) -> Routes:
         return json_response([tests[test_id] for test_id in sorted(tests, reverse=True)])
 
     def start(request: Request) -> Response:
-        wish = request.json(_Start)
-        return json_response(_shown(commands.start_walk_test(wish.line, wish.with_clip)))
+        asked = request.json(_Start)
+        return json_response(_shown(commands.start_walk_test(asked.line, asked.with_clip)))
 
     def note(request: Request) -> Response:
         news = request.json(_News)

@@ -131,7 +131,7 @@ def request(pi, path, password=None, method="GET", body=None):
 
 
 def configure(pi, changes):
-    edit = f"import pathlib, doorsill.config as c; c.edit(pathlib.Path({SETTINGS!r}), {changes!r})"
+    edit = f"import pathlib, doorsill.config.file as c; c.edit(pathlib.Path({SETTINGS!r}), {changes!r})"
     pi.ssh("runuser -u doorsill -- /opt/doorsill/bin/python", input=edit.encode())
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.ledger.ledger import Ledger
 from doorsill.station.alerts.review import BALANCE, Review
 from doorsill.station.clock import is_synchronised

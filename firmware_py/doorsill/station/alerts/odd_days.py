@@ -7,11 +7,11 @@ import datetime
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from doorsill.ledger.days import IN, OBSERVED_MS, OUT, QUARTER_S
+from doorsill.ledger.days import IN, OBSERVED_MS, OUT, local_quarters
 from doorsill.ledger.history import History, Subject
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import QUARTER_S, Calendar
+from doorsill.vision.arrays import Floats
 
 WELL = ""
 JUDGED_DAYS = 3
@@ -27,8 +27,6 @@ BURST = 3  # crossings above an hour's median. More are left out of a low day, o
 LOW, USUAL_AGAIN = 0.79, 0.87  # shares of the usual. A door that misses half is near 0.6, with its bursts left out.
 HIGH_FOR_DAYS, HIGH_FOR_A_DAY = 1.6, 3.0
 HIGH_NOISE = 10.0  # as NOISE, since a crowd comes together
-
-Floats = NDArray[np.float64]
 
 
 def check_balance(history: History, subject: Subject, today: datetime.date, calendar: Calendar) -> str | None:
@@ -88,7 +86,7 @@ def _hours(history: History, subject: Subject, today: datetime.date, days: int, 
     """The ins, the outs and the milliseconds observed, by day and local hour, up to the start of today."""
     first, beyond = (calendar.start_of(day) // QUARTER_S for day in (today - datetime.timedelta(days), today))
     quarters = history.quarters(subject, first, beyond)
-    places = calendar.local_quarters(first, beyond)
+    places = local_quarters(calendar, first, beyond)
     hours = np.clip((places - places[0]) // 4, 0, days * 24 - 1)
     is_observed = quarters[OBSERVED_MS] > 0
     sums = [np.bincount(hours, quarters[channel] * is_observed, days * 24) for channel in (IN, OUT, OBSERVED_MS)]

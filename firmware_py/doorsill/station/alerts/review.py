@@ -8,10 +8,10 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.ledger.history import OWN_SPACE, History, Subject, of_line, of_space
 from doorsill.ledger.ledger import Ledger
-from doorsill.ledger.local_time import Calendar
+from doorsill.local_time import Calendar
 from doorsill.station.alerts.odd_days import check_balance, check_usual
 
 BALANCE, UNUSUAL = "balance", "unusual"
@@ -37,7 +37,7 @@ class Review:
 
     def tick(self, config: Config) -> dict[str, str]:
         """Returns what is wrong, by the alert's key."""
-        calendar = Calendar(config.tzinfo, config.day_start)
+        calendar = config.calendar
         today = calendar.day_of(time.time())
         occasion = config, today, time.time() // REVIEW_EVERY_S
         if occasion != self._reviewed:

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from doorsill.config.labels import present_key
 from doorsill.ledger import days
-from doorsill.ledger.collected import Source
-from doorsill.ledger.days import DAY_QUARTERS, HEARD, IN, OBSERVED_MS, OUT, QUARTER_S, line_series
+from doorsill.ledger.collected import StoredDevice
+from doorsill.ledger.days import HEARD, IN, OBSERVED_MS, OUT, line_series
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
 
 MOST_ROWS = 600  # about 70 kB, since many servers refuse more than 100
 MOST_DAYS_READ = 200  # for one message, since the loop waits meanwhile
@@ -60,9 +61,9 @@ class SentDays:
             self.note({day: np.where(values == self.get(day), values, -1)})
 
 
-def with_names(cursor: Cursor, source: Source) -> Cursor:
-    names = source.line_names
-    sent = ((present_key(source.lines, key), name) for key, name in cursor.names.items())
+def with_names(cursor: Cursor, device: StoredDevice) -> Cursor:
+    names = device.line_names
+    sent = ((present_key(device.lines, key), name) for key, name in cursor.names.items())
     renamed = {key: name for key, name in sent if names.get(key, name) != name}
     if not renamed:
         return replace(cursor, names=names)
@@ -70,14 +71,14 @@ def with_names(cursor: Cursor, source: Source) -> Cursor:
     return Cursor(0, names, cursor.former_names | former)
 
 
-def next_batch(database: sqlite3.Connection, source: Source, cursor: Cursor, until: int, sent: SentDays) -> Batch:
+def next_batch(database: sqlite3.Connection, device: StoredDevice, cursor: Cursor, until: int, sent: SentDays) -> Batch:
     """Of the changes after the cursor, and up to `until`."""
     keys = {line_series(key).name: key for key in cursor.names}
     holders = {name: key for key, name in cursor.names.items()}
     rows: list[dict[str, object]] = []
     batch_days: dict[Day, Values] = {}
     reached = cursor.change
-    for read_count, (change, row) in enumerate(days.changed_after(database, source.device, cursor.change)):
+    for read_count, (change, row) in enumerate(days.changed_after(database, device.series_id, cursor.change)):
         if change > until:
             break
         if len(rows) > MOST_ROWS - DAY_QUARTERS or read_count >= MOST_DAYS_READ:
@@ -85,30 +86,30 @@ def next_batch(database: sqlite3.Connection, source: Source, cursor: Cursor, unt
         reached = change
         if row.writer == HEARD or (key := keys.get(row.series)) is None:
             continue
-        own = _values(database, source.device, key, row.day)
+        own = _values(database, device.series_id, key, row.day)
         for name in (cursor.names[key], *cursor.former_names.get(key, ())):
-            day = (source.id, name, row.day)
-            values = _values(database, source.device, holders.get(name), row.day)
+            day = (device.id, name, row.day)
+            values = _values(database, device.series_id, holders.get(name), row.day)
             is_due = (values != batch_days.get(day, sent.get(day))).any(axis=0)
             if name != cursor.names[key]:
                 is_due |= own.any(axis=0)
             batch_days[day] = values
-            rows += (_row(source, name, row.day, place, values) for place in np.flatnonzero(is_due).tolist())
+            rows += (_row(device, name, row.day, place, values) for place in np.flatnonzero(is_due).tolist())
     return Batch(rows, Cursor(until, cursor.names), batch_days)
 
 
-def _values(database: sqlite3.Connection, device: str, key: str | None, day: int) -> Values:
+def _values(database: sqlite3.Connection, series_id: str, key: str | None, day: int) -> Values:
     first = day * DAY_QUARTERS
     quarters = days.no_quarters()
     if key is not None:
-        quarters = days.read(database, line_series(key, device), first, first + DAY_QUARTERS, with_heard=False)
+        quarters = days.read(database, line_series(key, series_id), first, first + DAY_QUARTERS, with_heard=False)
     return quarters[[IN, OUT, OBSERVED_MS]].astype(np.int32)
 
 
-def _row(source: Source, name: str, day: int, place: int, values: Values) -> dict[str, object]:
+def _row(device: StoredDevice, name: str, day: int, place: int, values: Values) -> dict[str, object]:
     went_in, went_out, observed_ms = values[:, place].tolist()
     return {
-        "start": source.calendar.iso_time((day * DAY_QUARTERS + place) * QUARTER_S),
+        "start": device.calendar.iso_time((day * DAY_QUARTERS + place) * QUARTER_S),
         "line": name,
         "in": went_in,
         "out": went_out,

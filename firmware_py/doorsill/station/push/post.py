@@ -19,7 +19,7 @@ TEST_TEXT = "This is a test from doorsill."
 
 
 def body_of(config: Config, fields: Mapping[str, object]) -> bytes:
-    about = {"device": config.id, "name": config.name or config.id, "time": round(time.time() * 1000)}
+    about = {"device": config.id, "name": config.shown_name, "time": round(time.time() * 1000)}
     return msgspec.json.encode(about | dict(fields))
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from doorsill.config.schema import Config, PushConfig
 from doorsill.errors import DoorsillError
-from doorsill.ledger.collected import Source
+from doorsill.ledger.collected import StoredDevice
 from doorsill.ledger.ledger import Ledger
-from doorsill.station.push.feeds import AlertsFeed, CountsFeed, Feed, Message, SpacesFeed, Told
+from doorsill.station.push.feeds import Acknowledged, AlertsFeed, CountsFeed, Feed, PushMessage, SpacesFeed
 from doorsill.station.push.post import body_of, post
 from doorsill.station.spaces.space import SpaceState
 
@@ -35,7 +35,7 @@ class _Turn:
 @dataclass
 class _Attempt:
     turn: _Turn
-    message: Message
+    message: PushMessage
     answer: Future[None]
     started_at: float
 
@@ -54,16 +54,16 @@ class Pushes:
         wake: Callable[[], None],
         alerts: Callable[[], Mapping[str, str]],
         spaces: Callable[[], Sequence[SpaceState]],
-        sources: Callable[[], Sequence[Source]],
+        stored_devices: Callable[[], Sequence[StoredDevice]],
     ) -> None:
         self.taken_count = 0
         self._ledger = ledger
         self._wake = wake
         self._alerts = alerts
         self._spaces = spaces
-        self._sources = sources
+        self._stored_devices = stored_devices
         self._config = Config()
-        self._told = ledger.recall(STORED_AS, dict[str, Told]) or {}  # by `_name_of` its receiver
+        self._acknowledged = ledger.recall(STORED_AS, dict[str, Acknowledged]) or {}  # by `_name_of` its receiver
         self._receivers: list[_Receiver] = []
 
     def configure(self, config: Config) -> None:
@@ -73,9 +73,11 @@ class Pushes:
             next((old for old in before if old.settings == settings), None) or self._new_receiver(settings)
             for settings in config.push
         ]
-        if gone := self._told.keys() - set(map(_name_of, config.push)):
-            self._told = {name: told for name, told in self._told.items() if name not in gone}
-            self._ledger.remember(STORED_AS, self._told)
+        if gone := self._acknowledged.keys() - set(map(_name_of, config.push)):
+            self._acknowledged = {
+                name: acknowledged for name, acknowledged in self._acknowledged.items() if name not in gone
+            }
+            self._ledger.remember(STORED_AS, self._acknowledged)
 
     def hurry(self) -> None:
         """The counts are final, so they need not wait for their minute."""
@@ -116,17 +118,17 @@ class Pushes:
                     self._take_turn(receiver, turn)
 
     def _new_receiver(self, settings: PushConfig) -> _Receiver:
-        told = self._told.setdefault(_name_of(settings), Told())
+        acknowledged = self._acknowledged.setdefault(_name_of(settings), Acknowledged())
         feeds: dict[str, Feed] = {
-            "alerts": AlertsFeed(told, self._named_alerts),
+            "alerts": AlertsFeed(acknowledged, self._named_alerts),
             "spaces": SpacesFeed(self._spaces),
-            "counts": CountsFeed(told, self._ledger, self._sources),
+            "counts": CountsFeed(acknowledged, self._ledger, self._stored_devices),
         }
         return _Receiver(settings, [_Turn(feed) for kind, feed in feeds.items() if kind in settings.send])
 
     def _named_alerts(self) -> dict[str, str]:
         """A chat shows only the text. Those of other devices, whose keys have a slash, begin with a name already."""
-        name = self._config.name or self._config.id
+        name = self._config.shown_name
         return {key: text if "/" in key else f"{name}: {text}" for key, text in self._alerts().items()}
 
     def _take_turn(self, receiver: _Receiver, turn: _Turn) -> None:
@@ -152,7 +154,7 @@ class Pushes:
             answer.set_exception(DoorsillError(f"The push to {settings.host} failed ({type(error).__name__})."))
         self._wake()
 
-    def _settle(self, turn: _Turn, message: Message, error: BaseException | None) -> None:
+    def _settle(self, turn: _Turn, message: PushMessage, error: BaseException | None) -> None:
         message.on_answer(error is None)
         if error:
             turn.failure = str(error)
@@ -164,10 +166,10 @@ class Pushes:
         turn.retry_s = FIRST_RETRY_S
         turn.due_at = time.monotonic() + LOOK_EVERY_S if isinstance(turn.feed, SpacesFeed) else 0.0
         if isinstance(turn.feed, AlertsFeed):  # rows may be sent twice, but an alert should not
-            self._ledger.remember(STORED_AS, self._told)
+            self._ledger.remember(STORED_AS, self._acknowledged)
             self._ledger.commit()
         elif isinstance(turn.feed, CountsFeed):
-            self._ledger.remember_unhurried(STORED_AS, self._told)
+            self._ledger.remember_unhurried(STORED_AS, self._acknowledged)
 
 
 def _due_at(receiver: _Receiver) -> float:

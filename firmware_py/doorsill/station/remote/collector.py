@@ -14,7 +14,7 @@ from doorsill.ledger.days import HEARD, line_series
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.link import Link
-from doorsill.mqtt.payloads import Rows
+from doorsill.mqtt.payloads import RowsMessage
 from doorsill.mqtt.topics import names_in
 from doorsill.station.remote.devices import Device, Devices
 
@@ -30,18 +30,19 @@ class _Progress:
     ask_at: float = 0.0
     asked_at: float = -math.inf
     is_awaited: bool = False
-    is_whole: bool = False
     unanswered: int = 0
 
 
 class Collector:
-    """`on_whole` is told whenever a device's rows have all come."""
+    """`on_complete` is told whenever a device's rows have all come."""
 
-    def __init__(self, link: Link, ledger: Ledger, devices: Devices, on_whole: Callable[[Device, Rows], None]) -> None:
+    def __init__(
+        self, link: Link, ledger: Ledger, devices: Devices, on_complete: Callable[[Device, RowsMessage], None]
+    ) -> None:
         self._link = link
         self._ledger = ledger
         self._devices = devices
-        self._on_whole = on_whole
+        self._on_complete = on_complete
         self._progress: dict[str, _Progress] = {}  # of the devices that are followed
         self._unsaved_rows = 0
         self._connections = 0
@@ -56,9 +57,6 @@ class Collector:
         """It has started or come back, and may have sent what we did not hear."""
         if device_id in self._progress:
             self._progress[device_id] = _Progress()
-
-    def is_whole(self, device_id: str) -> bool:
-        return device_id in self._progress and self._progress[device_id].is_whole
 
     def unanswering(self) -> list[str]:
         return [
@@ -89,7 +87,7 @@ class Collector:
         progress = self._progress.get(device_id := names_in(message.topic)[0])
         if progress is None or message.retained:
             return
-        rows = msgspec.json.decode(message.payload, type=Rows)
+        rows = msgspec.json.decode(message.payload, type=RowsMessage)
         device = self._devices[device_id]
         now = time.monotonic()
         if rows.about:
@@ -101,14 +99,13 @@ class Collector:
         if has_no_gap and not _reaches(device.record.cursor, rows.until):
             device.record = replace(device.record, cursor=rows.until)
         if has_no_gap and (rows.after == device.record.cursor or _reaches(rows.until, device.record.cursor)):
-            progress.is_whole = bool(rows.ledger)
+            is_complete = bool(rows.ledger)
             progress.is_awaited = False
             progress.unanswered = 0
-            progress.ask_at = min(now + QUIET_S, progress.asked_at + ASK_EVERY_S) if progress.is_whole else now
-            if progress.is_whole:
-                self._on_whole(device, rows)
+            progress.ask_at = min(now + QUIET_S, progress.asked_at + ASK_EVERY_S) if is_complete else now
+            if is_complete:
+                self._on_complete(device, rows)
         elif not (has_no_gap or progress.is_awaited):
-            progress.is_whole = False
             progress.ask_at = now
         self._devices.remember(device)
         self._unsaved_rows += len(theirs)

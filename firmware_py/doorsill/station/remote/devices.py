@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from doorsill.config.labels import Label, key_named
 from doorsill.errors import DoorsillError
-from doorsill.ledger.collected import Source, calendar_of
+from doorsill.ledger.collected import StoredDevice, calendar_of
 from doorsill.ledger.ledger import Ledger
 from doorsill.mqtt.connection import Message
-from doorsill.mqtt.payloads import MAX_LINES, TRUSTED_S, About, LineTotals, Name
+from doorsill.mqtt.payloads import MAX_LINES, TRUSTED_S, LineTotals, Name, RowLabels
 from doorsill.mqtt.topics import names_in
 from doorsill.results import ALL_WATCHED, Unwatched
 from doorsill.station.clock import STEP_S
@@ -41,7 +41,7 @@ class DeviceRecord(Struct, frozen=True, omit_defaults=True):
     """What is stored of a device whose rows or lines are followed."""
 
     name: str = ""
-    about: About = About()
+    about: RowLabels = RowLabels()
     cursor: str = ""  # up to which its rows are here
     heard_unix: float = 0.0
     is_dismissed: bool = False  # until it is online again
@@ -110,7 +110,7 @@ class Device:
     def our_time(self, time_ms: float) -> float:
         return min(time_ms / 1000 - self.clock_lead_s, time.time())
 
-    def describe(self, about: About) -> None:
+    def describe(self, about: RowLabels) -> None:
         """A line that it no longer knows, as after a change of card, keeps its name for the history."""
         gone = {key: replace(label, state="deleted") for key, label in self.lines.items()}
         merged = {key for label in about.lines.values() for key in label.merged}
@@ -193,10 +193,10 @@ class Devices:
         shown = (it for it in known if it.id != own_id and not it.record.is_dismissed)
         return tuple(sorted(map(_row, shown), key=lambda row: (row.name.casefold(), row.id)))
 
-    def sources(self) -> list[Source]:
+    def stored_devices(self) -> list[StoredDevice]:
         """Those whose rows are here, by name."""
         found = [
-            Source(
+            StoredDevice(
                 device_id,
                 it.name,
                 calendar_of(it.about.timezone, it.about.day_starts_at),
@@ -207,7 +207,7 @@ class Devices:
             for device_id, it in self._stored.items()
             if it.cursor
         ]
-        return sorted(found, key=lambda source: (source.name.casefold(), source.id))
+        return sorted(found, key=lambda device: (device.name.casefold(), device.id))
 
     def hear_status(self, message: Message) -> Device:
         device = self[names_in(message.topic)[0]]

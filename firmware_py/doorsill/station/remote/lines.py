@@ -8,17 +8,17 @@ from functools import partial
 
 import msgspec
 
-from doorsill.config import Config, Role
 from doorsill.config.labels import present_key
+from doorsill.config.schema import Config, Role
 from doorsill.ledger.tally import Totals, totals_of
 from doorsill.migrations.ledger import missed_in_update
 from doorsill.mqtt.connection import Message
 from doorsill.mqtt.link import Link
 from doorsill.mqtt.outbox import LONG_BACKLOG
-from doorsill.mqtt.payloads import CrossingEvent, LineTotals, Rows, Step
+from doorsill.mqtt.payloads import CrossingEvent, LineTotals, RowsMessage, StepEvent
 from doorsill.mqtt.topics import names_in, of_anyone, topic
 from doorsill.station.recorder import Recorder
-from doorsill.station.remote.account import Account, Mark
+from doorsill.station.remote.account import Account, Stamp
 from doorsill.station.remote.collector import Collector
 from doorsill.station.remote.devices import Device, Devices
 from doorsill.station.remote.missed import drop_heard, heard_series, make_up
@@ -104,7 +104,7 @@ class RemoteLines:
             if self._link.is_connected and door.key in device.totals and device.watches(door.key) and not is_behind:
                 watched.add(door)
                 if door not in self._news_at and not device.health.backlog:
-                    account.agreed_unix = now_unix
+                    account.complete_unix = now_unix
         for door in self._watched.difference(watched).intersection(self._accounts):
             self._remember(door)
         if (elapsed_s := now - self._ticked_at) < QUIET_S:  # other devices' own rows say when they were watching
@@ -131,8 +131,8 @@ class RemoteLines:
         behind: list[str] = []
         for span in self._recorder.spaces.remote_spans():
             device = self.devices[span.device]
-            door = Door(span.device, span.keys[-1] if span.keys else "")
-            if door in self._accounts and self._accounts[door].refused_count:
+            door = Door(span.device, span.key)
+            if door in self._accounts and self._accounts[door].refused_total:
                 problems.append(f"The door {device.name} has totals that no door could count, and they are refused.")
             elif door in self._watched:
                 continue
@@ -200,8 +200,8 @@ class RemoteLines:
                 spans = (it for it in spaces.remote_spans() if it.device == door.device and door.key in it.keys)
                 since_unix = min(span.added_unix for span in spans)
                 account = Account(since_unix, since_unix)
-            if door in replaced and account.told is None:  # nothing that it has counted came before it was a door
-                account.told = Mark()
+            if door in replaced and account.stamp is None:  # nothing that it has counted came before it was a door
+                account.stamp = Stamp()
             for old in (Door(door.device, key) for key in device.lines[door.key].merged):
                 if other := before.pop(old, None) or self._ledger.recall(_account_key(old), Account):
                     account.join(other)
@@ -237,11 +237,11 @@ class RemoteLines:
         topics = []
         for span in self._recorder.spaces.remote_spans():
             device = self.devices[span.device]
-            key = span.keys[-1] if span.keys else ""
             if not (device.status and device.has_health):
                 topics += [topic(device.id, "status"), topic(device.id, "health")]
-            if key not in device.totals:
-                topics.append(topic(device.id, "line", device.lines[key].name if key in device.lines else span.name))
+            if span.key not in device.totals:
+                name = device.lines[span.key].name if span.key in device.lines else span.name
+                topics.append(topic(device.id, "line", name))
         self._link.subscriptions.fetch(topics)
 
     def _hear_status(self, message: Message) -> None:
@@ -256,7 +256,7 @@ class RemoteLines:
             self.devices.remember(device)
 
     def _hear_step(self, message: Message) -> None:
-        step = msgspec.json.decode(message.payload, type=Step)
+        step = msgspec.json.decode(message.payload, type=StepEvent)
         device = self.devices[names_in(message.topic)[0]]
         door = Door(device.id, device.key_of(step.line) or "")
         if door in self._accounts and not message.retained:
@@ -302,12 +302,12 @@ class RemoteLines:
     def _take_totals(self, door: Door, totals: LineTotals) -> None:
         account = self._accounts[door]
         device = self.devices[door.device]
-        is_first = account.told is None
+        is_first = account.stamp is None
         account.take_totals(totals, time.time())
         if is_first:
             topics = [topic(door.device, "line", name) for name in (device.lines[door.key].name, *totals.formerly)]
             counts = totals.went_in, totals.went_out
-            account.owe(
+            account.add_missed(
                 self._ledger.read(
                     partial(missed_in_update, topics=topics, ledger_id=totals.ledger, totals=counts), (0, 0)
                 )
@@ -315,13 +315,13 @@ class RemoteLines:
         self._note_progress(door)
         self._has_first_totals |= is_first
 
-    def _take_rows(self, device: Device, rows: Rows) -> None:
+    def _take_rows(self, device: Device, rows: RowsMessage) -> None:
         if rows.about:
             self._bind()
-        told = Mark(rows.ledger, rows.seq, rows.time)
+        stamp = Stamp(rows.ledger, rows.seq, rows.time)
         for key, own in rows.writers.items():
             if account := self._accounts.get(door := Door(device.id, key)):
-                account.take_rows(own, rows.card, told)
+                account.take_rows(own, rows.card, stamp)
                 self._settle(door, has_rows=True)
                 self._ledger.later(partial(drop_heard, door=door, account=account))
                 if key not in device.totals and device.has_line(key):
@@ -330,7 +330,7 @@ class RemoteLines:
     def _note_progress(self, door: Door) -> None:
         account = self._accounts[door]
         now = time.monotonic()
-        if not any(account.missing) or account.is_through:
+        if not any(account.missing) or account.has_last_crossing:
             self._settle(door)
         else:
             self._news_at[door] = now

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from doorsill.ledger import days
-from doorsill.ledger.days import HEARD, IN, OUT, QUARTER_S, Series, line_series
+from doorsill.ledger.days import HEARD, IN, OUT, Series, line_series
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.tally import Totals
+from doorsill.local_time import QUARTER_S
 from doorsill.station.recorder import Recorder
 from doorsill.station.remote.account import Account
 from doorsill.station.remote.devices import Device
@@ -26,12 +27,12 @@ def heard_series(door: Door) -> Series:
 def make_up(recorder: Recorder, device: Device, door: Door, account: Account, has_rows: bool) -> None:
     """Where the device's rows have come, they say when. Otherwise they are spread over the time that was not heard."""
     now_unix = time.time()
-    start_unix = min(account.agreed_unix, now_unix)
+    start_unix = min(account.complete_unix, now_unix)
     missing = account.settle(now_unix, device.clock_lead_s)
     if not any(missing):
         return
     is_visit = door.key not in device.record.about.roles
-    end_unix = account.agreed_unix if start_unix < account.agreed_unix and not has_rows else now_unix
+    end_unix = account.complete_unix if start_unix < account.complete_unix and not has_rows else now_unix
     if has_rows:
         spells = _last_in_rows(recorder.ledger, door, missing, is_visit)
     else:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from doorsill.config.schema import OccupancyConfig
 from doorsill.errors import DoorsillError
-from doorsill.ledger.estimates import EstimateRecords, Event, SavedEstimate
-from doorsill.ledger.local_time import Calendar, SystemZone
+from doorsill.ledger.estimates import EstimateEvent, EstimateRecords, SavedEstimate
+from doorsill.local_time import Calendar, SystemZone
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.occupancy.occupancy import Estimate, Occupancy
 from doorsill.occupancy.presence import SensorState
@@ -30,9 +30,9 @@ class StoredEstimate:
         self._settings = OccupancyConfig()
         self._occupancy = Occupancy(*self._how)
         self._snapshot = SavedEstimate(None, 0.0, 0, 0, 0.0)
-        self._earlier: list[Event] = []  # since the snapshot, in earlier runs
-        self._this_run: list[Event] | None = None  # kept while the clock may yet be set
-        self._off = Event("off", 0.0)  # from the last stop to this start
+        self._earlier: list[EstimateEvent] = []  # since the snapshot, in earlier runs
+        self._this_run: list[EstimateEvent] | None = None  # kept while the clock may yet be set
+        self._off = EstimateEvent("off", 0.0)  # from the last stop to this start
         self._corrections_before = 0  # under earlier estimates
         self._until_unix = 0.0
         self._revised_from_unix = self._reset_unix = math.inf
@@ -45,7 +45,7 @@ class StoredEstimate:
             self._occupancy.configure(*self._how)
         self._schedule_reset()
 
-    def load(self, events: Sequence[Event], stopped_unix: float) -> None:
+    def load(self, events: Sequence[EstimateEvent], stopped_unix: float) -> None:
         """A new run begins now. `stopped_unix` is the last moment that the last one saved."""
         now_unix = time.time()
         snapshot = self._records.snapshot()
@@ -58,7 +58,7 @@ class StoredEstimate:
         self._revised_from_unix = max(stopped_unix - STEP_S, self._until_unix)
         if abs(stopped_unix - self._snapshot.until_unix) > OLDEST_SNAPSHOT_S:
             self.take_snapshot(stopped_unix)
-        self._off = Event("off", stopped_unix, now_unix)
+        self._off = EstimateEvent("off", stopped_unix, now_unix)
         for event in self._while_off():
             self.add(event)
         self._this_run = []
@@ -79,7 +79,7 @@ class StoredEstimate:
             self._replay(events)
             self._revised_from_unix = min(self._off.start_unix, self._off.end_unix)
         else:
-            self.add(Event("off", now_unix - step_s, now_unix))
+            self.add(EstimateEvent("off", now_unix - step_s, now_unix))
         self._schedule_reset()
 
     def take_snapshot(self, until_unix: float) -> None:
@@ -109,14 +109,14 @@ class StoredEstimate:
         """Or the last word of one that has been taken away would hold for good."""
         if self._occupancy.has_sensor:
             self.revise(self.now_unix())
-            self.add(Event("no sensor", self.now_unix()))
+            self.add(EstimateEvent("no sensor", self.now_unix()))
 
     def reset_if_due(self) -> None:
         if self.now_unix() >= self._reset_unix:
-            self.add(Event("set", self._reset_unix, reason="daily reset"))
+            self.add(EstimateEvent("set", self._reset_unix, reason="daily reset"))
             self._schedule_reset()
 
-    def add(self, event: Event) -> None:
+    def add(self, event: EstimateEvent) -> None:
         self._apply(event)
         self._records.add(event)
         if self._this_run is not None:
@@ -137,15 +137,15 @@ class StoredEstimate:
         it = self._occupancy.at(time_unix)
         return Estimate(it.count, it.low, it.high, it.corrections + self._corrections_before)
 
-    def _while_off(self) -> list[Event]:
+    def _while_off(self) -> list[EstimateEvent]:
         """With the last reset that fell in that time."""
         if reset_time := self._settings.reset_time:
             due_unix = self._calendar.next_occurrence(reset_time, max(self._off.start_unix, self._off.end_unix - DAY_S))
             if due_unix <= self._off.end_unix:
-                return [self._off, Event("set", due_unix, reason="daily reset")]
+                return [self._off, EstimateEvent("set", due_unix, reason="daily reset")]
         return [self._off]
 
-    def _replay(self, events: Sequence[Event]) -> None:
+    def _replay(self, events: Sequence[EstimateEvent]) -> None:
         snapshot = self._snapshot
         loaded = None
         if snapshot.estimate:
@@ -158,11 +158,11 @@ class StoredEstimate:
             self._occupancy.set(snapshot.until_unix - 1, snapshot.inside, "carried over")
             self._occupancy.forget_before(snapshot.until_unix)
         self._corrections_before = snapshot.corrections - self._occupancy.at(snapshot.until_unix).corrections
-        for event in (Event("off", snapshot.until_unix, snapshot.resumed_unix), *events):
+        for event in (EstimateEvent("off", snapshot.until_unix, snapshot.resumed_unix), *events):
             with contextlib.suppress(DoorsillError):  # a bit has flipped where SQLite cannot see it
                 self._apply(event)
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, event: EstimateEvent) -> None:
         """Release 0.2 ignores the kinds that it does not know, and makes up for remote ones by itself."""
         occupancy = self._occupancy
         start_unix = event.start_unix

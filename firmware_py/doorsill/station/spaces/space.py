@@ -8,13 +8,13 @@ from msgspec import Struct
 from doorsill.config.schema import OccupancyConfig
 from doorsill.errors import DoorsillError
 from doorsill.ledger.days import space_series
-from doorsill.ledger.estimates import EstimateRecords, Event
-from doorsill.ledger.local_time import Calendar
+from doorsill.ledger.estimates import EstimateEvent, EstimateRecords
+from doorsill.local_time import Calendar
 from doorsill.occupancy.presence import SensorState
 from doorsill.occupancy.sensor_payloads import Reading
 from doorsill.results import MAX_OCCUPANCY
 from doorsill.station.spaces.estimate import StoredEstimate
-from doorsill.station.spaces.visits import Bookkeeper, Door, Missed, Passage, Visits
+from doorsill.station.spaces.visits import Bookkeeper, Door, DoorGroup, Missed, Passage
 
 STEP_HOLDS_S = 2.0  # a step over a line is repeated sooner than this, until it is a crossing or taken back
 
@@ -51,7 +51,7 @@ class SpaceState(Struct, frozen=True):
         return {"name": self.name, "key": self.key} | self.fields() | {"time": round(time.time() * 1000)}
 
 
-class Space(Visits):
+class Space(DoorGroup):
     def __init__(self, bookkeeper: Bookkeeper, key: str) -> None:
         super().__init__(bookkeeper, space_series(key))
         self.key = self.name = key
@@ -74,13 +74,15 @@ class Space(Visits):
         self._stepped_at.pop(passage.door, None)
         if change := super().cross(passage):
             self.estimate.add(
-                Event("remote crossing" if passage.door.device else "crossing", passage.time_unix, number=change)
+                EstimateEvent(
+                    "remote crossing" if passage.door.device else "crossing", passage.time_unix, number=change
+                )
             )
         return change
 
     def miss(self, door: Door, missed: Missed) -> tuple[int, int]:
         went_in, went_out = super().miss(door, missed)
-        self.estimate.add(Event("remote missed", missed.start_unix, missed.end_unix, went_in, went_out))
+        self.estimate.add(EstimateEvent("remote missed", missed.start_unix, missed.end_unix, went_in, went_out))
         return went_in, went_out
 
     def step(self, door: Door, is_in: bool) -> None:
@@ -90,14 +92,14 @@ class Space(Visits):
     def set_count(self, count: float) -> None:
         if not (0 <= count <= MAX_OCCUPANCY and count == int(count)):
             raise DoorsillError(f"occupancy must be a whole number from 0 to {MAX_OCCUPANCY}")
-        self.estimate.add(Event("set", self.estimate.now_unix(), number=int(count), reason="set"))
+        self.estimate.add(EstimateEvent("set", self.estimate.now_unix(), number=int(count), reason="set"))
         self._is_vouched_for = not self.is_watched
 
     def note_reading(self, reading: Reading) -> None:
         if reading != self._reading:
             self._reading = reading
             kind = "sensor offline" if reading is Reading.OFFLINE else "presence"
-            self.estimate.add(Event(kind, self.estimate.now_unix(), number=int(reading is Reading.PRESENT)))
+            self.estimate.add(EstimateEvent(kind, self.estimate.now_unix(), number=int(reading is Reading.PRESENT)))
 
     def note_watched(self, is_watched: bool) -> None:
         if is_watched != self.is_watched:
@@ -109,8 +111,8 @@ class Space(Visits):
     def note_unwatched_time(self, until_unix: float, step_s: float = 0.0) -> None:
         """Tell the estimate of it so far. The clock may then have been set by `step_s`."""
         if (since_unix := self._unwatched_since_unix) is not None:
-            if until_unix > since_unix and (self.doors or not self.is_whole):
-                self.estimate.add(Event("unobserved", since_unix, until_unix))
+            if until_unix > since_unix and (self.doors or not self.has_all_doors):
+                self.estimate.add(EstimateEvent("unobserved", since_unix, until_unix))
             self._unwatched_since_unix = until_unix + step_s
 
     def state(self) -> SpaceState:
@@ -129,6 +131,6 @@ class Space(Visits):
             not self.is_watched,
             now.corrections,
             capacity,
-            bool(self.doors) or not self.is_whole,
+            bool(self.doors) or not self.has_all_doors,
             self._is_vouched_for,
         )

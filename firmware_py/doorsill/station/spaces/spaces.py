@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
-from doorsill.config import Config
+from doorsill.config.schema import Config
 from doorsill.errors import DoorsillError
-from doorsill.ledger.days import ALL_LINES, QUARTER_S, Series
+from doorsill.ledger.days import ALL_LINES, Series
 from doorsill.ledger.earlier_visits import fill_from_lines
 from doorsill.ledger.estimates import forget_estimates, read_events
 from doorsill.ledger.history import OWN_SPACE
 from doorsill.ledger.ledger import Ledger
-from doorsill.ledger.local_time import Calendar
-from doorsill.ledger.spans import SPANS_KEY, STOPPED_KEY, Span, Spans, spans_after
+from doorsill.ledger.spans import SPANS_KEY, STOPPED_KEY, DoorSpan, DoorSpans, spans_after
 from doorsill.ledger.tally import EARLIER
+from doorsill.local_time import QUARTER_S
 from doorsill.mqtt.publisher import Publisher
 from doorsill.occupancy.sensor_payloads import Reading
 from doorsill.station.spaces.space import Space, SpaceState
-from doorsill.station.spaces.visits import Bookkeeper, Door, Missed, Passage, Visits, Way
+from doorsill.station.spaces.visits import Bookkeeper, Door, DoorGroup, Membership, Missed, Passage
 
 REVISE_EVERY_S = 60.0
 SNAPSHOT_EVERY_S = 6 * 3600.0
@@ -27,7 +27,7 @@ MOST_PROBLEMS = 5
 LONGEST_TICK_S = 3.0  # after a longer one, the time between was not observed
 
 Signs = dict[tuple[str, str], int]  # by device and name; for this device's own lines, by "" and key
-Binding = Callable[[Span], tuple[tuple[str, ...], bool]]
+Binding = Callable[[DoorSpan], tuple[tuple[str, ...], bool]]
 
 
 class Spaces:
@@ -36,11 +36,11 @@ class Spaces:
         self._ledger = ledger
         self._publisher = publisher
         self._stopped_unix = ledger.recall(STOPPED_KEY, float) or 0.0
-        self._spans: Spans = ledger.recall(SPANS_KEY, Spans) or {}
+        self._spans: DoorSpans = ledger.recall(SPANS_KEY, DoorSpans) or {}
         self._spaces: dict[str, Space] = {}  # by key
-        self._all_lines = Visits(self.bookkeeper, Series(ALL_LINES))
-        self._own_doors: dict[Visits, dict[Door, Way]] = {}
-        self._by_door: dict[Door, list[Visits]] = {}
+        self._all_lines = DoorGroup(self.bookkeeper, Series(ALL_LINES))
+        self._own_doors: dict[DoorGroup, dict[Door, Membership]] = {}
+        self._by_door: dict[Door, list[DoorGroup]] = {}
         self._observed: frozenset[Series] = frozenset()
         self._lost_lines: list[str] = []
         self._changed: set[Space] = set()
@@ -61,8 +61,8 @@ class Spaces:
     def states(self) -> tuple[SpaceState, ...]:
         return tuple(space.state() for space in self.all())
 
-    def remote_spans(self) -> list[Span]:
-        return [span for visits in self._own_doors for span in self._open_spans(visits)]
+    def remote_spans(self) -> list[DoorSpan]:
+        return [span for group in self._own_doors for span in self._open_spans(group)]
 
     def remote_doors(self) -> list[Door]:
         return [door for door in self._by_door if door.device]
@@ -73,7 +73,7 @@ class Spaces:
 
     def configure(self, config: Config) -> None:
         """Other devices' lines become doors with `bind`."""
-        calendar = Calendar(config.tzinfo, config.day_start)
+        calendar = config.calendar
         wanted = {OWN_SPACE: (config.id, config.occupancy)} | {it.key: (it.name, it) for it in config.space}
         before = self._spaces
         self._spaces = {}
@@ -90,15 +90,15 @@ class Spaces:
         self._own_doors = {}
         self._lost_lines = []
         lines = {line.key: line for line in config.line}
-        for visits, signs in self._signs(config).items():
+        for group, signs in self._signs(config).items():
             own = {key: sign for (device, key), sign in signs.items() if not device}
             doors = {key: sign for key, sign in own.items() if key not in lines or lines[key].role != "passing"}
-            self._own_doors[visits] = {Door("", key): Way(sign) for key, sign in doors.items()}
-            self._note_doors(visits, {door: sign for door, sign in signs.items() if door[0]}, bool(doors))
-            if visits not in known:
+            self._own_doors[group] = {Door("", key): Membership(sign) for key, sign in doors.items()}
+            self._note_doors(group, {door: sign for door, sign in signs.items() if door[0]}, bool(doors))
+            if group not in known:
                 with_deleted = dict.fromkeys(self._ledger.state.books.labels.line, 1)
                 fill_from_lines(
-                    self._ledger, visits.series, with_deleted if visits is self._all_lines else doors, config.line
+                    self._ledger, group.series, with_deleted if group is self._all_lines else doors, config.line
                 )
         for it in config.space:
             for door in (door for door in it.doors if door.appliance in ("", config.id) and door.key not in lines):
@@ -113,10 +113,10 @@ class Spaces:
         """`binding` gives a span's keys, and whether the last counts. Returns new doors, with those they replace."""
         replaced: dict[Door, Door] = {}
         self._by_door = defaultdict(list)
-        for visits, own_doors in self._own_doors.items():
+        for group, own_doors in self._own_doors.items():
             doors = dict(own_doors)
-            visits.is_whole = True
-            spans = self._spans.get(visits.series.name, [])
+            group.has_all_doors = True
+            spans = self._spans.get(group.series.name, [])
             for place, span in enumerate(spans):
                 if span.device and not span.beyond:
                     keys, is_counted = binding(span)
@@ -124,22 +124,22 @@ class Spaces:
                         spans[place] = replace(span, keys=keys)
                         self._ledger.remember(SPANS_KEY, self._spans)
                         if span.keys:
-                            replaced[Door(span.device, keys[-1])] = Door(span.device, span.keys[-1])
+                            replaced[Door(span.device, keys[-1])] = Door(span.device, span.key)
                     if is_counted:
-                        doors[Door(span.device, keys[-1])] = Way(span.sign, span.first * QUARTER_S)
-                    visits.is_whole &= is_counted
-            visits.doors = doors
+                        doors[Door(span.device, keys[-1])] = Membership(span.sign, span.first * QUARTER_S)
+                    group.has_all_doors &= is_counted
+            group.doors = doors
             for door in doors:
-                self._by_door[door].append(visits)
+                self._by_door[door].append(group)
         return replaced
 
     def cross(self, passage: Passage) -> None:
-        for visits in self._touching(passage.door):
-            visits.cross(passage)
+        for group in self._touching(passage.door):
+            group.cross(passage)
 
     def miss(self, door: Door, missed: Missed) -> None:
-        for visits in self._touching(door):
-            visits.miss(door, missed)
+        for group in self._touching(door):
+            group.miss(door, missed)
 
     def step(self, door: Door, is_in: bool) -> None:
         for space in self._touching(door):
@@ -159,8 +159,8 @@ class Spaces:
 
     def forget_people(self) -> None:
         self.bookkeeper.forget_people()
-        for visits in self._own_doors:
-            visits.forget_people()
+        for group in self._own_doors:
+            group.forget_people()
 
     def tick(self, watched: Collection[Door]) -> None:
         now = time.monotonic()
@@ -169,13 +169,13 @@ class Spaces:
             self._ledger.history.observe(self._observed, now_unix - elapsed_s, now_unix)
         self._ticked_at = now
         observed = []
-        for visits in self._own_doors:
-            visits.note_watched(
-                visits.is_whole and bool(visits.doors) and all(door in watched for door in visits.doors)
+        for group in self._own_doors:
+            group.note_watched(
+                group.has_all_doors and bool(group.doors) and all(door in watched for door in group.doors)
             )
-            booked_here = [door for door, way in visits.doors.items() if now_unix < way.rows_from_unix]
+            booked_here = [door for door, membership in group.doors.items() if now_unix < membership.rows_from_unix]
             if booked_here and all(door in watched for door in booked_here):
-                observed.append(visits.series)
+                observed.append(group.series)
         self._observed = frozenset(observed)
         for space in self.all():
             space.estimate.reset_if_due()
@@ -208,17 +208,17 @@ class Spaces:
             space = self._changed.pop()
             self._publisher.space(space.name if space.key else "", space.state().fields())
 
-    def _touching(self, door: Door) -> list[Visits]:
+    def _touching(self, door: Door) -> list[DoorGroup]:
         found = self._by_door.get(door, [])
         self._changed.update(space for space in found if isinstance(space, Space))
         return found
 
-    def _open_spans(self, visits: Visits) -> Iterable[Span]:
-        return (span for span in self._spans.get(visits.series.name, ()) if span.device and not span.beyond)
+    def _open_spans(self, group: DoorGroup) -> Iterable[DoorSpan]:
+        return (span for span in self._spans.get(group.series.name, ()) if span.device and not span.beyond)
 
-    def _signs(self, config: Config) -> dict[Visits, Signs]:
+    def _signs(self, config: Config) -> dict[DoorGroup, Signs]:
         others = {(appliance.id, line): 1 for appliance in config.appliance for line in appliance.doors}
-        signs: dict[Visits, Signs] = {
+        signs: dict[DoorGroup, Signs] = {
             self.own: {("", line.key): 1 for line in config.line if line.occupancy} | others,
             self._all_lines: {("", line.key): 1 for line in config.line} | others,
         }
@@ -229,13 +229,13 @@ class Spaces:
             }
         return signs
 
-    def _note_doors(self, visits: Visits, remote: Signs, has_own: bool) -> None:
-        before = self._spans.get(visits.series.name, [])
+    def _note_doors(self, group: DoorGroup, remote: Signs, has_own: bool) -> None:
+        before = self._spans.get(group.series.name, [])
         if not (remote or before):
             return
         query = "SELECT day FROM days WHERE device = '' AND series = ? AND writer = ? LIMIT 1"
-        has_own_past = bool(self._ledger.query(query, (visits.series.name, EARLIER), tuple[int]))
+        has_own_past = bool(self._ledger.query(query, (group.series.name, EARLIER), tuple[int]))
         after = spans_after(before, remote | ({("", ""): 1} if has_own else {}), time.time(), has_own_past)
         if after != before:
-            self._spans[visits.series.name] = after
+            self._spans[group.series.name] = after
             self._ledger.remember(SPANS_KEY, self._spans)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from doorsill.ledger.days import GROUPS_IN, GROUPS_OUT, IN, OUT, QUARTER_S, STAFF_IN, STAFF_OUT, Series
+from doorsill.ledger.days import GROUPS_IN, GROUPS_OUT, IN, OUT, STAFF_IN, STAFF_OUT, Series
 from doorsill.ledger.ledger import Ledger
 from doorsill.ledger.pending import Amounts
 from doorsill.ledger.tally import EARLIER
+from doorsill.local_time import QUARTER_S
 
 SAME_PASSAGE_S = 15.0
 
@@ -18,7 +19,7 @@ class Door(NamedTuple):
     key: str
 
 
-class Way(NamedTuple):
+class Membership(NamedTuple):
     """How a door belongs to a space."""
 
     sign: int  # 1 if its "in" leads in, and -1 if it leads out
@@ -97,19 +98,19 @@ class Bookkeeper:
         self._staff.clear()
 
 
-class Visits:
+class DoorGroup:
     def __init__(self, bookkeeper: Bookkeeper, series: Series) -> None:
         self.series = series
-        self.doors: Mapping[Door, Way] = {}
-        self.is_whole = True  # each of its doors is a line that is known
+        self.doors: Mapping[Door, Membership] = {}
+        self.has_all_doors = True  # each of its doors is a line that is known
         self.is_watched = False
         self._bookkeeper = bookkeeper
         self._passages: dict[int, tuple[Passage, int]] = {}  # each person's last, with its change; oldest first
 
     def cross(self, passage: Passage) -> int:
         """Returns the change to the count."""
-        way = self.doors[passage.door]
-        change = way.sign * (1 if passage.is_in else -1)
+        membership = self.doors[passage.door]
+        change = membership.sign * (1 if passage.is_in else -1)
         if passage.person is not None:
             self._forget_passages_before(passage.time_unix - SAME_PASSAGE_S)
             last, last_change = self._passages.get(passage.person, (passage, 0))
@@ -117,17 +118,17 @@ class Visits:
                 return 0
             self._passages.pop(passage.person, None)
             self._passages[passage.person] = passage, change
-        if passage.time_unix < way.rows_from_unix:
+        if passage.time_unix < membership.rows_from_unix:
             self._bookkeeper.book(self._series_for(passage.door), passage._replace(is_in=change > 0))
         return change
 
     def miss(self, door: Door, missed: Missed) -> tuple[int, int]:
         """Returns how many went in and out."""
-        way = self.doors[door]
+        membership = self.doors[door]
         counts = (missed.went_in, missed.went_out)
-        went_in, went_out = counts if way.sign > 0 else counts[::-1]
-        if missed.end_unix <= way.rows_from_unix:
-            start_unix = max(missed.start_unix, way.rows_from_unix - 2 * QUARTER_S)
+        went_in, went_out = counts if membership.sign > 0 else counts[::-1]
+        if missed.end_unix <= membership.rows_from_unix:
+            start_unix = max(missed.start_unix, membership.rows_from_unix - 2 * QUARTER_S)
             amounts = amounts_of(went_in, went_out, missed.is_visit)
             self._bookkeeper.ledger.history.spread(self._series_for(door), start_unix, missed.end_unix, amounts)
         return went_in, went_out

@@ -42,7 +42,7 @@ STAIRS_HANDICAP = 0.7  # steps are too regular to be seen by mistake
 UPRIGHT_DEG = 13.0  # walkers lean by less
 NOISE_SHIFT = 4  # a reading within a sixteenth of the background's depth is of the background
 
-Clip = list[tuple[float, Depth]]
+Frames = list[tuple[float, Depth]]
 Sightings = list[tuple[float, list[Head]]]  # the tops of each frame, with its time
 
 
@@ -130,7 +130,7 @@ class Proof:
         self._untried = self._stirs = 0  # frames
         self._live_votes = Votes(anyone=True)
 
-    def _replay(self, floor: Floor, background: Depth, clip: Clip, to_now: bool = False) -> Work[Sightings]:
+    def _replay(self, floor: Floor, background: Depth, clip: Frames, to_now: bool = False) -> Work[Sightings]:
         self._native.set_pose(floor.pose, floor.stairs)
         self._native.start_background(background)
         self._searches += SEARCHES_PER_POSE
@@ -158,7 +158,7 @@ class Proof:
             coincide(it, floor.plane, STEEPEST_STAIRS) and not coincide(it, floor.plane, SAME_SURFACE) for it in slopes
         )
 
-    def _background(self, clip: Clip) -> Depth:
+    def _background(self, clip: Frames) -> Depth:
         """People only make a sample nearer, and no reading is the farthest of all."""
         frames = _some_frames(clip)
         if self._still is not None:  # someone who walks at the camera is in the same place in all the others
@@ -173,7 +173,9 @@ class Proof:
                 rest = nearer
         return np.asarray(np.minimum(farthest[-1], np.iinfo(np.uint16).max - 1) + 1)
 
-    def _floors_seen(self, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool) -> Work[list[Floor]]:
+    def _floors_seen(
+        self, clip: Frames, background: Depth, in_use: Floor | None, is_doubtful: bool
+    ) -> Work[list[Floor]]:
         """A room changes little, so a search that raised no doubt serves for several trials."""
         is_plain = not (is_doubtful or any(it.stairs or it.is_unsettled for it in self._seen))
         self._trials_left -= 1
@@ -190,7 +192,7 @@ class Proof:
         return self._seen
 
     def _candidates(
-        self, clip: Clip, background: Depth, in_use: Floor | None, is_doubtful: bool
+        self, clip: Frames, background: Depth, in_use: Floor | None, is_doubtful: bool
     ) -> Work[list[tuple[Floor, float]]]:
         """Each with the factor by which it must win: the floor in use, then those seen, then those guessed."""
         seen = yield from self._floors_seen(clip, background, in_use, is_doubtful)
@@ -219,14 +221,14 @@ class Proof:
             candidates.insert(0, (in_use, BETTER_BY**2 if in_use.stairs and not self._is_firm else 1.0))
         if in_use and in_use.stairs and (not in_use.is_unsettled or any(it.is_unsettled for it in seen)):
             seen = [*seen, in_use]  # people may hide the treads that it was found by
-        return [(floor, handicap) for floor, handicap in candidates if not _is_belied(floor, seen, vertical)]
+        return [(floor, handicap) for floor, handicap in candidates if not _is_ruled_out(floor, seen, vertical)]
 
 
-def _some_frames(clip: Clip) -> list[Depth]:
+def _some_frames(clip: Frames) -> list[Depth]:
     return [frame for _, frame in clip[:: max(len(clip) // BACKGROUND_FRAMES, 1)]]
 
 
-def _steadied(background: Depth, clip: Clip) -> Depth:
+def _steadied(background: Depth, clip: Frames) -> Depth:
     """The mean of the readings that agree with it, in which blurred steps show."""
     noise = background >> NOISE_SHIFT
     total = background.astype(np.uint32)
@@ -238,7 +240,7 @@ def _steadied(background: Depth, clip: Clip) -> Depth:
     return np.asarray(total // count, np.uint16)
 
 
-def _is_belied(floor: Floor, seen: list[Floor], vertical: Floats | None) -> bool:
+def _is_ruled_out(floor: Floor, seen: list[Floor], vertical: Floats | None) -> bool:
     """Heads keep their height over the slope of a flight too, and over its landing alone they nearly do."""
     if floor.stairs:
         return False

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class State(Enum):
+class FloorState(Enum):
     SOUGHT = auto()  # there is none yet
     REMEMBERED = auto()  # nor here, but an earlier run proved one
     LIKELY = auto()  # by its looks, or since people walk on it
@@ -13,37 +13,39 @@ class State(Enum):
     CHALLENGED = auto()  # it was firm, but the picture no longer agrees
 
 
-class Event(Enum):
+class FloorEvent(Enum):
     LOOKS_RIGHT = auto()
     LOOKS_DOUBTFUL = auto()
     PROVED = auto()
     PROVED_ROUGHLY = auto()
-    WALKED_ON = auto()  # people were followed over it, though too little was seen of their heads for a proof
+    WALKED_ON = auto()  # adults' heads kept their height as they walked over it, though no trial has proved it yet
 
 
-IS_FIRM = frozenset({State.REMEMBERED, State.FIRM, State.CHALLENGED})  # replacing it means that the camera has moved
-IS_UNCERTAIN = frozenset({State.DOUBTFUL, State.ROUGH, State.CHALLENGED})
+IS_FIRM = frozenset(
+    {FloorState.REMEMBERED, FloorState.FIRM, FloorState.CHALLENGED}
+)  # replacing it means that the camera has moved
+IS_UNCERTAIN = frozenset({FloorState.DOUBTFUL, FloorState.ROUGH, FloorState.CHALLENGED})
 
 # For each event, the states that it changes.
 _TRANSITIONS = {
-    Event.LOOKS_RIGHT: {
-        State.SOUGHT: State.LIKELY,
-        State.REMEMBERED: State.FIRM,
-        State.DOUBTFUL: State.LIKELY,
-        State.ROUGH: State.LIKELY,
-        State.CHALLENGED: State.FIRM,
+    FloorEvent.LOOKS_RIGHT: {
+        FloorState.SOUGHT: FloorState.LIKELY,
+        FloorState.REMEMBERED: FloorState.FIRM,
+        FloorState.DOUBTFUL: FloorState.LIKELY,
+        FloorState.ROUGH: FloorState.LIKELY,
+        FloorState.CHALLENGED: FloorState.FIRM,
     },
-    Event.LOOKS_DOUBTFUL: {
-        State.SOUGHT: State.DOUBTFUL,
-        State.REMEMBERED: State.CHALLENGED,
-        State.LIKELY: State.DOUBTFUL,
-        State.FIRM: State.CHALLENGED,
+    FloorEvent.LOOKS_DOUBTFUL: {
+        FloorState.SOUGHT: FloorState.DOUBTFUL,
+        FloorState.REMEMBERED: FloorState.CHALLENGED,
+        FloorState.LIKELY: FloorState.DOUBTFUL,
+        FloorState.FIRM: FloorState.CHALLENGED,
     },
-    Event.PROVED: dict.fromkeys(State, State.FIRM),
-    Event.PROVED_ROUGHLY: dict.fromkeys(State, State.ROUGH),
-    Event.WALKED_ON: {State.DOUBTFUL: State.LIKELY},
+    FloorEvent.PROVED: dict.fromkeys(FloorState, FloorState.FIRM),
+    FloorEvent.PROVED_ROUGHLY: dict.fromkeys(FloorState, FloorState.ROUGH),
+    FloorEvent.WALKED_ON: {FloorState.DOUBTFUL: FloorState.LIKELY},
 }
 
 
-def after(state: State, event: Event) -> State:
+def after(state: FloorState, event: FloorEvent) -> FloorState:
     return _TRANSITIONS[event].get(state, state)

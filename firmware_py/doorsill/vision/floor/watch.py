@@ -20,7 +20,7 @@ from doorsill.vision.floor.planes import (
     plausibility,
 )
 from doorsill.vision.floor.proof import FEWEST_VOTES, FRAME_EVERY_S, Proof, Sightings, Verdict
-from doorsill.vision.floor.states import IS_FIRM, IS_UNCERTAIN, Event, State, after
+from doorsill.vision.floor.states import IS_FIRM, IS_UNCERTAIN, FloorEvent, FloorState, after
 from doorsill.vision.floor.votes import Votes
 from doorsill.vision.floor.work import Work, at_once
 from doorsill.vision.native import HEAD_SCORE, NativeDetector, Plane, View
@@ -39,7 +39,7 @@ LARGE_SHARE = 0.12  # of the picture: a floor so large is believed at first sigh
 RIVAL_SHARE = 0.06  # of the likeliest floor's plausibility: with a rival this good, only people can choose
 DOOR_SHARE = 0.003  # of the picture: more than noise puts behind a plane
 RECESS_PER_ON = 0.15  # of what lies on a plane: with more beneath it, only people can show that it is the floor
-WALKERS = 2
+WALKERS = 2  # who must be followed over a floor that has gone dark, before it is trusted again
 SEEN_THROUGH_SHARE = 0.3  # a typed floor with so much of the picture beneath it is doubtful
 FOUND_AGAIN = Tolerance(3, 0.1)
 POOR_FIT, ROUGH_FIT = Tolerance(2.5, 0.1), Tolerance(10, 0.2)  # a change within these may be no knock
@@ -64,8 +64,8 @@ class FloorWatch:
         self._proof: Proof | None = None
         self.work: Work[None] | None = None  # a search or a trial that is under way
         self._glimpsed: Plane | None = None
-        self._state = State.FIRM if camera.pose else State.REMEMBERED if landmarks else State.SOUGHT
-        self._walkers: set[int] = set()  # over this floor, and in this condition
+        self._state = FloorState.FIRM if camera.pose else FloorState.REMEMBERED if landmarks else FloorState.SOUGHT
+        self._walkers: set[int] = set()  # since the view became degraded
         self._votes = Votes(anyone=False)  # over this floor, while it is doubtful
         # Seconds since the first frame. Only a clear view counts towards settling.
         self._now_s = self._checked_s = self._check_due_s = self._proof_due_s = self._settled_s = 0.0
@@ -85,10 +85,11 @@ class FloorWatch:
         if now_s >= self._proof_due_s:
             proof = self._proof = self._proof or Proof(self._native.camera, self._state in IS_FIRM)
             proof.record(self._native.samples, t, tops, view.stirred > STIRRED_SHARE)
-            if self._state is State.DOUBTFUL:
+            # People keep their height over a slope too, so on stairs their walking settles nothing.
+            if self._state is FloorState.DOUBTFUL and self.floor and not (self.floor.stairs or self.floor.is_unsettled):
                 self._votes.add(t, tops)
                 if self._votes.total() > FEWEST_VOTES:
-                    self._note_walked_on()
+                    self._state = after(self._state, FloorEvent.WALKED_ON)
             if not self.work and proof.is_due:
                 self.work = self._try(proof)
             wait_s = min(wait_s, FRAME_EVERY_S if proof.is_recording else WAIT_FOR_PEOPLE_S)
@@ -108,29 +109,16 @@ class FloorWatch:
             at_once(self._try(self._proof))
             self._update_condition()
 
-    def note_walkers(self, ids: Iterable[int], is_one_plain: bool) -> None:
-        """People who are followed across the view settle a doubt about the floor, or about its having gone dark.
-
-        For the first, one is enough if their head was plainly seen.
-        """
+    def note_walkers(self, ids: Iterable[int]) -> None:
+        """These people were followed across a degraded view. Enough of them show that only the floor has gone dark."""
         self._walkers.update(ids)
-        are_enough = len(self._walkers) >= WALKERS or (is_one_plain and self.condition == "uncertain")
-        if not (are_enough and self.floor and self._knocks):
-            return
-        if self.condition == "uncertain":
-            self._note_walked_on()
-        elif self.condition == "degraded" and self.visibility.accept_dark_floor():
+        if len(self._walkers) >= WALKERS and self._knocks and self.visibility.accept_dark_floor():
             self._knocks.most_on = self._knocks.plane.on
         while len(self._walkers) > WALKERS:  # the condition may last for months
             self._walkers.pop()
 
-    def _note_walked_on(self) -> None:
-        """People keep their height over a slope too, so that settles nothing on stairs."""
-        if self.floor and not (self.floor.stairs or self.floor.is_unsettled):
-            self._state = after(self._state, Event.WALKED_ON)
-
     def _note_looks(self, is_doubtful: bool) -> None:
-        self._state = after(self._state, Event.LOOKS_DOUBTFUL if is_doubtful else Event.LOOKS_RIGHT)
+        self._state = after(self._state, FloorEvent.LOOKS_DOUBTFUL if is_doubtful else FloorEvent.LOOKS_RIGHT)
 
     def _update_condition(self) -> None:
         if (condition := self._judge()) != self.condition:
@@ -223,7 +211,7 @@ class FloorWatch:
             self.landmarks.forget()
             self.missed = verdict.sightings
             self._settled_s = SETTLING_S
-        self._state = after(self._state, Event.PROVED_ROUGHLY if verdict.is_rough else Event.PROVED)
+        self._state = after(self._state, FloorEvent.PROVED_ROUGHLY if verdict.is_rough else FloorEvent.PROVED)
         self._proof = None
         self._proof_due_s = self._now_s + (UNSETTLED_LASTS_S if verdict.is_rough else PROOF_LASTS_S)
 

@@ -2,21 +2,19 @@
 
 import datetime
 import os
-from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+QUARTER_S = 900  # every time zone's hours and days begin on a quarter
+DAY_QUARTERS = 96
+WEEK_QUARTERS = 7 * DAY_QUARTERS
 
-WEEK_QUARTERS = 7 * 96
-
-Step = Literal["quarter", "hour", "day", "week", "month", "year"]
+Interval = Literal["quarter", "hour", "day", "week", "month", "year"]
 TimeZone = datetime.tzinfo | None  # None is the system's
 
 # From a period's start, this much later is always in the next one.
-_INTO_NEXT_S: dict[Step, int] = {
-    "quarter": 900,
+_INTO_NEXT_S: dict[Interval, int] = {
+    "quarter": QUARTER_S,
     "hour": 3600,
     "day": 36 * 3600,
     "week": 10 * 86400,
@@ -61,9 +59,9 @@ class Calendar(NamedTuple):
     def start_of(self, day: datetime.date) -> int:
         return int(datetime.datetime.combine(day, self.day_start, self.zone).timestamp())
 
-    def period_start(self, time_unix: float, by: Step) -> int:
+    def period_start(self, time_unix: float, by: Interval) -> int:
         if by == "quarter":
-            return int(time_unix // 900 * 900)
+            return int(time_unix // QUARTER_S * QUARTER_S)
         if by == "hour":  # they begin at the same minute as the day does, so that none lies in two days
             local = datetime.datetime.fromtimestamp(int(time_unix), self.zone)
             return int(time_unix) - (local.minute - self.day_start.minute) % 60 * 60 - local.second
@@ -74,35 +72,16 @@ class Calendar(NamedTuple):
             day = day.replace(day=1, month=day.month if by == "month" else 1)
         return self.start_of(day)
 
-    def period_end(self, start_unix: int, by: Step) -> int:
+    def period_end(self, start_unix: int, by: Interval) -> int:
         return self.period_start(start_unix + _INTO_NEXT_S[by], by)
 
-    def periods(self, start_unix: float, end_unix: float, by: Step) -> Iterator[tuple[int, int]]:
+    def periods(self, start_unix: float, end_unix: float, by: Interval) -> Iterator[tuple[int, int]]:
         """The start and the end of each that overlaps that time."""
         start = self.period_start(start_unix, by)
         while start < end_unix:
             end = self.period_end(start, by)
             yield start, end
             start = end
-
-    def weekly_places(self, first: int, beyond: int) -> NDArray[np.int64]:
-        """For these quarters of Unix time, which quarter of the local week each is, from Monday at midnight."""
-        return self.local_quarters(first, beyond) % WEEK_QUARTERS
-
-    def local_quarters(self, first: int, beyond: int) -> NDArray[np.int64]:
-        """The same, counted on from a Monday long ago."""
-
-        def offset(quarter: int) -> int:
-            return int((self.local(quarter * 900).utcoffset() or datetime.timedelta()).total_seconds() // 900)
-
-        offsets = np.empty(beyond - first, np.int64)
-        for start in range(first, beyond, WEEK_QUARTERS):  # the clocks change at most once in a week
-            week = range(start, min(start + WEEK_QUARTERS, beyond))
-            before = offset(week[0])
-            after = offset(week[-1])
-            unchanged = len(week) if before == after else bisect_left(week, True, key=lambda it: offset(it) == after)
-            offsets[start - first : week.stop - first] = np.where(np.arange(len(week)) < unchanged, before, after)
-        return np.arange(first, beyond) + offsets + 3 * 96  # Unix time begins on a Thursday
 
     def local(self, time_unix: float) -> datetime.datetime:
         return datetime.datetime.fromtimestamp(time_unix, datetime.timezone.utc).astimezone(self.zone)

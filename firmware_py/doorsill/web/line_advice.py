@@ -4,9 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from doorsill.config import MAX_SHAPES, AreaConfig, Config, LineConfig
 from doorsill.config.opposed_lines import opposed_lines
-from doorsill.config.schema import Metres
+from doorsill.config.schema import MAX_SHAPES, AreaConfig, Config, LineConfig, Metres
 from doorsill.errors import DoorsillError, sentence
 from doorsill.vision.sight import IGNORED, is_ignored
 from doorsill.web.messages import Request, Response, Routes, json_response
