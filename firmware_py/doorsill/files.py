@@ -36,7 +36,7 @@ def try_lock(file: IO[str], mode: int = fcntl.LOCK_EX) -> bool:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A power cut leaves it old or new. Only its owner can read it, since settings hold passwords."""
+    """Replace a file, so that a power cut leaves it old or new. Only its owner can read it."""
     draft = path.with_name(path.name + ".new")
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -64,6 +64,6 @@ def write_private(path: Path, content: bytes) -> None:
 
 
 def overwrite_json(path: Path, content: bytes) -> None:
-    """In place, unsynced and if possible: it needs no free space, and spares the card."""
+    """Overwrite a file in place, with no sync, so that it needs no free space. A failure is ignored."""
     with contextlib.suppress(OSError), open(os.open(path, os.O_RDWR | os.O_CREAT, 0o644), "r+b") as file:
         file.write(content.ljust(os.fstat(file.fileno()).st_size))

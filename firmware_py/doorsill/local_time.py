@@ -24,7 +24,7 @@ _INTO_NEXT_S: dict[Interval, int] = {
 
 
 class SystemZone(datetime.tzinfo):
-    """For code to which None means UTC."""
+    """The system's time zone as an object, for code to which None would mean UTC."""
 
     def utcoffset(self, moment: datetime.datetime | None) -> datetime.timedelta | None:
         return moment.replace(tzinfo=None).astimezone().utcoffset() if moment else None
@@ -41,7 +41,7 @@ class SystemZone(datetime.tzinfo):
 
 
 def system_zone_name() -> str:
-    """Such as "Europe/Berlin", or "" where the system does not say."""
+    """The name of the system's zone, such as "Europe/Berlin", or "" where it does not say."""
     name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
     return name.rpartition("zoneinfo/")[2].removeprefix("/etc/localtime")
 
@@ -76,7 +76,7 @@ class Calendar(NamedTuple):
         return self.period_start(start_unix + _INTO_NEXT_S[by], by)
 
     def periods(self, start_unix: float, end_unix: float, by: Interval) -> Iterator[tuple[int, int]]:
-        """The start and the end of each that overlaps that time."""
+        """The start and the end of each period that overlaps that time."""
         start = self.period_start(start_unix, by)
         while start < end_unix:
             end = self.period_end(start, by)
@@ -90,7 +90,7 @@ class Calendar(NamedTuple):
         return self.local(time_unix).isoformat(timespec="seconds")
 
     def next_occurrence(self, time_of_day: datetime.time, after_unix: float) -> float:
-        """Once a day, even on the day that skips or repeats that time."""
+        """The next moment with that time of day. It comes once a day, even when the clocks skip or repeat it."""
         today = self.local(after_unix).date()
         days = (today + datetime.timedelta(ahead) for ahead in range(3))
         moments = (datetime.datetime.combine(day, time_of_day, self.zone).timestamp() for day in days)

@@ -19,7 +19,7 @@ MAX_LINE_POINTS = 16
 
 
 def _point(owner: str, given: Point) -> Point:
-    """As plain floats, whether it came as a tuple, a list or an array."""
+    """Check a point, and return it as plain floats, whether it came as a tuple, a list or an array."""
     try:
         x, y = map(float, given)
     except (TypeError, ValueError):

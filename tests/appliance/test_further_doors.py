@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from doorsill.board.board import Board as BoardFiles
 from doorsill.board.reservations import reserved_by, taken
 from doorsill.config import file as config_file
+from doorsill.config.schema import WebConfig
 from doorsill.errors import DoorsillError
 from doorsill.web.credentials import Credentials
 from helpers.appliance import Appliance
@@ -252,7 +253,7 @@ def test_a_copied_state_folder_keeps_one_password(files, tmp_path):
 
 
 def test_a_page_keeps_its_port_until_another_program_takes_it(files):
-    files.first = replace(files.first, web=config.WebConfig("127.0.0.1:0"))
+    files.first = replace(files.first, web=WebConfig("127.0.0.1:0"))
     files.add("side", "orbbec:2")
     with socket.create_server(("127.0.0.1", 0)) as other_program:
         address = f"127.0.0.1:{other_program.getsockname()[1]}"

@@ -22,6 +22,8 @@ sys.path.insert(0, str(BOARD / "image"))
 
 from first_boot.__main__ import main  # noqa: E402
 
+from doorsill.config.schema import MqttConfig
+
 SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 SETTINGS = {
     "name": "front-door",
@@ -345,7 +347,7 @@ def test_on_its_own_broker_a_dashboard_only_reads_unless_it_may_command(device, 
     with Broker(device.root, settings="\n".join(rules).replace("/run/mosquitto", str(etc))) as broker:
 
         def may_write(user, password):
-            with closing(Connection(config.MqttConfig(broker.url, user, password), "test")) as connection:
+            with closing(Connection(MqttConfig(broker.url, user, password), "test")) as connection:
                 names = ("doorsill/door/line/main", "homeassistant/device/door/config", "doorsill/door/command/pause")
                 for name in names:
                     connection.publish(name, user.encode(), qos=1)

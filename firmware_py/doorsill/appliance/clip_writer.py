@@ -50,7 +50,7 @@ class ClipWriter:
             self.state = replace(self.state, newest=self._newest, dropped=self._writer.dropped)
 
     def finish(self) -> None:
-        """On a thread, so that no frame waits for the card."""
+        """Close the clip on a thread, so that no frame waits for the card."""
         if writer := self._writer:
             self._writer = None
             last = ClipState(self.state.folder, self._newest, writer.dropped, is_closed=True)
@@ -66,5 +66,5 @@ class ClipWriter:
 
 
 def _cause(error: DoorsillError, folder: str) -> str:
-    """Without the folder and the remedy, which are for whoever chose the folder."""
+    """The cause of a writer's error, without the folder and the remedy, which the owner did not choose."""
     return f"the card took no more ({str(error).removeprefix(folder).strip(': ').partition(';')[0]})"

@@ -59,7 +59,7 @@ class Clips:
         self._tests.note_clip(clip)
 
     def abandon(self, cause: str) -> None:
-        """Nothing more is written."""
+        """End the clip that is being written, and note why."""
         test = self._tests.latest
         if test and test.clip and test.clip.is_open:
             self._tests.note_clip(replace(test.clip, is_open=False, cut_by=test.clip.cut_by or cause))

@@ -63,7 +63,7 @@ class CameraHealth:
         return Unwatched.of(self.state.unwatched.lines, self.state.unwatched.zones)
 
     def unobserved(self, lines: Iterable[Line]) -> Unwatched:
-        """For the history. A degraded picture still counts, but its zeros may be people who were missed."""
+        """The shapes whose time goes into the history as unobserved. A degraded picture may miss people on any line."""
         if self.state.condition != "degraded":
             return self.unwatched
         return Unwatched.of((line.name for line in lines), self.unwatched.zones)
@@ -74,7 +74,7 @@ class CameraHealth:
         self.state = state
 
     def count(self, frames: int, dropped: int) -> None:
-        """An update has come, so whatever failed is over."""
+        """Count the frames of an update. That one has come shows that any failure is over."""
         now = time.monotonic()
         self.failure = ""
         self.frames += frames

@@ -19,7 +19,7 @@ _LENGTH = struct.Struct("=I")
 
 
 class Playback(Struct, frozen=True):
-    """What cannot change without a new sensing process."""
+    """The settings of the source. To change one takes a new sensing process."""
 
     uri: str
     loop: bool
@@ -92,7 +92,7 @@ class Ended(Struct, tag=True):
 
 
 class ReplayJob(Struct):
-    """For the process that counts a clip again."""
+    """What the process that counts a clip again is given."""
 
     folder: str
     pose: Pose | None

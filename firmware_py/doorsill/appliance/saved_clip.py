@@ -41,7 +41,7 @@ class SavedClip:
     def replay(
         self, pose: Pose | None, lines: list[Line], ignored: list[Zone], mirrors: list[Mirror]
     ) -> list[Crossing]:
-        """In a process of its own, which takes its memory with it."""
+        """Count the clip with these lines. That runs in a process of its own, whose memory is freed when it ends."""
         job = msgspec.msgpack.encode(ReplayJob(str(self.folder), pose, lines, ignored, mirrors))
         try:
             done = subprocess.run(

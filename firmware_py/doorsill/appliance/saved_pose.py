@@ -48,7 +48,7 @@ class SavedPose:
         self.position = bookmark.position if (bookmark.uri, bookmark.modified_ns) == (uri, self._modified_ns) else 0
 
     def note_pose(self, pose: Pose) -> bool:
-        """True if there is something to save."""
+        """Returns True if the caller should commit."""
         if not is_device(self._uri) or (self.pose and _is_alike(pose, self.pose)):
             return False
         self.pose = pose
@@ -57,7 +57,7 @@ class SavedPose:
         return True
 
     def note_landmarks(self, landmarks: bytes) -> bool:
-        """True if there is something to save."""
+        """Returns True if the caller should commit."""
         if not self.pose or time.monotonic() < self._landmarks_due_at:
             return False
         self.landmarks = landmarks
@@ -66,7 +66,7 @@ class SavedPose:
         return True
 
     def note_mirrors(self, mirrors: Iterable[Mirror]) -> bool:
-        """True if there is something to save."""
+        """Returns True if the caller should commit."""
         before = self.mirrors
         self.mirrors = tuple(mirrors)
         if self.mirrors == before:
@@ -75,7 +75,7 @@ class SavedPose:
         return True
 
     def note_position(self, position: int, has_crossings: bool) -> None:
-        """It is saved in one transaction with the crossings, so that after a kill none is counted twice."""
+        """Remember how far a recording has got. It is committed with the crossings, so none is counted twice."""
         if self._is_recording:
             self.position = position
             if has_crossings:

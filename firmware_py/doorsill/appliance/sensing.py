@@ -43,7 +43,7 @@ _libc = ctypes.CDLL(None)
 
 
 class _Requests:
-    """The supervisor's end of things."""
+    """The channel to the supervisor, with the latest request that it has sent."""
 
     def __init__(self, descriptor: int) -> None:
         self.channel = Channel(socket.socket(fileno=descriptor), msgspec.msgpack.Decoder(SensingRequest))
@@ -54,7 +54,7 @@ class _Requests:
         self.latest: SensingRequest = first[-1]
 
     def wait(self, seconds: float) -> None:
-        """Or until a request comes."""
+        """Wait for so long, or until a request comes."""
         self.channel.flush()
         if self._poll.poll(seconds * 1000) and (requests := self.channel.receive()):
             self.latest = requests[-1]
@@ -103,7 +103,7 @@ class _Sensing:
             self._clips.finish()
 
     def _one_pass(self) -> bool:
-        """Each pass starts afresh, so that it counts what `doorsill count` would. False if told to stop."""
+        """Count from the first frame to the last, as `doorsill count` would. Returns False if told to stop."""
         live = self._source.live
         period_s = 1 / self._source.camera.fps
         self._start_detector(self._request.start if live else None)
@@ -139,6 +139,7 @@ class _Sensing:
         self._is_urgent = self._counter.is_about_to_count
 
     def _sense(self, depth: Depth, t: float) -> None:
+        """Count one frame, and send the result if it is due. This is where crossings are found."""
         result = self._counter.update(depth, t)
         self._position += 1
         if self._position <= self._resume_after:  # an earlier process has reported these frames
@@ -237,7 +238,7 @@ class _Sensing:
 
 
 def _has_news(result: Result) -> bool:
-    """Whether it holds something that is told only once."""
+    """Whether a result holds events, which must be sent exactly once."""
     return bool(result.crossings or result.visits or result.steps)
 
 

@@ -41,7 +41,7 @@ class SensingProcess:
             self._channel.send(request)
 
     def receive(self, wait_s: float = 0.0) -> list[Update | Ended]:
-        """Raises EOFError once it has died."""
+        """The messages that have come from the process. Raises EOFError once it has died."""
         self._channel.flush()
         if wait_s > 0:
             select.select([self._channel.link], [], [], wait_s)

@@ -21,7 +21,7 @@ class Status(Struct, frozen=True):
 
 
 def read_status(state_dir: Path) -> Status | None:
-    """None unless an appliance is running there."""
+    """The status of the appliance that is running in that folder, or None if there is none."""
     return decode_or_none(read_or_empty(state_dir / FILE_NAME), Status) if is_claimed(state_dir) else None
 
 

@@ -104,7 +104,7 @@ class Supervisor(Producer):
         self._ask()
 
     def preview(self) -> Preview | None:
-        """They are made only for as long as this is called."""
+        """The latest picture. The sensing process makes pictures only for as long as this keeps being called."""
         self._viewed_at = time.monotonic()
         self._ask()
         return self._preview
@@ -173,7 +173,7 @@ class Supervisor(Producer):
                 self._preview = None
 
     def _patience_s(self, child: SensingProcess) -> float:
-        """It grows with each failure, since a slow board must get through in the end."""
+        """How long the process may stay silent. It grows with each failure, so that a slow board gets through."""
         factor = 1 if child.frames else 1 << min(self._failures_without_a_frame, 3)
         return factor * (HUNG_S if child.has_spoken else OPEN_S)
 
@@ -204,6 +204,7 @@ class Supervisor(Producer):
         return None
 
     def _take(self, update: Update, child: SensingProcess) -> None:
+        """Hand one update of the sensing process to the recorder, and save what it has learnt of the camera."""
         camera = self._camera
         recorder = self._recorder
         if update.state:

@@ -53,7 +53,7 @@ async def server(table: PointTable, host: str, port: int) -> AsyncIterator[None]
 
 
 class _Port(Server, asyncio.DatagramProtocol):
-    """bacpypes3's own shares a busy port without a word, and waits for ever for an address that is wrong."""
+    """The UDP port. bacpypes3's own would silently share a busy port, and wait for ever on a wrong address."""
 
     def __init__(self, address: IPv4Address) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class _Port(Server, asyncio.DatagramProtocol):
         task.add_done_callback(self._tasks.discard)
 
     async def indication(self, pdu: PDU) -> None:
-        """It only answers, and never broadcasts."""
+        """Send an answer. Nothing is ever broadcast."""
         is_unicast = pdu.pduDestination.addrType == Address.localStationAddr
         if is_unicast and not self._transport.get_write_buffer_size():
             host, port = struct.unpack(">4sH", pdu.pduDestination.addrAddr)
@@ -108,7 +108,7 @@ class _Application(Application):
             log.warning("The BACnet device at %s has this [bacnet] device_id too; choose another.", apdu.pduSource)
 
     async def indication(self, apdu: object) -> None:
-        """For every request. Before the first tick there is no answer, and the client asks again."""
+        """Handle a request. Before the first tick it gets no answer, and the client asks again."""
         if points := self.table.points():
             self._points = points
             self._list_objects()

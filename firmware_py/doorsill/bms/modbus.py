@@ -41,7 +41,7 @@ async def server(table: PointTable, host: str, port: int) -> AsyncIterator[None]
 async def _fill(
     table: PointTable, _function: int, _start: int, first: int, count: int, registers: list[int], _written: object
 ) -> ExcCodes | None:
-    """Just before a read. It may span gaps, but gaps alone are refused, lest a deleted space look empty."""
+    """Fill the registers for a read. A read of nothing but gaps is refused, or a deleted space would look empty."""
     if not (points := table.points()):
         return ExcCodes.DEVICE_BUSY
     words = [_word(points, address) for address in range(first, first + count)]
@@ -59,7 +59,7 @@ def _word(points: DataPoints, address: int) -> int | None:
 
 
 class _Client(ServerRequestHandler):
-    """pymodbus has no limits of its own for these. Its classes change between releases, so its version is bounded."""
+    """Adds the limits that pymodbus lacks. Its classes change between releases, so its version is bounded."""
 
     heard_at = 0.0  # until it has sent something
 
@@ -68,7 +68,7 @@ class _Client(ServerRequestHandler):
         self.close()
 
     def callback_connected(self) -> None:
-        """The longest silent make room, since a controller that loses power never hangs up."""
+        """When there is no room, drop the client that has been silent longest. One that lost power never hangs up."""
         super().callback_connected()
         clients = cast(Iterable[_Client], self.server.active_connections.values())
         others = [it for it in clients if it.transport and it is not self]
@@ -83,11 +83,11 @@ class _Client(ServerRequestHandler):
             super().data_received(data)
 
     def pause_writing(self) -> None:
-        """It asks without reading the answers, which would fill the memory."""
+        """Drop a client that asks without reading the answers, which would fill the memory."""
         self.hang_up()
 
     async def handle_request(self, pdu: Any, addr: Any = None) -> None:
-        """Left alone, pymodbus would also obey diagnostic commands, and pretend to write files."""
+        """Refuse all but reads. Left alone, pymodbus would obey diagnostic commands, and pretend to write files."""
         if pdu.function_code & ~EXCEPTION_BIT in READ_FUNCTIONS:
             return await super().handle_request(pdu, addr)
         refusal = bytes([pdu.dev_id, pdu.function_code | EXCEPTION_BIT, ExcCodes.ILLEGAL_FUNCTION])

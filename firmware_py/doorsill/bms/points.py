@@ -55,7 +55,7 @@ class PointTable:
         self._latest: tuple[float, DataPoints] = (self._started_at, {})
 
     def configure(self, config: Config) -> None:
-        """A space gets an address once. None is given twice, or a fan would follow the wrong room."""
+        """Give each new space an address. None is ever given twice, or a fan would follow the wrong room."""
         ledger = self._station.ledger
         addresses = ledger.recall(ADDRESSES_KEY, dict[str, int]) or {}  # a restore may have brought others
         for space in config.space:
@@ -83,7 +83,7 @@ class PointTable:
         self._latest = now, points
 
     def points(self) -> DataPoints:
-        """From any thread. There are none until the first tick."""
+        """The latest points, for any thread. There are none until the first tick."""
         ticked_at, points = self._latest
         if time.monotonic() - ticked_at < STALE_AFTER_S:
             return points

@@ -44,7 +44,7 @@ def serving(station: Station) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _in_thread(server: contextlib.AbstractAsyncContextManager[None]) -> Iterator[None]:
-    """Raises whatever keeps the server from opening."""
+    """Run a server on a thread of its own. Whatever keeps it from opening is raised here."""
     opened = Future[None]()
     closing = Future[None]()
 

@@ -44,7 +44,7 @@ def key_of(name: str) -> str:
 
 
 class Board:
-    """For any thread. `first` is the first door's settings."""
+    """The files of a board's doors, for use from any thread. `first` is the first door's settings."""
 
     def __init__(self, first: Config) -> None:
         self.first = first
@@ -72,7 +72,7 @@ class Board:
         return ""
 
     def add(self, name: str, camera: str) -> str:
-        """A door that had this name comes back, with its counts and lines. Returns its key."""
+        """Add a door, and return its key. A removed door of that name comes back, with its counts and lines."""
         key = key_of(name)
         with self._lock:
             is_new = key not in self.removed_keys()
@@ -97,7 +97,7 @@ class Board:
         return key
 
     def make_ready(self, key: str) -> None:
-        """For a backup of that door. One that was removed comes back."""
+        """Make sure that a door exists, so that its backup can be restored."""
         with self._lock:
             self._make_folder(self.file(key).parent)
             if key in self.removed_keys():
@@ -107,14 +107,14 @@ class Board:
         self.hand_down(key)
 
     def remove(self, key: str) -> None:
-        """Its folder stays whole."""
+        """Remove a door, by renaming its settings. The rest of its folder stays."""
         with self._lock:
             if key not in self.door_keys():
                 raise DoorsillError("there is no such door; it may have been removed already")
             self.file(key).rename(self.file(key, REMOVED_FILE))
 
     def hand_down(self, key: str) -> None:
-        """Give a door those of the first door's settings that have changed, so that its own changes stay."""
+        """Copy the first door's shared settings to a door. Only those that have changed go, so its own changes stay."""
         with self._lock:
             first = as_written(self.first)
             record = self.file(key, INHERITED_FILE)
@@ -126,7 +126,7 @@ class Board:
                 write_atomically(record, msgspec.json.encode(wanted))
 
     def place_page(self, key: str) -> None:
-        """Like the first door's in all but its port, which it keeps for as long as that is free."""
+        """Give a door's page the settings of the first door's, with a free port. It keeps its port if it can."""
         with self._lock:
             own = self.settings(key)
             wanted = self.first.web
@@ -141,7 +141,7 @@ class Board:
                 edit(self.file(key), {"web": msgspec.structs.asdict(wanted)}, "appliance")
 
     def _readable(self) -> dict[str, Config]:
-        """A mistake in one door's file is that door's trouble alone."""
+        """The settings of each door whose file has no mistake."""
         doors = {}
         for key in self.door_keys():
             with contextlib.suppress(DoorsillError):
@@ -149,7 +149,7 @@ class Board:
         return doors
 
     def _make_folder(self, folder: Path) -> None:
-        """The link gives every door the first's password, token and certificate."""
+        """Make a door's folder, with a link to the first door's password, token and certificate."""
         folder.mkdir(parents=True, exist_ok=True)
         (self._state_dir / "web").mkdir(mode=0o700, exist_ok=True)
         with contextlib.suppress(FileExistsError):
@@ -157,7 +157,7 @@ class Board:
 
 
 def port_of(door: Config) -> int:
-    """0 if it has no page."""
+    """The port of a door's page, or 0 if it has none."""
     return door.web.address[1] if door.web.listen else 0
 
 

@@ -51,7 +51,7 @@ class DoorProcess:
                 time.sleep(LOOK_EVERY_S)
 
     def _run_once(self) -> bool:
-        """True if it has played a recording to its end."""
+        """Run the door until its process ends. Returns True if it has played a recording to its end."""
         path = self._board.file(self._key)
         if is_claimed(path.parent):  # as it is for a moment, after the first door was killed
             raise DoorsillError(f"{path.parent} is in use by another doorsill; this door starts once that has stopped")
@@ -77,7 +77,7 @@ class DoorProcess:
         return not (self.should_stop or is_device(self._board.settings(self._key).source.uri))
 
     def _follow(self, process: subprocess.Popen[bytes], reports: socket.socket) -> None:
-        """Until it ends, or must be killed."""
+        """Pass on the process's log, and watch its reports, until it ends or must be killed."""
         assert process.stdin and process.stdout
         output = process.stdout.fileno()
         give_up_at = time.monotonic() + SILENCE_S

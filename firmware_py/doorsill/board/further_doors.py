@@ -40,7 +40,7 @@ class FurtherDoors:
 
     @contextlib.contextmanager
     def stopped(self, key: str) -> Iterator[None]:
-        """Afterwards that door runs, also if it is new."""
+        """Keep a door stopped for a while. Afterwards it is started, even if it is new."""
         with self._lock:
             self._stop(key)
             try:
@@ -49,13 +49,13 @@ class FurtherDoors:
                 self._start_missing()
 
     def stop(self) -> None:
-        """From any thread, or a signal handler."""
+        """Ask every door to stop. Any thread or signal handler may call it."""
         self._is_stopping = True
         for process in list(self.processes.values()):
             process.should_stop = True
 
     def wait(self) -> None:
-        """Until every door has stopped, or has played its recording."""
+        """Wait until every door has stopped, or has played its recording."""
         while threads := [it.thread for it in list(self.processes.values()) if it.thread.is_alive()]:
             threads[0].join()
 

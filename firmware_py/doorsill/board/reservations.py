@@ -24,7 +24,7 @@ _BRIDGE = r"socket://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\]):(?P<port>[1-9]\d{0,4})
 
 
 def one_camera(text: str) -> str:
-    """The uri in its proper form, if it names one camera and can name no other file."""
+    """Check a camera's uri from the page, and return its proper form. It must not be able to name any other file."""
     kind, name = split_uri(text.strip())
     if kind == "serial" and (bridge := re.fullmatch(_BRIDGE, name.lower(), re.ASCII)) and int(bridge["port"]) < 65536:
         return f"serial:{name.lower()}"
@@ -38,7 +38,7 @@ def one_camera(text: str) -> str:
 
 
 def identity(uri: str) -> str:
-    """The same for every spelling, and for every link to one serial port."""
+    """A name for a camera that is the same for every spelling, and for every link to one serial port."""
     kind, name = split_uri(uri)
     return f"{kind}:{os.path.realpath(name) if name.startswith('/') else name.lower()}"
 
@@ -58,7 +58,7 @@ def further_doors(first_state_dir: Path) -> list[Path]:
 
 
 def cameras_of_other_doors(state_dir: Path) -> list[str]:
-    """Those that are plugged in, as `plugged_in` names them."""
+    """The uris of the cameras that are plugged in and reserved by this board's other doors."""
     reserved = _reserved_by_others(state_dir)
     return [camera.uri for camera in plugged_in() if identity(camera.uri) in reserved]
 
@@ -78,7 +78,7 @@ def taken(uri: str, state_dir: Path) -> Iterator[str]:
 
 
 def _take(camera: str, state_dir: Path, held: contextlib.ExitStack) -> bool:
-    """The door that reserved it first keeps it, also while it is unplugged or that door restarts."""
+    """Reserve and lock a camera, or return False. The door that reserved it first keeps it, even while unplugged."""
     if identity(camera) != identity(reserved_by(state_dir)):
         reserve(state_dir, "")  # so that two doors can swap
         if identity(camera) in _reserved_by_others(state_dir):
@@ -107,7 +107,7 @@ def other_doors(state_dir: Path) -> list[Path]:
 
 
 def _find(uri: str, state_dir: Path) -> str:
-    """The one camera that is meant. "" leaves the choice to the source, which only a door that is alone may do."""
+    """The uri of the one camera that is meant. A door that is alone may get "", which leaves the choice to the SDK."""
     kind, name = split_uri(uri)
     plugged = [camera.uri for camera in plugged_in() if kind in ("any", split_uri(camera.uri)[0])]
     if name:
@@ -123,7 +123,7 @@ def _find(uri: str, state_dir: Path) -> str:
 
 
 def _by_usb_serial(uri: str, plugged: list[str]) -> str:
-    """A RealSense also answers to the number on its label, which only its SDK knows."""
+    """Convert the serial number on a RealSense's label to its USB one. Only its SDK knows both."""
     if identity(uri) in map(identity, plugged):
         return uri
     from doorsill.sources.realsense import RealSense
@@ -137,7 +137,7 @@ def _by_usb_serial(uri: str, plugged: list[str]) -> str:
 
 
 def _by_address(camera: str) -> str:
-    """A bridge may have several names."""
+    """Replace a serial bridge's host name with its address, since it may have several names."""
     if bridge := re.fullmatch(f"serial:{_BRIDGE}", camera):
         with contextlib.suppress(OSError, UnicodeError):
             return f"serial:socket://{socket.gethostbyname(bridge[1])}:{bridge['port']}"

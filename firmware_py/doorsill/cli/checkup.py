@@ -73,7 +73,7 @@ def _ask_service(status: Status) -> tuple[CameraState, list[Finding]]:
 
 
 def _try_camera(config: Config) -> tuple[CameraState, list[Finding]]:
-    """In another process, since a camera's driver can hang."""
+    """Watch the camera for a moment. That runs in another process, since a camera's driver can hang."""
     uri = config.source.uri
     with multiprocessing.Pool(1) as pool:
         try:
@@ -152,7 +152,7 @@ def _check_shapes(camera: Camera, pose: Pose, unwatched: BlindSpots, config: Con
 
 
 def _check_speed(camera: Camera) -> Finding:
-    """On simulated traffic, since the real door may be empty just now."""
+    """Time the counter on simulated traffic, since the real door may be empty just now."""
     scene = build_scene("file", "facing", 0)
     times = np.arange(0, scene.times[-1], 0.1)
     scene = replace(scene, rig=replace(scene.rig, camera=replace(camera, pose=scene.rig.pose)), times=times)

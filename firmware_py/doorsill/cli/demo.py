@@ -39,7 +39,7 @@ Settings = dict[str, object]
 
 
 def _open(stack: ExitStack, folder: Path, name: str, role: Role, settings: Settings, lines: list[Settings]) -> Service:
-    """On a second run in the same folder, it has the same id, totals and lines."""
+    """Open one device of the demo. On a second run in the same folder, it has the same id, totals and lines."""
     path = folder / f"demo-{name}.toml"
     if not path.exists():
         path.write_text(f'id = "demo-{name}-{secrets.token_hex(3)}"\nstate_dir = "demo-{name}"\n')
@@ -80,7 +80,7 @@ class _Truth:
 
 
 def _draw_first_line(commands: Commands, supervisor: Supervisor) -> bool:
-    """Across the middle of the view, once the floor is found."""
+    """Draw a line across the middle of the view. Returns False until the floor has been found."""
     state = commands.call(supervisor.camera_state)
     corners = state.camera.footprint(state.pose, HEAD_HEIGHT_M) if state.camera and state.pose else []
     if corners:

@@ -29,7 +29,7 @@ def _start_of(appliance: ApplianceConfig) -> float:
 
 
 def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
-    """One whose clock is far from the first recording's is taken to have started with it."""
+    """Make the grids of a recording. One whose clock is far from the first recording's is taken to start with it."""
     shift_s = lead_s if abs(lead_s) > MAX_LEAP_S else 0
     with (
         closing(open_source(appliance.recording)) as source,
@@ -39,7 +39,7 @@ def _read(appliance: ApplianceConfig, lead_s: float) -> list[bytes]:
 
 
 def _count(site: Site, payloads: dict[str, list[bytes]], report: Report) -> list[str]:
-    """Returns the lines that were never watched."""
+    """Count the site, and return the names of the lines that were never watched."""
     site.alignment.rehearse(ticks_of(payloads))
     watch = ShapeWatch(site.plan.lines, site.plan.ignored)
     unwatched = frozenset(line.name for line in site.plan.lines)

@@ -45,7 +45,7 @@ class Service:
         self.station.run(self.producer)
 
     def stop(self) -> None:
-        """From any thread, or a signal handler."""
+        """Stop the station and its further doors. Any thread or signal handler may call it."""
         self.station.stop()
         if self.further_doors:
             self.further_doors.stop()
@@ -72,13 +72,13 @@ def run_service(path: Path, role: Role, first_port: int | None = None) -> None:
 
 
 def _stop_with_first_door(service: Service) -> None:
-    """That holds the other end of standard input, so this also works if it is killed."""
+    """Stop when standard input closes. The first door holds its other end, so this works even if that is killed."""
     os.read(sys.stdin.fileno(), 1)
     service.stop()
 
 
 def check_for(role: Role) -> Check | None:
-    """What the role's producer asks of the settings. Here and below, neither role loads the other's code."""
+    """The producer's check of the settings. Its import is local, so that neither role loads the other's code."""
     if role == "appliance":
         return None
     from doorsill.site.plan import plan_of
@@ -109,7 +109,7 @@ def open_service(path: Path, role: Role, first_port: int | None = None) -> Itera
 
 
 def _open_building_ports(station: Station, opened: contextlib.ExitStack) -> None:
-    """Like the page's address, they stay as they are until the next start."""
+    """Start Modbus and BACnet if they are set. Their addresses stay as they are until the next start."""
     started = station.settings.config
 
     def note_change(config: Config) -> None:

@@ -27,7 +27,7 @@ class WatchedTime:
         self._most_readings = 0
 
     def follow(self, counter: PeopleCounter, result: Result, t: float) -> None:
-        """The first look waits until the detector has had time to see that it is blind."""
+        """Take a frame's result. The first look waits until the detector could have seen that it is blind."""
         if result.people:
             self._has_seen_anyone = True
         elif (
@@ -42,7 +42,7 @@ class WatchedTime:
             self._look(counter)
 
     def check_depth(self, name: str, source: Source, counter: PeopleCounter) -> None:
-        """That nobody came is believed only of depth that could have shown them."""
+        """If nobody was seen, refuse a recording whose depth could not have shown anyone."""
         if not self._has_seen_anyone:
             check_range(name, self._fullest, counter.detector.sample_camera.depth_unit_m)
             check_unit(name, source, counter.detector)

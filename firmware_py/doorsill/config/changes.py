@@ -18,7 +18,7 @@ class Conflict(DoorsillError):
 
 
 def as_written(table: Struct) -> dict[str, object]:
-    """In the file's shape. Defaults are left out, so that an older release, which refuses new keys, still reads it."""
+    """Convert settings to the file's shape. Defaults are left out, since an older release refuses new keys."""
     written = {field.name: _written(getattr(table, field.name), field) for field in msgspec.structs.fields(table)}
     if isinstance(table, Keyed):
         del written["key"]
@@ -73,7 +73,7 @@ def _merged_entries(
 
 
 def _by_identity(entries: Sequence[Struct]) -> dict[tuple[str, int], Struct]:
-    """By key, or else by name. Ignored areas may share a name, so each is also numbered among its namesakes."""
+    """Index entries by key, or else by name. Ignored areas may share a name, so namesakes are also numbered."""
     named: dict[tuple[str, int], Struct] = {}
     for entry in entries:
         name = getattr(entry, "key", "") or getattr(entry, _naming_key(entry))
@@ -86,7 +86,7 @@ def _naming_key(entry: Struct) -> str:
 
 
 def _written(value: object, field: msgspec.structs.FieldInfo) -> object:
-    """None for a default."""
+    """A value as the file has it, or None for a default."""
     if isinstance(value, Struct):
         return as_written(value)
     if isinstance(value, tuple) and value and isinstance(value[0], Struct):

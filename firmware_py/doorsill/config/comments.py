@@ -10,7 +10,7 @@ _BREAK = secrets.token_hex(8)  # stands for a line break, and is in no file
 
 
 def fold_comments(text: str) -> str:
-    """Move them to the end of the heading's own line."""
+    """Move the comments above each heading to the end of the heading's own line."""
     lines: list[str] = []
     for line in text.split("\n"):
         if line.lstrip().startswith("[") and (first := _first_comment_above(lines)) < len(lines):
@@ -28,7 +28,7 @@ def unfold_comments(text: str) -> str:
 
 
 def _first_comment_above(lines: list[str]) -> int:
-    """A paragraph of comments that hangs on to the keys before it, or opens the file, is not the heading's."""
+    """Where the heading's comments begin. Those that follow a key directly, or open the file, are not its own."""
     first = len(lines)
     while first and lines[first - 1].lstrip()[:1] in ("#", ""):
         first -= 1

@@ -30,7 +30,7 @@ _KEPT_UNLESS_GIVEN = {"discovery", "discovery_prefix"}  # an older backup does n
 
 
 def editable_part(config: Config, role: Role) -> dict[str, object]:
-    """In the file's shape, with every default but None."""
+    """The settings that the page may change, in the file's shape, with their defaults filled in."""
     written = _with_defaults(config)
     part = {key: written[key] for key in _VALUES}
     for table, keys in _TABLES.items():
@@ -45,7 +45,7 @@ def editable_part(config: Config, role: Role) -> dict[str, object]:
 
 
 def revision_of(config: Config, role: Role) -> str:
-    """It changes with the editable part, is the same after a restart, and tells nothing of the password."""
+    """A hash of the editable part, which is the same after a restart and gives no secret away."""
     has_secrets = [bool(config.mqtt.password), *(bool(receiver.headers) for receiver in config.push)]
     return hashlib.sha256(msgspec.json.encode([editable_part(config, role), has_secrets])).hexdigest()[:16]
 
@@ -77,7 +77,7 @@ def with_edits(
 
 
 def refuse_bad_areas(base: Config, wanted: Config) -> None:
-    """Only in areas that are new or reshaped, since a file of old may hold one."""
+    """Refuse an area that is flat or crosses itself, unless an old file already had it so."""
     before = {area.points for area in (*base.zone, *base.ignore)}
     for area in (*wanted.zone, *wanted.ignore):
         if area.points in before:
@@ -100,7 +100,7 @@ def _edited_table(name: str, stored: Mapping[str, object], edits: object) -> dic
 
 
 def _edited_receiver(config: Config, edits: object) -> dict[str, object]:
-    """Stored headers go only to the address that they were given for."""
+    """Apply edits to a push. Its stored headers are kept only if its address stays the same."""
     if not (isinstance(edits, dict) and edits.keys() <= {"url", "send", "headers"}):
         raise DoorsillError("only url, send and headers of a push can be changed here")
     same = next((it for it in config.push if it.url == edits.get("url")), None)
@@ -108,7 +108,7 @@ def _edited_receiver(config: Config, edits: object) -> dict[str, object]:
 
 
 def _with_defaults(value: object) -> Any:
-    """As plain values. TOML has no None, so those are left out."""
+    """Convert settings to plain values. TOML has no None, so those are left out."""
     if isinstance(value, Struct):
         return {key: _with_defaults(item) for key, item in asdict(value).items() if item is not None}
     if isinstance(value, tuple):

@@ -82,7 +82,7 @@ def _parse(text: str, path: Path) -> tomlkit.TOMLDocument:
 
 
 def _plain(value: Any) -> Any:
-    """Keys in lower case, and times of day as text."""
+    """Put keys in lower case, and turn times of day into text."""
     if isinstance(value, dict):
         lowered = {key.lower(): _plain(item) for key, item in value.items()}
         if len(lowered) < len(value):
@@ -178,7 +178,7 @@ def _replace_entries(entries: Any, wanted: list[dict[str, Any]]) -> None:
 
 
 def _deleted(entries: list[dict[str, Any]], wanted: list[dict[str, Any]]) -> list[int]:
-    """Which entries have gone, as against being changed or renamed."""
+    """The indexes of the entries that have been deleted, and not only changed or renamed."""
     names, wanted_names = ([keys.get("name", keys.get("id")) for keys in side] for side in (entries, wanted))
     deleted = []
     for change, first, beyond, new_first, new_beyond in SequenceMatcher(None, names, wanted_names).get_opcodes():

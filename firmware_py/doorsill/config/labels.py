@@ -37,7 +37,7 @@ class Label(Struct, frozen=True, omit_defaults=True):
 
 
 class Labels(Struct, frozen=True):
-    """By key. None is ever removed, since history and totals may refer to it."""
+    """The labels, by key. None is ever removed, since history and totals may refer to it."""
 
     salt: str = ""  # this card's
     line: dict[str, Label] = {}
@@ -63,7 +63,7 @@ def with_keys(config: Config, labels: Labels) -> Config:
 
 
 def labels_after(labels: Labels, config: Config) -> Labels:
-    """Once `config`, which has its keys, is in use."""
+    """The labels as they are once `config`, which must have its keys, is in use."""
     lines = _relabelled(labels.line, config.line)
     for key in (line.key for line in config.line if line.key not in labels.line):
         if lines[key].name not in (label.entity_id or other for other, label in lines.items()):
@@ -72,11 +72,12 @@ def labels_after(labels: Labels, config: Config) -> Labels:
 
 
 def present_key(labels: Mapping[str, Label], key: str) -> str:
+    """The key that a line has now, if this one was merged into another."""
     return next((other for other, label in labels.items() if key in label.merged), key)
 
 
 def key_named(labels: Mapping[str, Label], name: str) -> str | None:
-    """Of whatever has that name, or else had it."""
+    """The key of whatever has that name, or else once had it."""
     in_use = {key: label for key, label in labels.items() if label.state == "in use"}
     found = [key for key, label in in_use.items() if label.name == name]
     found += [key for key, label in [*labels.items()][::-1] if label.name == name]
@@ -85,7 +86,7 @@ def key_named(labels: Mapping[str, Label], name: str) -> str | None:
 
 
 def distinct_names(labels: Mapping[str, Label]) -> dict[str, str]:
-    """By key. Where a name has been given again, the thing that is gone is marked."""
+    """A name for each key. Where a name has been given again, the deleted thing is marked as such."""
     names = {key: label.name for key, label in labels.items() if label.state == "in use"}
     for key, label in [*labels.items()][::-1]:
         name = label.name
@@ -103,7 +104,10 @@ def apart_m(one: Sequence[Point], other: Sequence[Point]) -> float:
 
 
 def _with_keys(entries: Sequence[Named], labels: Mapping[str, Label], salt: str | None = None) -> tuple[Named, ...]:
-    """Without a salt, a new one's key is its name, if that is free."""
+    """Give each entry a key: the one that it came with, that of its name, that of its place, or else a new one.
+
+    Without a salt, a new entry's key is its name, if that is free.
+    """
     keys: dict[str, str] = {}  # by name
     free = dict(labels)
 

@@ -24,7 +24,7 @@ _RULES = {
 
 
 def in_plain_words(message: str, written: Mapping[str, object]) -> str:
-    """`message` is msgspec's, about the settings that are `written`."""
+    """Reword msgspec's `message` about the settings that are `written`."""
     reason, _, path = message.removesuffix("`").rpartition(" - at `$.")
     if " - at `$." not in message:
         reason = message
@@ -41,7 +41,7 @@ def in_plain_words(message: str, written: Mapping[str, object]) -> str:
 
 
 def _subject(path: str, written: Mapping[str, object]) -> str:
-    """An entry of a list goes by its name, or else by its number from 1."""
+    """Name the setting at fault. An entry of a list goes by its name, or else by its number from 1."""
     key = re.sub(r"\[[^]]*]", "", path)
     match = re.match(r"(\w+)\[(\d+)]", path)
     if not (match and isinstance(entries := written.get(match[1]), list | tuple)):

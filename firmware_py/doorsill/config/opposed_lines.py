@@ -12,7 +12,7 @@ OPPOSED_BELOW = -0.5  # the cosine of the angle between two lines
 
 
 def opposed_lines(config: Config) -> dict[str, str]:
-    """By the name of the second line of each pair: what is wrong, and the remedy."""
+    """What is wrong with each pair, and the remedy, by the name of its second line."""
     lines = {line.name: line for line in config.line if line.role != "passing"}
     own = [(line, False) for line in lines.values() if line.occupancy]
     problems = {

@@ -368,7 +368,7 @@ def _opening_hours(entries: tuple[str, ...]) -> OpeningHours | None:
 
 @functools.cache
 def _time_zones() -> dict[str, str]:
-    """By their names in lower case."""
+    """The names of all time zones, by their lower-case form."""
     return {name.lower(): name for name in zoneinfo.available_timezones()}
 
 

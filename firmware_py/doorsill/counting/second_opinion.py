@@ -22,11 +22,16 @@ LEAST_AREA_M2 = 0.12  # less is a stereo camera's shadow or a dog
 SAME_S, SAME_PLACE_M = 1.5, 1.0  # a crossing so near accounts for a passage, such as its person's trolley
 COUNTED_WITHIN_S = 2.5  # of passing the line
 MOST_LOOKS = 0.7  # as a share of those at a patch in its last second
-TALLEST_M, PLAIN_FOREGROUND, SHARP_OUTLINE = 2.4, 0.55, 0.24  # of a thing that is plainly seen
-# A line is unwatched once so many of its latest passages are not accounted for, and until so few are not.
-LATEST, TOO_MANY, FEW = 8, 3, 1
+TALLEST_M = 2.4  # anything taller shows that the camera's height or its unit of depth is wrong
+PLAIN_FOREGROUND = 0.55  # the share of a patch that must have good depth, for it to be plainly seen
+SHARP_OUTLINE = 0.24  # a softer outline suggests a dirty lens
+LATEST = 8  # passages are remembered for each line
+TOO_MANY = 3  # of those unaccounted for make the line unwatched,
+FEW = 1  # until no more than this many are
 # Nobody mounts a camera this low to count toddlers alone, but that is how adults look in half their unit of depth.
-LOW_MOUNT_M, TODDLER_M, TODDLERS_RUNNING = 2.0, 1.0, 6
+LOW_MOUNT_M = 2.0
+TODDLER_M = 1.0
+TODDLERS_RUNNING = 6
 FIRST_TODDLERS = 2  # are enough before any adult has crossed, since most such small people are missed
 
 BARELY_COUNTED = "counted, but seen as badly as those who are not"  # two of these stand for one fault

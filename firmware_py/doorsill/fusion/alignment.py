@@ -27,7 +27,7 @@ class Alignment:
         self.start_again()
 
     def start_again(self) -> None:
-        """Call it when the owner has changed the places, since the work in progress went by the old ones."""
+        """Drop the work in progress. Call it when the owner has changed the places."""
         self._heard = {}
         self._work: Iterator[bool] = iter(())
         self._round_at = -math.inf
@@ -86,7 +86,7 @@ class Alignment:
         self.start_again()
 
     def _look_for_signs(self, name: str, grid: Grid) -> None:
-        """A camera that has been moved has usually restarted, or found a new pose and so a new footprint."""
+        """Note any sign that a camera has been moved: a restart, or a new pose, which shows as a new footprint."""
         self._heard[name] = grid.run, grid.footprint
         node = self._places.nodes[name]
         footprint = tuple(grid.corners()) or node.footprint
@@ -103,6 +103,7 @@ class Alignment:
             self._places.overlaps.watch_afresh(name, node)
 
     def _round(self, now: float) -> Iterator[bool]:
+        """Survey the overlaps once, with a pause after each job, and then solve for the places."""
         places = self._places
         before = dict(places.overlaps.fits)
         contradiction = None
@@ -123,7 +124,7 @@ class Alignment:
         self._anchor_newcomers(now)
 
     def _anchor_newcomers(self, now: float) -> None:
-        """Without anchors of their own, they would follow a neighbour that slips too little to be contradicted."""
+        """Anchor the appliances whose places are now sure, or they would follow a neighbour that slowly slips."""
         places = self._places
         sure = {name for pair in places.overlaps.fits_of(Quality.SURE) for name in pair}
         newcomers = {name for name in places.counting if not places.nodes[name].frame}

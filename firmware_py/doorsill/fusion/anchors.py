@@ -86,7 +86,7 @@ def is_within(limit_m: float, place: Placement | None, other: Placement | None) 
 
 
 def looks_moved(camp: Sequence[Node], beside: Sequence[Node]) -> bool:
-    """Whether they show clearly more sign of a move than the others do. A power cut restarts all alike."""
+    """Whether a camp shows clearly more sign of a move than those beside it. A power cut restarts all alike."""
     return min(node.disturbed_m for node in camp) > CLEAR_SIGN * min(node.disturbed_m for node in beside)
 
 
@@ -123,7 +123,7 @@ def _has_standing(camp: Sequence[Node]) -> bool:
 
 
 def _beats(camp: Sequence[Node], rival: Sequence[Node]) -> bool:
-    """By numbers, or else by evidence that all points one way."""
+    """Whether a camp outvotes its rival: by numbers, or else by evidence that all points one way."""
     if len(camp) != len(rival):
         return len(camp) > len(rival)
     if not _has_standing(camp) or looks_moved(camp, rival):
@@ -132,7 +132,7 @@ def _beats(camp: Sequence[Node], rival: Sequence[Node]) -> bool:
 
 
 def _priors(nodes: dict[str, Node], layout: dict[str, Placement], names: list[str]) -> dict[str, Prior]:
-    """Of those of them that have one."""
+    """The priors of those of these appliances that have one, weighted by how far each is trusted."""
     places = {name: place for name in names if (place := nodes[name].prior)}
     if not places:
         return {}
@@ -147,7 +147,7 @@ def _priors(nodes: dict[str, Node], layout: dict[str, Placement], names: list[st
 
 
 def _disagreements_m(nodes: dict[str, Node], layout: dict[str, Placement], names: list[str]) -> Floats:
-    """Each one's prior says where the whole layout lies. This is how far any two differ, midway between them."""
+    """For each two appliances, by how far their priors disagree on where the whole layout lies."""
     origins, turns = poses_of(prior @ layout[name].inverse() for name in names if (prior := nodes[name].prior))
     at = np.array([layout[name].origin for name in names])
     twists = turns[:, None] - turns

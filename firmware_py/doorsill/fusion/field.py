@@ -14,7 +14,7 @@ CUES_PER_GRID = 3 * MAX_TOPS  # its tops, and as many people of the tick before 
 
 
 class Weights(Struct, frozen=True):
-    """Of the temporal terms, from 0 to 1."""
+    """The weights of the ticks before and after, from 0 to 1."""
 
     past: float = 1.0
     future: float = 0.0
@@ -31,7 +31,7 @@ class Field:
         self._places: dict[str, object] = {}
 
     def place(self, placements: dict[str, Placement], groups: dict[str, int]) -> None:
-        """Appliances of different groups may see one person in two places. Everyone on the floor stays there."""
+        """Put the appliances in these places. Those of different groups may see one person in two spots."""
         self._places = {
             name: ffi.new("fusion_place *", (*place.position, place.turn.real, place.turn.imag, groups[name]))
             for name, place in placements.items()

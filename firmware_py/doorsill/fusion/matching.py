@@ -79,12 +79,12 @@ class Fit(NamedTuple):
 
 
 def assumed_fit(placement: Placement, lag_s: float) -> Fit:
-    """One that is known from before a restart, until people have walked again."""
+    """A fit that was stored before a restart. It stands until people have walked again."""
     return Fit(placement, lag_s, 100 * DAMPING, looks=MOST_LOOKS, quality=Quality.SURE)
 
 
 def _pairs(own: Rows, other: Walks, lag_s: float) -> tuple[Indices, Rows, Floats]:
-    """Each row with all that the other saw just then, and how much later than those it was stamped."""
+    """Pair each row with all that the other saw just then. Returns our indices, their rows, and our delay."""
     rows = other.rows()
     i, j = within(own["t"] - lag_s, rows["t"], 0.51 * other.interval_s)
     return i, rows[j], own["t"][i] - rows["t"][j]
@@ -101,7 +101,7 @@ class _HeadPairs(NamedTuple):
 
 
 def _head_pairs(heads: Rows, other: Walks, lag_s: float) -> _HeadPairs:
-    """The same for heads of like height."""
+    """As `_pairs`, but only with heads of about the same height."""
     i, theirs, later_s = _pairs(heads, other, lag_s)
     ours = heads[i]
     pairs = _HeadPairs(ours, theirs, later_s, np.minimum(ours["looks"], theirs["looks"]).astype(float))
@@ -109,7 +109,7 @@ def _head_pairs(heads: Rows, other: Walks, lag_s: float) -> _HeadPairs:
 
 
 def _likeness(ours: Rows, theirs: Rows) -> Floats:
-    """In a crowd, the likest height is the best hint of who is who."""
+    """A weight for each pair. In a crowd, the likest height is the best hint of who is who."""
     return np.asarray(1 / (1 + (2 * (ours["z"] - theirs["z"]) / HEIGHT_SPREAD_M) ** 2))
 
 
@@ -124,7 +124,7 @@ def _heads_over(own: CameraWalks, other: CameraWalks, placement: Placement, marg
 
 
 def _latest(heads: Rows, looks: float, span_s: float) -> Rows:
-    """The fewest that make up both, or all."""
+    """The latest heads that are worth so many looks and cover so long a time, or else all of them."""
     enough = np.cumsum(heads["looks"][::-1])[::-1] >= looks
     if not enough.any():
         return heads
@@ -273,7 +273,7 @@ def reconsider(own: CameraWalks, other: CameraWalks, fit: Fit) -> Fit:
 
 
 def _merit(fit: Fit, agreement: float) -> float:
-    """Looks count for little, since a fit that slides two views further over each other has more of them."""
+    """Rank a fit. Its looks count for little, since sliding two views further over each other gives more of them."""
     sharpness = math.log(MATCH_M / max(fit.miss_m, LEAST_MISS_M))
     return agreement * math.sqrt(min(fit.looks, MOST_LOOKS)) * sharpness / (1 + LAG_COST_PER_S * abs(fit.lag_s))
 
@@ -312,7 +312,7 @@ def _confirmed(heads: Rows, checker: Walks, fit: Fit) -> float:
 
 
 def _agreement(own: CameraWalks, other: CameraWalks, fit: Fit) -> float:
-    """By the better direction, since much may be hidden from one of the two."""
+    """How well the heads confirm a fit, in the better direction, since much may be hidden from one of the two."""
     enough = (FIRM_LOOKS if fit.quality >= Quality.FIRM else FIRST_LOOKS) / 2
     kappas = [_confirmed(*way) for way in _directions(own, other, fit) if way[0]["looks"].sum() >= enough]
     return max(kappas, default=0.0)

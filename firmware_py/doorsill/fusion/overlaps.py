@@ -53,7 +53,7 @@ class _Backoff:
 
 
 class Overlaps:
-    """Each pair has its names in alphabetical order."""
+    """The fits between appliances, by their pair of names in alphabetical order."""
 
     def __init__(self, fits: Fits) -> None:
         self.fits = fits
@@ -67,7 +67,7 @@ class Overlaps:
         self._searching: dict[str, _Backoff] = {}
 
     def watch_afresh(self, name: str, node: Node) -> None:
-        """Whom it has seen so far says nothing of where it is now."""
+        """Forget whom an appliance has seen so far, since that says nothing of where it is now."""
         self.views[name] = CameraWalks(Walks(), as_points(node.footprint))
         self._hurry(name)
 
@@ -136,9 +136,9 @@ class Overlaps:
         return None
 
     def _contradict(self, pair: Pair, since: float) -> Contradiction | None:
-        """Either may have moved at any time since the fit was last confirmed, so their younger fits are dropped.
+        """Drop the fits of both appliances that were found since this one was last confirmed: either may have moved.
 
-        If the fit itself is one of those, then strangers kept in step for a while, and nothing has moved.
+        If this fit is itself that young, then strangers kept in step for a while, and nothing has moved.
         """
         confirmed_t = self._confirmed_t.get(pair, -math.inf)
         younger = [it for it in self.fits if {*it} & {*pair} and self._found_t.get(it, -math.inf) > confirmed_t]

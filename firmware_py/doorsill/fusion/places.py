@@ -61,7 +61,7 @@ class Places:
         )
 
     def outline(self) -> object:
-        """All of `saved` that no mere refinement changes."""
+        """A summary of the places that changes with any news, but not when they are only refined."""
         nodes = self.nodes.values()
         states = [
             (it.standing, it.frame, it.run, it.is_given_anew, not it.disturbed_m, not it.footprint) for it in nodes
@@ -69,11 +69,11 @@ class Places:
         return states, [*self.placements], [*self.overlaps.fits_of(Quality.FIRM)]
 
     def is_in_doubt(self, name: str) -> bool:
-        """It is on the plan, but may not be where that shows it."""
+        """Whether an appliance is on the plan, but may not be where that shows it."""
         return name not in self.counting and self.nodes[name].shown is not None
 
     def missed_pins(self) -> dict[str, str | None]:
-        """Those that people walking put away from their pins, each with the pin that holds its frame, if one does."""
+        """The appliances that walking puts away from their pins, each with the pin that overrules it, if one does."""
         missed = {}
         for name in self.placements:
             node = self.nodes[name]
@@ -84,7 +84,7 @@ class Places:
         return missed
 
     def retyped(self, given: dict[str, Placement | None], pinned: Collection[str]) -> dict[str, Placement]:
-        """The places and pins that are news."""
+        """The places that the owner has newly typed or pinned."""
         known = {name: self.nodes.get(name) or Node() for name in given}
         return {
             name: place
@@ -117,7 +117,7 @@ class Places:
         self._release_dragged(retyped)
 
     def realign(self, name: str) -> None:
-        """The owner says that it has moved. Its anchor is kept, since they may be wrong."""
+        """Place an appliance afresh, since the owner says that it has moved. Its anchor is kept, in case it has not."""
         node = self.nodes[name]
         if node.is_pinned:
             raise DoorsillError("this camera is pinned; unpin it and save, and then align it")
@@ -137,7 +137,7 @@ class Places:
         self.solve()
 
     def confirm(self, name: str) -> None:
-        """The owner says that it is where the plan shows it."""
+        """Have an appliance count, since the owner says that it is where the plan shows it."""
         if self.is_adrift:
             self._found_frame()
         elif name not in self.placements:
@@ -152,14 +152,14 @@ class Places:
     # What the appliances and the people show.
 
     def note_sign(self, name: str, shift_m: float) -> None:
-        """It has restarted, or found a new pose."""
+        """Note a sign that an appliance may have moved: it has restarted, or found a new pose."""
         self.settle()
         node = self.nodes[name]
         if node.frame:
             node.disturbed_m = max(node.disturbed_m, shift_m)
 
     def note_contradiction(self, contradiction: Contradiction) -> None:
-        """All fits of both are dropped, since an old fit would vouch for an appliance that has moved."""
+        """Drop all fits of both appliances, since an old fit would vouch for one that has moved."""
         self.solve()
         self.settle()
         one, other = (self.nodes[name] for name in contradiction.pair)
@@ -172,14 +172,14 @@ class Places:
         self.solve()
 
     def note_mistaken(self, pair: Pair) -> None:
-        """Their old fit was wrong, so their anchors disagree though neither has moved. The later one gives way."""
+        """A pair's old fit was wrong, so their anchors disagree though neither has moved. Release the later one."""
         members = [node for name, node in self.nodes.items() if name in pair]
         first, later = sorted(members, key=lambda node: not node.is_pinned)
         if first.standing is later.standing is Standing.ANCHORED:
             later.standing = Standing.RELEASED
 
     def note_measured(self, pairs: Collection[Pair]) -> None:
-        """These have a new firm fit, which `solve` has taken. It answers their signs of a move, and their pins."""
+        """These pairs have a new firm fit, which `solve` has used. Clear their signs of a move, and their new pins."""
         backed = {name for pair in self._used if self._holders.issuperset(pair) for name in pair}
         for name, other in (way for pair in pairs for way in (pair, pair[::-1])):
             self.to_seek.discard(name)
@@ -192,7 +192,7 @@ class Places:
                 node.is_given_anew &= node.is_pinned and not node.is_at_pin
 
     def settle(self, names: Collection[str] | None = None) -> None:
-        """Anchor those that agree with a neighbour, where they are now. With `names`, only those of them."""
+        """Anchor each appliance that agrees with a neighbour, where it is now. `names` limits that to some of them."""
         for group in components(self.nodes, (pair for pair, fit in self._used.items() if fit.quality >= Quality.FIRM)):
             chosen = [name for name in group if names is None or name in names]
             if chosen and len(group) > 1 and not self._holders.isdisjoint(group) and not self.is_adrift:
@@ -204,6 +204,7 @@ class Places:
                         _follow(node, node.placement, frame)
 
     def solve(self) -> None:
+        """Work out every placement from the fits, held in place by the priors that win the vote."""
         self._used = self._usable_fits()
         self._holders: set[str] = set()  # those whose priors decide where their group lies
         self.frames = {}
@@ -267,7 +268,7 @@ class Places:
             self.overlaps.watch_afresh(name, node)
 
     def _release_dragged(self, retyped: dict[str, Placement]) -> None:
-        """An anchored appliance with a new place and no pin may have been moved, or only dragged on the plan."""
+        """Release anchored appliances that have a new place and no pin. They may have moved, or only been dragged."""
         moves = {renumbering.frame: renumbering.move for renumbering in self.pending()}
         for name, place in retyped.items():
             node = self.nodes[name]
@@ -300,7 +301,7 @@ class Places:
                 node.anchor(ORIGIN, self._unused_frame())
 
     def _vouch(self, node: Node, place: Placement | None) -> None:
-        """The further that is from its old anchor, the sooner it gives way if people walking contradict it."""
+        """Anchor an appliance on the owner's word. The further it is from its old anchor, the sooner it gives way."""
         if place and node.prior:
             node.disturbed_m = place.distance_m(node.prior)
             node.anchor(place, node.frame or self._unused_frame())
@@ -314,12 +315,12 @@ class Places:
         return 1 + max(node.frame for node in (*self.nodes.values(), *self.removed.values()))
 
     def _stays_at_pin(self, name: str) -> bool:
-        """No shape is tied to a pin that has never agreed with the others, so there the owner's word stands."""
+        """Whether a pin stands on the owner's word alone, since it has never agreed with the others."""
         node = self.nodes[name]
         return node.is_pinned and not node.frame and bool(overruling_pin(name, self.nodes, self.frames))
 
     def _usable_fits(self) -> Fits:
-        """A rough fit never moves an anchor, and a fit between two frames waits until one has been renumbered."""
+        """The fits to solve with. A rough one never moves an anchor, and one between two frames must wait."""
         usable = {}
         groups = {name: [name] for name in self.nodes}
         frames = {name: node.frame * (node.standing is Standing.ANCHORED) for name, node in self.nodes.items()}
@@ -338,7 +339,7 @@ class Places:
         return usable
 
     def _clear_suspects(self, fits: Fits, priors: dict[str, Prior]) -> None:
-        """Two whose anchors a firm fit bears out have not moved."""
+        """Trust two anchors again once a firm fit bears them out."""
         for pair, fit in fits.items():
             if fit.quality >= Quality.FIRM and all(name in priors and self.nodes[name].frame for name in pair):
                 for name in pair:
@@ -359,7 +360,7 @@ def _follow(node: Node, place: Placement, frame: int) -> None:
 
 
 def _take(node: Node, solved: Solved | None) -> None:
-    """Changes that are only noise are left out, so that the plan and the ledger stay still."""
+    """Give a node its solved place and lag. Changes that are only noise are left out, so that the plan stays still."""
     if not solved:
         node.placement = None
         return

@@ -19,7 +19,7 @@ class Renumbering(Struct, frozen=True):
     new_frame: int
 
     def carry(self, nodes: dict[str, Node], points: Points) -> Points:
-        """Each point goes with the appliance whose view is nearest to it."""
+        """Convert points to the new coordinates. Each goes with the appliance whose view is nearest to it."""
         nearest_m = np.full(len(points), np.inf)
         is_carried = np.zeros(len(points), bool)
         for name, node in nodes.items():
@@ -30,7 +30,7 @@ class Renumbering(Struct, frozen=True):
         return np.where(is_carried, self.move.carry(points), points)
 
     def carry_shape(self, nodes: dict[str, Node], shape: Polygon) -> Polygon:
-        """A shape goes whole, with its middle. Its new points are to the millimetre."""
+        """Convert a whole shape as its middle goes, to the millimetre."""
         points = as_points(shape)
         middle = points.mean(keepdims=True)
         if abs(self.carry(nodes, middle) - self.move.carry(middle)) > 0 or self.move == ORIGIN:

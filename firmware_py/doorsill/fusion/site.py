@@ -77,7 +77,7 @@ class Site:
             self._empty_the_floor()
 
     def moments(self, now: float) -> Iterator[Moment]:
-        """One for each tick that is due. With a future weight, each is that of the tick before."""
+        """Fuse and count each tick that is due. With a future weight, each result is that of the tick before."""
         self.timeline.correct(self.places.lags_s)
         for tick in self.timeline.ticks(now):
             if moment := self._update(tick):

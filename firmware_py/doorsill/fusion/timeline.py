@@ -79,7 +79,7 @@ class Timeline:
         self._clocks = {name: self._clocks.get(name) or _Clock() for name in names}
 
     def correct(self, lags_s: dict[str, float]) -> None:
-        """Take by how much each appliance's grids are stamped too late. The field allows for less than a tick."""
+        """Allow for the lag of each appliance's clock, in whole ticks. The field allows for the rest."""
         if lags_s is not self._lags_s:
             self._lags_s = lags_s
             self._shifts_s = {
@@ -89,7 +89,7 @@ class Timeline:
             self._hold_s = HOLD_S + max(shifts_s) - min(shifts_s)
 
     def add(self, name: str, grid: Grid, now: float) -> bool:
-        """False if it came too late to use, as every repeat of a used one does."""
+        """File a grid under its tick. Returns False if that tick has already been used."""
         clock = self._clocks[name]
         if grid.run == clock.ended_run and now - clock.heard_at < RESYNC_S:
             return False

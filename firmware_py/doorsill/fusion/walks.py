@@ -70,7 +70,7 @@ class Walks:
         return self._busy_s
 
     def correlation(self, other: "Walks") -> float:
-        """Between when each saw heads of each height: a cheap hint that they share some floor."""
+        """How alike the times and heights of their heads are: a cheap hint that two cameras share some floor."""
         ours, theirs = self._moments(), other._moments()
         return len(np.intersect1d(ours, theirs, assume_unique=True)) / math.sqrt(len(ours) * len(theirs) + 1)
 

@@ -1,6 +1,6 @@
-"""What a ledger knows of its lines: which they are, and who has counted how many on each. Pure.
+"""The ledger's totals: which lines there are, and how many each writer has counted on each.
 
-What must always hold is in docs/architecture.md, and tests/station/test_model.py checks it.
+docs/architecture.md explains cards and writers, and what must always hold. tests/station/test_model.py checks that.
 """
 
 import secrets
@@ -32,7 +32,7 @@ def random_id(length: int = 16) -> str:
 
 
 class Books(Struct, frozen=True):
-    """The part that seldom changes."""
+    """The part of the ledger's state that seldom changes: the labels, and the totals of earlier runs."""
 
     card: str  # made with the ledger; a copy of the card has the same
     version: int = VERSION
@@ -49,7 +49,7 @@ class Books(Struct, frozen=True):
 
 
 class Run(Struct, frozen=True):
-    """The part that changes with each crossing."""
+    """The part of the ledger's state that changes with each crossing."""
 
     ledger: str  # the id under which crossings are numbered
     seq: int = 0
@@ -74,13 +74,15 @@ class LedgerState:
         return cls(Books(card, labels=Labels(card)), Run(random_id()))
 
     def own(self) -> Tallies:
+        """What this card has counted, or has been restored with."""
         return all_merged(self.books.own, self.run.tallies())
 
     def everything(self) -> Tallies:
+        """The card's own tallies, with what only the broker knew of."""
         return all_merged(self.own(), self.books.heard)
 
     def with_new_writer(self, now_ms: int) -> "LedgerState":
-        """It starts later than any other of this card, whatever the clock says."""
+        """Begin a writer that starts later than all of this card's others, whatever the clock says."""
         card = self.books.card
         starts_ms = [start_ms_of(writer) for tally in self.everything().values() for writer in of_cards(tally, [card])]
         writer = new_writer(card, max(now_ms, start_ms_of(self.run.writer), *starts_ms) + 1)

@@ -43,7 +43,7 @@ class Comparison(Struct, frozen=True):
 
 
 def calendar_of(timezone: str, day_starts_at: str) -> Calendar:
-    """As another device tells of them. What cannot be understood is left at its default."""
+    """The calendar that another device reports. A part that cannot be understood is left at its default."""
     zone = None
     day_start = datetime.time()
     with contextlib.suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
@@ -55,7 +55,7 @@ def calendar_of(timezone: str, day_starts_at: str) -> Calendar:
 
 
 def compare(history: History, device: StoredDevice, first: datetime.date, last: datetime.date) -> Comparison:
-    """Its visits in its own local days, and in the period before. One that is not over is compared so far."""
+    """Set a device's visits on these local days against the period before, up to the same point in both."""
     beyond = last + datetime.timedelta(1)
     start_unix, end_unix, before_unix = map(device.calendar.start_of, (first, beyond, _day_before(first, beyond)))
     now_unix = time.time()
@@ -68,7 +68,7 @@ def compare(history: History, device: StoredDevice, first: datetime.date, last: 
 
 
 def _day_before(first: datetime.date, beyond: datetime.date) -> datetime.date:
-    """On which the period before begins. Whole months follow as many whole months."""
+    """The first day of the period before. Whole months are compared with as many whole months."""
     if first.day == beyond.day == 1:
         month = 2 * (first.year * 12 + first.month - 1) - (beyond.year * 12 + beyond.month - 1)
         return datetime.date(month // 12, month % 12 + 1, 1)

@@ -40,7 +40,7 @@ class CsvStyle(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Which time, in what steps, and in what style."""
+    """Which time is asked for, in what intervals, and how it is to be written."""
 
     start_unix: float | None
     end_unix: float | None
@@ -58,7 +58,7 @@ class Selection(NamedTuple):
         return "in", "out", "observed_s", "length_s", *estimated
 
     def count_cells(self, period: Period, name: str) -> Sequence[object]:
-        """Under `count_columns`, for the subject of this name."""
+        """The cells under `count_columns`, for the subject of this name."""
         estimated = period.estimates.get(name, (None, None)) if self.fill else ()
         return *period.sums.get(name, (None, None, 0))[:3], period.length_s, *estimated
 
@@ -122,7 +122,7 @@ def _line_rows(
 def spaces_csv(
     path: Path, selection: Selection, config: Config, own_name: str, only: str | None = None
 ) -> Iterator[str]:
-    """Of all spaces, or `only` the one with that key."""
+    """The history of every space, or `only` of the one with that key."""
 
     def rows() -> CsvRows:
         with reading_history(path) as history:
@@ -172,7 +172,7 @@ def csv_text(rows: Iterable[Sequence[object]], style: CsvStyle) -> Iterator[str]
 
 
 def _with_plain_times(rows: CsvRows) -> CsvRows:
-    """A spreadsheet takes a time with an offset for text. These come last, so that no other column moves."""
+    """Add the date, hour and minute as last columns, since a spreadsheet takes a time with an offset for text."""
     yield *next(rows), "date", "hour", "minute"
     for row in rows:
         iso_time = str(row[0])

@@ -78,13 +78,13 @@ class _Versioned(Struct):
 
 
 def seal(value: object, beside: Mapping[str, object] = {}) -> bytes:
-    """SQLite does not notice a flipped bit within a value."""
+    """Encode a value with a checksum, since SQLite does not notice a flipped bit within a value."""
     encoded = msgspec.json.encode(value)
     return msgspec.json.encode({**beside, "crc32": zlib.crc32(encoded), "value": Raw(encoded)})
 
 
 def unseal(stored: bytes, kind: type[T]) -> T | None:
-    """None if it is damaged."""
+    """Decode what `seal` made, or return None if it is damaged."""
     sealed = decode_or_none(stored, _Sealed)
     return decode_or_none(bytes(sealed.value), kind) if sealed and zlib.crc32(sealed.value) == sealed.crc32 else None
 
@@ -99,7 +99,7 @@ def store(database: sqlite3.Connection, key: str, value: bytes) -> None:
 
 
 def read_state(database: sqlite3.Connection) -> LedgerState | None:
-    """None if this release has never written to the file."""
+    """Read the totals. Returns None if this release has never written to the file."""
     sealed_books = stored(database, "books")
     sealed_run = stored(database, "run")
     if sealed_books is None and sealed_run is None:
@@ -119,7 +119,7 @@ def checked_rows(rows: object, row: Any) -> Any:
 
 
 def is_damage(error: Exception) -> bool:
-    """As against a full disk, another program's lock or a mistake in this code, for which the file is not at fault."""
+    """Whether the file itself is at fault, and not a full disk, another program's lock or a mistake in this code."""
     if isinstance(error, sqlite3.OperationalError):
         return str(error).startswith(("no such", "unsupported file format", "Could not decode"))
     return type(error) in (sqlite3.DatabaseError, sqlite3.IntegrityError, UnicodeDecodeError)
@@ -175,7 +175,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def add_tables(database: sqlite3.Connection) -> None:
-    """Those that it lacks."""
+    """Create the tables and indexes that the file lacks."""
     for name, table in TABLES.items():
         database.execute(f"CREATE TABLE IF NOT EXISTS {name} {table.columns}")
     for name, index in _INDEXES.items():
@@ -195,7 +195,7 @@ def reserve(database: sqlite3.Connection) -> None:
 
 
 def _columns(database: sqlite3.Connection, table: str) -> list[object]:
-    """With what is unique among them."""
+    """A table's columns and its number of unique constraints, or nothing if there is no such table."""
     unique = "SELECT count(*) FROM pragma_index_list(?) WHERE origin != 'c'"
     columns = database.execute("SELECT * FROM pragma_table_info(?)", [table]).fetchall()
     return columns and [*columns, database.execute(unique, [table]).fetchone()]

@@ -53,12 +53,12 @@ class Row(Struct, frozen=True):
 
 
 def pack(quarters: Quarters) -> bytes:
-    """Little-endian 32-bit integers, a channel after the other, in zlib's format, which has a checksum."""
+    """Encode a row's quarters: little-endian 32-bit integers, channel by channel, in zlib, which has a checksum."""
     return zlib.compress(quarters.astype("<i4").tobytes(), 1)
 
 
 def unpack(packed: bytes, channels: int = CHANNELS) -> Quarters | None:
-    """None if it is damaged."""
+    """Decode what `pack` made, or return None if it is damaged."""
     size_bytes = 4 * channels * DAY_QUARTERS
     reader = zlib.decompressobj()
     try:
@@ -86,7 +86,7 @@ def put(database: sqlite3.Connection, series: Series, day: int, quarters: Quarte
 
 
 def merge(database: sqlite3.Connection, device: str, rows: Iterable[Row]) -> None:
-    """Rows that are damaged are left out."""
+    """Keep each row whose revision is higher than ours. Damaged rows are left out."""
     query = """SELECT revision, went_in + went_out, observed_ms FROM days
                WHERE device = ? AND series = ? AND day = ? AND writer = ?"""
     for row in rows:
@@ -106,7 +106,7 @@ def rename(database: sqlite3.Connection, old: Series, new: Series) -> None:
 
 
 def clear_writer(database: sqlite3.Connection, writer: str) -> None:
-    """Its rows stay, empty, so that they replace their copies elsewhere."""
+    """Empty a writer's rows. They are not deleted, so that they replace their copies elsewhere."""
     query = "SELECT series, day FROM days WHERE device = '' AND writer = ?"
     for name, day in database.execute(query, [writer]).fetchall():
         put(database, Series(name, writer=writer), day, no_quarters())
@@ -119,7 +119,7 @@ def totals_by_writer(database: sqlite3.Connection, series: Series) -> dict[str, 
 
 
 def keep_last_heard(database: sqlite3.Connection, series: Series, kept: Totals) -> None:
-    """The device's own rows have come, and hold all but the last so many of the crossings that were heard."""
+    """Drop the history that was only heard, except for the last `kept` crossings, which the device's rows lack."""
     where = "FROM days WHERE device = ? AND series = ? AND writer = ?"
     values = (series.device, series.name, HEARD)
     if max(kept) <= 0:
@@ -143,7 +143,7 @@ def last_of(counts: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:
 
 
 def last_change(database: sqlite3.Connection, device: str = "") -> int:
-    """Each device's rows are numbered in the order in which they last changed here."""
+    """The number of the latest change to a device's rows. Changes are numbered in the order that they happen here."""
     return int(database.execute("SELECT max(change) FROM days WHERE device = ?", [device]).fetchone()[0] or 0)
 
 
@@ -154,7 +154,7 @@ def changed_after(database: sqlite3.Connection, device: str, change: int) -> Ite
 
 
 def read(database: sqlite3.Connection, series: Series, first: int, beyond: int, with_heard: bool = True) -> Quarters:
-    """From the quarter `first` up to `beyond`. What is damaged reads as unobserved."""
+    """Sum a series over its writers, from the quarter `first` up to `beyond`. A damaged row reads as unobserved."""
     first_day, beyond_day = first // DAY_QUARTERS, -(-beyond // DAY_QUARTERS)
     found = no_quarters((beyond_day - first_day) * DAY_QUARTERS)
     query = "SELECT day, quarters FROM days WHERE device = ? AND series = ? AND day >= ? AND day < ? AND writer != ?"
@@ -168,7 +168,7 @@ def read(database: sqlite3.Connection, series: Series, first: int, beyond: int, 
 
 
 def visits_and_observed_ms(database: sqlite3.Connection, series: Series, first: int, beyond: int) -> tuple[int, int]:
-    """The same time in two sums. Only the days at its ends are unpacked."""
+    """Two totals over those quarters. It is quicker than `read`, since it unpacks only the first and last days."""
     inner_first = min(-(-first // DAY_QUARTERS) * DAY_QUARTERS, beyond)
     inner_beyond = max(beyond // DAY_QUARTERS * DAY_QUARTERS, inner_first)
     query = """SELECT total(went_in - staff_in), total(observed_ms) FROM days

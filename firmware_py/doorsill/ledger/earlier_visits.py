@@ -19,7 +19,7 @@ SAME_DOORWAY_M = 1.0
 
 
 def fill_from_lines(ledger: Ledger, series: Series, signs: Mapping[str, int], lines: Iterable[LineConfig]) -> None:
-    """`signs` are by the lines' keys."""
+    """Give a series that has no history the sum of these lines. `signs` has 1 or -1 for the key of each."""
     if signs and not ledger.read(partial(days.days_with_data, series=series, limit=1), [0]):
         repeated = _repeated_lines(line for line in lines if line.key in signs)
         ledger.later(

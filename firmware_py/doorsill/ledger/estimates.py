@@ -55,7 +55,7 @@ class EstimateRecords:
     def revise(
         self, from_unix: float, until_unix: float, quarters: Iterable[Quarter], changes: Iterable[Change]
     ) -> None:
-        """A late crossing changes what the estimate was from its time on."""
+        """Replace the stored levels and changes of that time, which a late crossing may have altered."""
         write = self._ledger.write_later
         key = self._key
         self._ledger.later(
@@ -67,7 +67,7 @@ class EstimateRecords:
 
 
 def read_events(ledger: Ledger) -> dict[str, list[EstimateEvent]]:
-    """Of all spaces at once, since an index by space would cost the card a page for each at every commit."""
+    """Read all spaces' events at once. An index by space would cost the card a page for each at every commit."""
     events = defaultdict(list)
     for key, *event in ledger.query("SELECT * FROM space_events ORDER BY rowid", [], TABLES["space_events"].row):
         events[key].append(EstimateEvent(*event))
@@ -75,7 +75,7 @@ def read_events(ledger: Ledger) -> dict[str, list[EstimateEvent]]:
 
 
 def forget_estimates(ledger: Ledger, keys: Collection[str]) -> None:
-    """Their history stays."""
+    """Delete the estimates of these spaces, but not their history."""
     for key in keys:
         for table in ESTIMATE_TABLES:
             ledger.write_later(f"DELETE FROM {table} WHERE space = ?", [key])

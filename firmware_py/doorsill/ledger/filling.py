@@ -25,7 +25,7 @@ LONGEST_AT_ONCE_S = 366 * 86400
 
 
 class Filling(NamedTuple):
-    """By the quarter hour."""
+    """The estimates for a run of quarter hours."""
 
     missed: Quarters  # the ins and the outs to add to those that were measured
     is_known: Mask  # every door was either observed or could be filled
@@ -40,7 +40,7 @@ class _Door(NamedTuple):
 def filled(
     history: History, subjects: Mapping[str, Subject], periods: Iterable[Period], calendar: Calendar
 ) -> Iterator[Period]:
-    """The same periods, with their `estimates`."""
+    """Yield the same periods, with their `estimates` added."""
     for some in _runs(periods):
         first, beyond = some[0].start // QUARTER_S, (some[-1].start + some[-1].length_s) // QUARTER_S
         starts = [period.start // QUARTER_S - first for period in some]
@@ -80,7 +80,7 @@ def fill(history: History, subject: Subject, first: int, beyond: int, calendar: 
 
 
 def _doors(history: History, subject: Subject) -> Iterator[_Door]:
-    """This device's own lines are as one door. None is filled before its first count, or in the quarter in progress."""
+    """Yield what is filled separately: each door on another device, and this device's own lines together."""
     now = int(time.time() // QUARTER_S)
     if subject.has_ended:
         now = min(now, history.last_quarter(subject.series))
@@ -128,7 +128,7 @@ def _usual(door: _Door, subject: Subject, start: int, end: int, calendar: Calend
 
 
 def _less_counted(expected: Floats, counted: Quarters) -> Floats:
-    """Some may be counted in time that is not observed, as by one line of two. A day is only topped up to the usual."""
+    """Lower the estimates by what was counted in unobserved time, as by one line of two."""
     by_day = expected.reshape(2, -1, DAY_QUARTERS)
     totals = by_day.sum(axis=2, keepdims=True)
     left = np.maximum(totals - counted.reshape(by_day.shape).sum(axis=2, keepdims=True), 0)

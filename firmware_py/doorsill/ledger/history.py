@@ -72,7 +72,7 @@ def of_space(key: str, hours: OpeningHours | None = None) -> Subject:
 
 @functools.lru_cache(maxsize=8)
 def open_shares(hours: OpeningHours) -> NDArray[np.float64]:
-    """For each quarter of the week."""
+    """For each quarter hour of the week, the share of it that is within the opening hours."""
     starts = (A_MONDAY + datetime.timedelta(seconds=place * QUARTER_S) for place in range(WEEK_QUARTERS))
     return np.array([hours.open_share(start, 15) for start in starts])
 
@@ -103,11 +103,11 @@ class History:
         self._first_quarters: dict[Series, int] = {}
 
     def labels_with(self, config: Config) -> Labels:
-        """The file may have been edited since the ledger was last written."""
+        """The labels, brought up to date with a file that may have been edited since the ledger was last written."""
         return labels_after(self.labels, with_keys(config, self.labels))
 
     def lines(self, config: Config) -> dict[str, Subject]:
-        """By name: those of the settings, and then those that have only a history."""
+        """The lines by name: those in the settings, and then deleted ones that have a history."""
         names = distinct_names(self.labels_with(config).line)
         keys = {name: key for key, name in names.items()}
         gone = [name for name, key in keys.items() if self.first_quarter(line_series(key)) < NEVER]
@@ -138,7 +138,7 @@ class History:
                 yield from found
 
     def quarters(self, subject: Subject, first: int, beyond: int) -> Quarters:
-        """With the doors that it has on other devices. It is observed for as long as the least watched of them."""
+        """A subject's history, with its doors on other devices. It is observed as long as its least watched door."""
         total = days.read(self.database, subject.series, first, beyond, with_heard=False)
         own_observed_ms = total[OBSERVED_MS].copy()
         observed_ms = np.full(beyond - first, NEVER)
@@ -210,7 +210,7 @@ class History:
     def _stretches(
         self, subjects: Sequence[Subject], start_unix: float | None, end_unix: float | None
     ) -> list[tuple[float, float]]:
-        """From the start to the end, or with no start, those times between which there is no long gap."""
+        """The stretches of time to export. With no start given, long gaps without data are left out."""
         if start_unix is not None and end_unix is not None:
             return [(start_unix, end_unix)]
         series = {subject.series for subject in subjects}
@@ -238,7 +238,7 @@ class History:
         return [*earlier, (last_unix, end_unix)]
 
     def _data_on(self, day: int, series: Sequence[Series] | set[Series]) -> list[int]:
-        """The quarters that have any, or the day's first."""
+        """The quarters of that day that have data, or else the day's first."""
         first = day * DAY_QUARTERS
         has_data = [days.has_data(days.read(self.database, one, first, first + DAY_QUARTERS)) for one in series]
         return [first + int(place) for place in np.flatnonzero(np.any(has_data, axis=0))] or [first]

@@ -87,6 +87,7 @@ class Ledger:
         self.commit()
 
     def begin_writer(self, carried: Mapping[str, Totals] = {}) -> None:
+        """Count under a new writer from now on, which starts from the `carried` totals."""
         state = self.state.with_new_writer(round(time.time() * 1000))
         self.state = LedgerState(state.books, replace(state.run, counted=dict(carried)))
         self.movable = None
@@ -100,7 +101,7 @@ class Ledger:
 
     @property
     def totals(self) -> dict[str, Totals]:
-        """By name, with any that the disk has refused."""
+        """Each line's totals by its name, including crossings that the disk has refused."""
         tallies = self._tallies(self.state)
         return {
             name: totals_of(tallies.get(key, {})) for key, name in distinct_names(self.state.books.labels.line).items()
@@ -111,7 +112,7 @@ class Ledger:
         return self._unsaved.history
 
     def add(self, key: str, crossing: Crossing, time_unix: float, group_seq: int, counts_only: bool) -> None:
-        """To the totals and the log. `group_seq` is that of the first who crossed with them."""
+        """Add a crossing to the totals and the log. `group_seq` is the seq of the first person in its group."""
         run = self.state.run
         went_in, went_out = run.counted.get(key, (0, 0))
         totals = (went_in + 1, went_out) if crossing.direction == "in" else (went_in, went_out + 1)
@@ -124,14 +125,14 @@ class Ledger:
         self.state = LedgerState(self.state.books, run)
 
     def add_undelivered(self, crossings: Sequence[StoredCrossing]) -> None:
-        """Another card's, under their own numbers. The totals have them already."""
+        """Add crossings from another card's backlog to the log, with their own seq. The totals have them already."""
         last_id = self.state.run.last_id
         self._unsaved.crossings += (it._replace(id=last_id + place) for place, it in enumerate(crossings, 1))
         self._change_run(last_id=last_id + len(crossings))
         self._first_id = self.state.run.last_id + 1
 
     def number_anew(self, count: int) -> None:
-        """Begin a new ledger id, with up to so many of the last crossings that are not yet delivered."""
+        """Begin a new ledger id, and move up to `count` of the last undelivered crossings to it."""
         run = self.state.run
         ledger_id = random_id()
         last_kept = run.seq - min(count, run.seq, run.last_id - run.delivered_id)
@@ -143,7 +144,7 @@ class Ledger:
         self._change_run(ledger=ledger_id, seq=run.seq - last_kept)
 
     def later(self, write: Write) -> None:
-        """In the next commit, after its history and its crossings."""
+        """Run `write` in the next commit, after that commit's history and crossings."""
         if len(self._unsaved.writes) < KEPT_WRITES:
             self._unsaved.writes.append(write)
 
@@ -151,7 +152,7 @@ class Ledger:
         self.later(lambda database: database.execute(statement, values))
 
     def read(self, reader: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
-        """Of what is committed. If it cannot be read, health says why."""
+        """Run `reader` on what is committed. If that fails, return `otherwise`, and health says why."""
         with self._guarded():
             return reader(self._database)
         return otherwise
@@ -160,15 +161,16 @@ class Ledger:
         return self.read(lambda database: checked_rows(database.execute(statement, values).fetchall(), row), [])
 
     def remember(self, key: str, value: object) -> None:
+        """Store a value as JSON in the table `memory`, within a few seconds."""
         self._unsaved.memory[key] = msgspec.json.encode(value)
         self._has_new_memory = True
 
     def remember_unhurried(self, key: str, value: object) -> None:
-        """For what can be learnt again after a power cut. It brings no commit forward."""
+        """As `remember`, but only with the next commit that is due anyway. A power cut may lose it."""
         self._unsaved.memory[key] = msgspec.json.encode(value)
 
     def recall(self, key: str, kind: type[T]) -> T | None:
-        """None if nothing is stored. What cannot be decoded is kept under another key, and reported."""
+        """Return what was remembered, or None. What cannot be decoded is kept under another key, and reported."""
         found = self._unsaved.memory.get(key) or self.read(lambda database: stored(database, key), None)
         if found is None or found == b"null":
             return None
@@ -181,7 +183,7 @@ class Ledger:
 
     @property
     def unsaved_count(self) -> int:
-        """Crossings that a stop would lose."""
+        """How many crossings a stop would lose."""
         now = self.state.run
         saved = self.saved.run
         saved_count = sum(map(sum, saved.counted.values())) if saved.writer == now.writer else 0
@@ -193,11 +195,11 @@ class Ledger:
 
     @property
     def has_news(self) -> bool:
-        """Of what is delivered or remembered, as against only more observed time."""
+        """Whether there is more to commit than observed time."""
         return self.state != self.saved or self._has_new_memory
 
     def undelivered(self, after_id: int, limit: int) -> list[StoredCrossing]:
-        """The oldest that are saved but not acknowledged."""
+        """The oldest crossings that are saved, but that the broker has not acknowledged."""
         first_id = max(after_id, self.state.run.delivered_id)
         found = self.read(lambda database: read_crossings(database, first_id, limit), None)
         if found == [] and first_id == self.state.run.delivered_id:  # they were lost with a damaged file
@@ -208,7 +210,7 @@ class Ledger:
         self._change_run(delivered_id=crossing_id)
 
     def change_after(self, cursor: str) -> int:
-        """The last change to the history that someone has, who was sent all up to this cursor.
+        """Convert a cursor to the number of the last change of history that its holder has.
 
         A cursor names the run that gave it, since a copy of the card numbers its changes as the original does.
         """
@@ -260,7 +262,7 @@ class Ledger:
             recovery.write_copy(self.path, self.saved, tallies)
 
     def move_this_run(self, step_s: float) -> bool:
-        """The clock has been set forward by `step_s`, so all since the start happened that much later, if it can."""
+        """Move all since the start by the `step_s` by which the clock was set. Returns False if it is too late."""
         self.commit()
         if self.movable is None or self.failure:
             self.movable = None
@@ -277,7 +279,7 @@ class Ledger:
         return True
 
     def check_file(self) -> None:
-        """SQLite would go on writing to a file that has been removed, and all of it would be gone at the stop."""
+        """Put the file back if it has been removed, or all that SQLite writes would be gone at the stop."""
         with contextlib.suppress(OSError):
             if os.stat(self.path).st_ino == self._inode:
                 return
@@ -293,7 +295,7 @@ class Ledger:
             migration.end_trial(self._database)
 
     def erase_details(self) -> None:
-        """Of every stored crossing, in the file, its log and any damaged file that was set aside."""
+        """Erase all heights and paths: from the file, from its log, and with any damaged file that was set aside."""
         self._unsaved.memory.pop("heat", None)
         self.later(retention.erase_details)
         self.later(migration.erase_details)
@@ -345,7 +347,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
-        """A disk that fails must not stop the counting."""
+        """Catch a failure of the disk, and repair a damaged file, so that counting goes on."""
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:

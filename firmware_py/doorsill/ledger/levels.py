@@ -14,7 +14,7 @@ UNKNOWN = -1
 
 
 def write(database: sqlite3.Connection, space: str, quarters: Iterable[tuple[int, int, float]]) -> None:
-    """Each is a quarter's number, its peak and its person-seconds, in order."""
+    """Store quarters, given in order as their number, their peak and their person-seconds."""
     for day, of_day in groupby(quarters, key=lambda quarter: quarter[0] // DAY_QUARTERS):
         before = read(database, space, day * DAY_QUARTERS, (day + 1) * DAY_QUARTERS)
         levels = before.copy()
@@ -26,7 +26,7 @@ def write(database: sqlite3.Connection, space: str, quarters: Iterable[tuple[int
 
 
 def merge(database: sqlite3.Connection, rows: Iterable[tuple[str, int, bytes]]) -> None:
-    """A backup's, wherever they say more."""
+    """Take in a backup's levels, wherever they are higher."""
     for space, day, packed in rows:
         if (theirs := unpack(packed, CHANNELS)) is not None:
             first = day * DAY_QUARTERS

@@ -17,6 +17,8 @@ from doorsill.ledger.tally import EARLIER, card_of, ever_counted, is_summary, me
 
 
 class OutsideCopy(Struct, frozen=True):
+    """What a broker or a backup holds of this device."""
+
     labels: Mapping[str, Label]  # of its lines
     tallies: Tallies
     cards: frozenset[str]  # that wrote it
@@ -39,7 +41,7 @@ def start_from_zero(ledger: Ledger, is_published: bool) -> None:
 
 
 def use_id(ledger: Ledger, station_id: str) -> bool:
-    """Returns whether the id before it was, as far as is known, another device's too."""
+    """Forget what the broker said under an earlier id. Returns whether another device seems to have had that id too."""
     books = ledger.state.books
     if books.heard_as == station_id:
         return False
@@ -48,7 +50,7 @@ def use_id(ledger: Ledger, station_id: str) -> bool:
 
 
 def is_another_devices(ledger: Ledger, copy: OutsideCopy) -> bool:
-    """This card has counted under another id, and those who count under the present one are strangers to it."""
+    """Whether the copy is a stranger's: this card has counted under another id, and shares no writer with it."""
     books = ledger.state.books
     own = ledger.state.own()
     if books.counted_as in ("", books.heard_as) or not _count(own) or not _count(copy.tallies):
@@ -66,7 +68,7 @@ def take_from_broker(ledger: Ledger, copy: OutsideCopy) -> None:
 
 
 def join_lines(ledger: Ledger, backup: LedgerState) -> None:
-    """Afterwards `present_key` gives this ledger's key for each of the backup's."""
+    """Match the backup's lines to ours. Afterwards `present_key` gives our key for each of the backup's."""
     _join_lines(ledger, _copy_of(backup))
 
 
@@ -94,7 +96,7 @@ def _copy_of(backup: LedgerState) -> OutsideCopy:
 
 
 def _take(ledger: Ledger, copy: OutsideCopy) -> Tallies:
-    """Its labels, and what it shows of this card's own past. Returns its tallies that say more than the ledger's."""
+    """Merge a copy's labels, and avoid any seq that it has used. Returns those of its tallies that add to ours."""
     _join_lines(ledger, copy)
     books = ledger.state.books
     run = ledger.state.run
@@ -108,7 +110,7 @@ def _take(ledger: Ledger, copy: OutsideCopy) -> Tallies:
 
 
 def _join_lines(ledger: Ledger, copy: OutsideCopy) -> None:
-    """A line that was drawn on a new card, before that had heard of the old one, has one key here and another there."""
+    """Give one key to a line that has two, because it was drawn on a new card before that heard of the old one."""
     books = ledger.state.books
     run = ledger.state.run
     same = _same_lines(ledger.state, copy)
@@ -137,7 +139,7 @@ def _join_lines(ledger: Ledger, copy: OutsideCopy) -> None:
 
 
 def _same_lines(state: LedgerState, copy: OutsideCopy) -> dict[str, str]:
-    """The key to keep, by the key to give up."""
+    """Find the lines that have two keys. Returns the key to keep, by the key to give up."""
     labels = state.books.labels.line
     card = state.books.card
     ours = state.everything()
@@ -166,7 +168,7 @@ def _same_lines(state: LedgerState, copy: OutsideCopy) -> dict[str, str]:
 
 
 def _unlikeness(ours: Label, theirs: Label) -> float:
-    """The lower, the surer it is that they are one line. A place says more than a name, and is given by a backup."""
+    """Rank a pair of lines: the lower, the surer it is that they are one. A place says more than a name."""
     is_in_place = apart_m(ours.points, theirs.points) <= SAME_PLACE_M
     names = {ours.name, *ours.formerly} & {theirs.name, *theirs.formerly}
     if not (is_in_place or ours.name == theirs.name or (names and ours.state == "in use")):
@@ -180,7 +182,7 @@ def _unlikeness(ours: Label, theirs: Label) -> float:
 
 
 def _stay_newest(ledger: Ledger) -> None:
-    """With a clock that is behind, this run may seem older than others of its card, and would be summed up in them."""
+    """Begin a new writer if a slow clock makes this one seem old, since old writers are folded into a summary."""
     state = ledger.state
     writers = {writer for tally in state.everything().values() for writer in of_cards(tally, [state.books.card])}
     if later := [writer for writer in writers if start_ms_of(writer) > start_ms_of(state.run.writer)]:

@@ -42,7 +42,7 @@ class PendingHistory:
         self._counts.append(_Count(series, time_unix, amounts))
 
     def spread(self, series: Series, start_unix: float, end_unix: float, amounts: Amounts) -> None:
-        """Counts whose times are not known, evenly over that time."""
+        """Book counts whose times are not known, evenly over that time."""
         quarters = quarters_of(min(start_unix, end_unix - 1e-3), end_unix)
         length_s = sum(seconds for _, seconds in quarters)
         passed_s = 0.0
@@ -64,7 +64,7 @@ class PendingHistory:
             spells.append(_Spell(start_unix, end_unix))
 
     def add_own(self, other: "PendingHistory", step_s: float = 0.0) -> None:
-        """The part of `other` that this run writes as itself, with its times moved by `step_s`."""
+        """Add what `other` holds under this run's own writer, with its times moved by `step_s`."""
         for count in other._counts:
             if not count.series.writer:
                 self.count(count.series, count.time_unix + step_s, count.amounts)

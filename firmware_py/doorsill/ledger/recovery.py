@@ -43,7 +43,7 @@ Opened = tuple[sqlite3.Connection, LedgerState]
 
 
 class _TotalsFile(Struct):
-    """It lies beside the ledger, so that damage to either leaves the other."""
+    """A second copy of the totals, beside the ledger, so that damage to either leaves the other."""
 
     books: Books
     run: Run
@@ -78,9 +78,9 @@ def open_ledger(path: Path) -> Opened:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """Any thread or process may read beside the writer, and the file stays as it is.
+    """Open the ledger for reading, from any thread or process, without changing the file.
 
-    One on a read-only card, or as an earlier release left it, is read through a copy.
+    A ledger on a read-only card, or one that an earlier release wrote last, is read through a temporary copy.
     """
     with contextlib.closing(open_file(path, "ro")) as database:
         try:
@@ -102,7 +102,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def bring_up_to_date(database: sqlite3.Connection) -> LedgerState:
-    """For a copy of a ledger, which any release may have written."""
+    """Migrate a copy of a ledger, which any release may have written."""
     return _prepare(database, read_state(database) or LedgerState.blank(), b"", with_reserve=False)[1]
 
 
@@ -140,7 +140,7 @@ def start_again(path: Path, last: LedgerState | None, reason: str, is_running: b
 
 
 def write_again(path: Path, removed: sqlite3.Connection) -> sqlite3.Connection:
-    """A file that is removed or replaced lives on for whoever has it open, so all of it can be put back."""
+    """Write a ledger that was removed or replaced to its path again, from the connection that still has it open."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
@@ -194,7 +194,7 @@ def _salvage(path: Path, database: sqlite3.Connection, name: str, table: TableLa
 
 
 def _readable_rows(path: Path, name: str, has_rowid: bool) -> Iterator[tuple[object, ...]]:
-    """Steps over bad pages, in strides that lengthen so that a ruined file is soon given up."""
+    """Yield what can be read of a damaged table. Bad pages are stepped over, in ever longer strides."""
     if not path.exists():
         return
     with contextlib.closing(open_file(path, "ro")) as damaged, contextlib.suppress(sqlite3.Error, ValueError):

@@ -21,7 +21,7 @@ LEAST_WATCHED_S = 900  # of an hour of the week, for its mean to be given
 
 
 class Figures(Struct):
-    """None wherever nothing is known."""
+    """The figures of one period. Each is None where nothing is known."""
 
     first_day: datetime.date
     last_day: datetime.date

@@ -36,13 +36,13 @@ Piece = Callable[[Ledger], object]
 
 
 def is_new_card(ledger: Ledger, backup: LedgerState) -> bool:
-    """The backup is of a card whose place this one has yet to take."""
+    """Whether the backup is of another card, whose place this one has yet to take."""
     books = ledger.state.books
     return backup.books.card not in (books.card, *books.restored_cards)
 
 
 def history_pieces(backup: sqlite3.Connection) -> Iterator[Piece]:
-    """Call them after `join_lines`, which settles the lines' keys."""
+    """Yield the steps that merge a backup's history. Run them after `join_lines`, which settles the lines' keys."""
     found = backup.execute("SELECT device, series, day, writer, revision, quarters FROM days")
     while rows := found.fetchmany(ROWS_AT_ONCE):
         yield partial(_take_days, rows=rows)
@@ -59,7 +59,7 @@ def history_pieces(backup: sqlite3.Connection) -> Iterator[Piece]:
 
 
 def take_backlog(ledger: Ledger, backup: sqlite3.Connection, state: LedgerState) -> None:
-    """The crossings that were waiting in it, unless they are here already."""
+    """Queue the crossings that were undelivered in the backup, unless they are here already."""
     ledger.commit()
     last_seqs = dict(ledger.query("SELECT ledger, max(seq) FROM crossing_log GROUP BY ledger", [], tuple[str, int]))
     labels = ledger.state.books.labels.line
@@ -72,7 +72,7 @@ def take_backlog(ledger: Ledger, backup: sqlite3.Connection, state: LedgerState)
 
 
 def take_place(ledger: Ledger, backup: sqlite3.Connection) -> None:
-    """A new card goes on from what the old one had learnt: its camera's pose, its spaces' counts, and so on."""
+    """Give a new card what the old one had learnt: its camera's pose, its spaces' counts, and so on."""
     ledger.write_later("DELETE FROM memory WHERE key GLOB 'account *'", [])
     for key, value in backup.execute("SELECT key, CAST(value AS BLOB) FROM memory").fetchall():
         if key not in _OF_THE_CARD:
@@ -84,7 +84,7 @@ def take_place(ledger: Ledger, backup: sqlite3.Connection) -> None:
 
 
 def take_coordinates(ledger: Ledger, backup: sqlite3.Connection) -> None:
-    """A site's shapes are now the backup's. If its coordinates have changed since, its places go back too."""
+    """Restore a site's places too if its coordinates have changed, since its shapes are now the backup's."""
     if stored(backup, "coordinates") != ledger.read(lambda ours: stored(ours, "coordinates"), None):
         for key in ("coordinates", "places", "alignment", "heat"):
             ledger.write_later("REPLACE INTO memory VALUES (?, ?)", (key, stored(backup, key) or b"null"))
@@ -92,7 +92,7 @@ def take_coordinates(ledger: Ledger, backup: sqlite3.Connection) -> None:
 
 
 def deliver_again(ledger: Ledger) -> None:
-    """Under a restored id, nobody has heard of the crossings that were counted here."""
+    """Send this card's logged crossings again, since nobody has heard of them under the restored id."""
     (first_id,) = ledger.query("SELECT coalesce(min(id), 0) FROM crossing_log", [], tuple[int])[0]
     run = ledger.state.run
     if first_id:

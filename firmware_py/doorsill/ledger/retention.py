@@ -13,7 +13,7 @@ KEPT_CHANGES = 100_000  # to the spaces' counts
 
 
 def last_given_up(run: Run) -> int:
-    """The last crossing that is delivered, or has waited behind too many others."""
+    """The id of the last crossing that need not be sent: it is delivered, or too far back in the backlog."""
     return max(run.delivered_id, run.last_id - KEPT_UNDELIVERED)
 
 
@@ -48,6 +48,6 @@ def erase_details(database: sqlite3.Connection) -> None:
 
 
 def scrub(database: sqlite3.Connection) -> None:
-    """Erased pages linger in SQLite's log until it is emptied."""
+    """Empty SQLite's log, in which erased pages would linger."""
     database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     reserve(database)

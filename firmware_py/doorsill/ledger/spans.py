@@ -36,7 +36,7 @@ Doors = Mapping[tuple[str, str], int]  # signs, by device and name
 
 
 def spans_after(before: Sequence[DoorSpan], doors: Doors, now_unix: float, has_own_past: bool) -> list[DoorSpan]:
-    """A door brings its past along, unless the space has a past without it that would then be counted twice."""
+    """Update a space's spans to these doors. A new door brings its past along, unless that could count twice."""
     spans = []
     quarter = int(now_unix // QUARTER_S)
     for span in before:

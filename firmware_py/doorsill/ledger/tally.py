@@ -42,7 +42,7 @@ def card_of(writer: str) -> str:
 
 
 def start_ms_of(writer: str) -> int:
-    """0 where it has none."""
+    """When a writer started, or 0 if its name does not say."""
     start = writer.partition("-")[2].partition("-")[0]
     return int(start) if start.isdecimal() else 0
 
@@ -60,7 +60,7 @@ def merged(*tallies: Tally) -> Tally:
 
 
 def summed(tally: Tally) -> Entry:
-    """A summary and the writers that it stands for may both be there. Whichever says more is right."""
+    """Add up a tally. Where it has both a summary and the writers within it, the greater of the two counts."""
     by_card: dict[str, Entry] = {}
     for writer in sorted(tally):
         card = card_of(writer)
@@ -70,7 +70,7 @@ def summed(tally: Tally) -> Entry:
 
 
 def totals_of(tally: Tally) -> Totals:
-    """Since the last start from 0."""
+    """The ins and outs since the last start from 0."""
     whole = summed(tally)
     return max(whole.went_in - whole.zero_in, 0), max(whole.went_out - whole.zero_out, 0)
 
@@ -85,7 +85,7 @@ def zeroed(tally: Tally) -> Tally:
 
 
 def continued_to(tally: Tally, totals: Totals) -> Tally:
-    """With the counts of something that knows no writers, and has gone on to these totals. A fall is a start from 0."""
+    """Bring a tally up to the totals of a release that had no writers. If they are lower, it started from 0."""
     if any(theirs < ours for theirs, ours in zip(totals, totals_of(tally), strict=True)):
         tally = zeroed(tally)
     more = Entry(*(theirs - ours for theirs, ours in zip(totals, totals_of(tally), strict=True)))
@@ -112,7 +112,7 @@ def of_cards(tally: Tally, cards: Iterable[str]) -> Tally:
 
 
 def _summary_name(card: str, beyond_ms: int) -> str:
-    """Names sort by time, and a summary before the writers that started at its moment."""
+    """These names sort by time, with a summary before any writer that started at the same moment."""
     return f"{card}-{beyond_ms:013}"
 
 

@@ -66,7 +66,7 @@ def _times(packed: bytes) -> list[float]:
 
 
 def _sensor(old: Any, events: Fields, played_t: float) -> Fields:
-    """Its last reading was kept among the events."""
+    """Convert the presence sensor, whose last reading was kept among the events."""
     sensor = _named("waits_s seen_t seen_hour was_occupied", old)
     for t, reading in zip(events["readings"]["times"], events["readings"]["said"], strict=True):
         if t <= played_t and reading != sensor.get("reading"):

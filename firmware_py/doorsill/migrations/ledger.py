@@ -111,12 +111,13 @@ class _DoorMark(Struct):
 
 
 def is_due(database: sqlite3.Connection) -> bool:
+    """Whether an earlier release has run since this one did."""
     old = _recall(database, "tally", _Tally)
     return bool(old and not old.is_copy)
 
 
 def take_over(database: sqlite3.Connection, state: LedgerState, copy: bytes) -> LedgerState:
-    """With all that an earlier release has counted since this one last ran. `copy` is the file beside the ledger."""
+    """Add all that an earlier release has counted since this one last ran. `copy` is the content of totals.json."""
     old = _recall(database, "tally", _Tally)
     newer = decode_or_none(copy, _Tally)
     if newer and not newer.is_copy and (old is None or (newer.ledger == old.ledger and newer.seq > old.seq)):
@@ -168,7 +169,7 @@ def take_over(database: sqlite3.Connection, state: LedgerState, copy: bytes) -> 
 
 
 def old_tally(state: LedgerState, tallies: Tallies) -> dict[str, object]:
-    """The totals by name, and the last number that was used."""
+    """The totals and the last seq, in the form that release 0.2 reads."""
     run = state.run
     names = distinct_names(state.books.labels.line)
     totals = {names.get(key, key): totals_of(tally) for key, tally in tallies.items()}
@@ -177,7 +178,7 @@ def old_tally(state: LedgerState, tallies: Tallies) -> dict[str, object]:
 
 
 def prepare_for_fallback(database: sqlite3.Connection, state: LedgerState, tallies: Tallies) -> None:
-    """With each commit: 0.2 goes on from these totals and numbers, and during a trial delivers this backlog too."""
+    """Write the totals for 0.2 to go on from, and in the first hour the backlog too. Call it in each commit."""
     store(database, "tally", msgspec.json.encode(old_tally(state, tallies)))
     if _is_on_trial(database):
         run = state.run
@@ -193,7 +194,7 @@ def prepare_for_fallback(database: sqlite3.Connection, state: LedgerState, talli
 
 
 def end_trial(database: sqlite3.Connection) -> None:
-    """This release has run for an hour, so what would go stale is no longer kept for 0.2."""
+    """Stop keeping the backlog for 0.2. This release has run for an hour, so the update will not be undone."""
     if _is_on_trial(database):
         with transaction(database):
             database.execute("DROP TABLE owed")
@@ -206,7 +207,7 @@ def erase_details(database: sqlite3.Connection) -> None:
 
 
 def drop_old_tables(database: sqlite3.Connection) -> None:
-    """From a backup, which only this release and later ones read."""
+    """Drop the earlier releases' tables from a backup, which only this release and later ones read."""
     for name in (*OLD_TABLES, "quarters"):
         database.execute(f"DROP TABLE IF EXISTS {name}")
 
@@ -258,7 +259,7 @@ def _put_days(database: sqlite3.Connection, series: Series, numbers: Floats, cha
 def _take_crossings(
     database: sqlite3.Connection, old: _Tally, state: LedgerState, key_of: Callable[[str], str]
 ) -> tuple[int, int]:
-    """Returns the id of the last, and of the last that is delivered."""
+    """Move the old crossings into the log. Returns the id of the last, and of the last that was delivered."""
     behind = dict(_rows(database, "followers"))
     numbered = [
         (old.ledger, seq, time_ms, key_of(line), direction, height_m, max(seq - behind.get(seq, 0), 1), path)
@@ -278,7 +279,7 @@ def _take_crossings(
 
 
 def _take_spaces(database: sqlite3.Connection) -> dict[str, Label]:
-    """The tables of their estimates are the same as 0.2's. Returns their labels."""
+    """Take over the spaces, and return their labels. Their estimates' tables have not changed since 0.2."""
     now_unix = time.time()
     old = _recall(database, "spaces", _Spaces) or _Spaces()
     database.execute("INSERT INTO space_changes SELECT '', time_ms / 1000.0, reason, before, after FROM corrections")

@@ -14,7 +14,7 @@ from doorsill.mqtt.topics import birth_topics, names_in, topic
 
 
 class _Announced(Struct):
-    """What the broker may hold of ours."""
+    """The retained topics and Home Assistant's entities that this device may have left on the broker."""
 
     topics: set[str] = set()
     platforms: dict[str, str] = {}
@@ -48,7 +48,7 @@ class Announcements:
             self._announce()
 
     def disown(self) -> None:
-        """What was announced is another device's, and is never to be cleared from here."""
+        """Forget what was announced, since the id is another device's, whose topics must not be cleared."""
         self._announced = _Announced()
         self._ledger.remember("announced", self._announced)
 

@@ -11,7 +11,7 @@ from doorsill.mqtt.topics import any_command, any_line, birth_topics, of_anyone,
 
 
 def try_broker(config: Config, station_id: str, role: Role) -> None:
-    """Raises the same problem as health would name."""
+    """Raise a DoorsillError with the problem that health would name, if there is one."""
     if not config.mqtt.url:
         raise DoorsillError("No broker is set; give its url.")
     with contextlib.closing(Connection(config.mqtt, f"doorsill-{secrets.token_hex(6)}")) as connection:
@@ -31,7 +31,7 @@ def try_broker(config: Config, station_id: str, role: Role) -> None:
 
 
 def _try_discovery(connection: Connection, real_topic: str, size_bytes: int) -> None:
-    """On a topic beside it, which Home Assistant does not read."""
+    """Send a message as large as discovery, on a topic beside it that Home Assistant does not read."""
     if problem := connection.too_large(real_topic, size_bytes):
         raise DoorsillError(problem)
     test_topic = real_topic.removesuffix("config") + "test"
@@ -43,7 +43,7 @@ def _try_discovery(connection: Connection, real_topic: str, size_bytes: int) -> 
 
 
 def _answer(connection: Connection, packet_id: int) -> str:
-    """Why it was refused, or "". Some brokers refuse by hanging up."""
+    """Wait for the answer to a packet, and return why it was refused, or "". Some brokers refuse by hanging up."""
     connection.wait_until(lambda: packet_id in dict(connection.answers))
     if packet_id not in dict(connection.answers) and connection.fileno() >= 0:
         raise DoorsillError(f"{connection.name} took the login, and then stopped answering; see its log.")

@@ -36,9 +36,9 @@ class Message(Struct, frozen=True, gc=False):
 
 
 class Connection:
-    """It is never reconnected: paho would send its own queue again, which has no bound and no pace.
+    """One connection, which is never reconnected: paho would send its own queue again, with no bound and no pace.
 
-    Making one waits for the network. After that, only `wait` does.
+    Making one waits for the network. After that, only `wait` and `wait_until` do.
     """
 
     def __init__(self, config: MqttConfig, client_id: str, will_topic: str | None = None) -> None:
@@ -78,7 +78,7 @@ class Connection:
         return found
 
     def too_large(self, topic: str, size_bytes: int) -> str:
-        """The problem with a message of this size, if there is one."""
+        """Why the broker would refuse a message of this size, or ""."""
         needed_bytes = len(topic.encode()) + size_bytes + PACKET_OVERHEAD_BYTES
         if needed_bytes <= self.max_bytes:
             return ""
@@ -117,7 +117,7 @@ class Connection:
 
     @property
     def is_backed_up(self) -> bool:
-        """The socket has not taken all that was published."""
+        """Whether the socket has yet to take some of what was published."""
         return self._client.want_write()
 
     def read(self) -> None:
@@ -143,7 +143,7 @@ class Connection:
             raise DoorsillError(f"{self.name} hung up ({reason}); if that goes on, check the network, and see its log.")
 
     def wait(self, seconds: float) -> bool:
-        """Whether there is something to read."""
+        """Wait for up to so long, and return whether there is something to read."""
         if self.fileno() < 0:
             return False
         poll = select.poll()
@@ -151,7 +151,7 @@ class Connection:
         return any(events != select.POLLOUT for _, events in poll.poll(max(seconds, 0) * 1000))
 
     def wait_until(self, is_done: Callable[[], object], seconds: float = ANSWER_S) -> None:
-        """Or until the time is up, or the connection is gone."""
+        """Read and write until `is_done`, until the time is up, or until the connection is gone."""
         give_up_at = time.monotonic() + seconds
         while not is_done() and self.fileno() >= 0 and time.monotonic() < give_up_at:
             self.wait(give_up_at - time.monotonic())
@@ -159,17 +159,17 @@ class Connection:
             self.read()
 
     def close(self) -> None:
-        """The broker then drops the will."""
+        """Disconnect properly, so that the broker drops the will."""
         self._client.disconnect()
         self.abandon()
 
     def abandon(self) -> None:
-        """The broker then publishes the will."""
+        """Cut the connection, so that the broker publishes the will."""
         if link := self._client.socket():
             link.close()
 
     def _give_way(self, answer: ReasonCode | None) -> bool:
-        """Ask less of a broker that has refused us, if there is less to ask."""
+        """Ask less of a broker that has refused the connection. Returns False if there is no less to ask."""
         if answer in (None, "Unsupported protocol version") and self._is_version_5:
             self._is_version_5 = False
         elif answer == "QoS not supported" and self.qos:

@@ -17,7 +17,7 @@ PAUSE_S = 1800
 
 
 def _slug(name: str) -> str:
-    """Only what Home Assistant allows in an id, and no two names alike."""
+    """Escape what Home Assistant does not allow in an id, so that different names stay different."""
     return re.sub(r"[^A-Za-z0-9-]", lambda match: f"_{ord(match[0]):x}_", name)
 
 

@@ -35,7 +35,7 @@ class IdIsTaken(DoorsillError):
 
 
 class IdClaim:
-    """`want` sends fields on some id's `wants`."""
+    """A device asks for its id on that id's `wants` topic, by calling `want`. One that holds the id answers there."""
 
     def __init__(
         self,
@@ -66,16 +66,16 @@ class IdClaim:
 
     @property
     def is_unopposed(self) -> bool:
-        """What is not retained, and no count, need not wait for the id to be ours."""
+        """Whether no other device has claimed the id. Heads, steps and commands need no more than that."""
         return not self._has_given_way
 
     @property
     def is_settled(self) -> bool:
-        """It has had this id for so long that it cannot be a slip."""
+        """Whether this device has had the id for so long that it cannot be a typing mistake."""
         return time.monotonic() - self._made_at > TAKE_OVER_AFTER_S
 
     def begin(self, former_ids: Collection[str]) -> None:
-        """On each connection."""
+        """Start asking for the id. Call it on each new connection."""
         self._begun_at = time.monotonic()
         self.due_at = self._begun_at + GIVE_UP_S
         self.retained = {}
@@ -88,7 +88,7 @@ class IdClaim:
         self._subscriptions.add(topic(self._id, "lines"), self._hear_names)
 
     def advance(self) -> bool:
-        """True at the moment when the id is ours. Raises if it is not."""
+        """Return True at the moment when the id becomes ours. Raise IdIsTaken if it is another device's."""
         if self._id in self.ids_in_use:
             self._has_given_way = True
             raise IdIsTaken(f"Another device is running with the id {self._id!r}. {SILENT}; give each its own id.")
@@ -126,7 +126,7 @@ class IdClaim:
 
     @property
     def _run(self) -> str:
-        """Of two that ask at once, the lower wins: one that has not given way before, and then the older."""
+        """Our rank among those who ask at once. The lowest wins: one that never gave way, and then the oldest."""
         return f"{self._has_given_way:d}{self._ledger.first_writer.partition('-')[2]}"
 
     def _say(self, station_id: str, claim: Claim) -> None:
@@ -142,6 +142,7 @@ class IdClaim:
         self.due_at = max(self._answers_due_at, 0 if self.retained else now + round_trip_s + FIRST_ARRIVES_S)
 
     def _take_retained(self) -> None:
+        """Merge the broker's retained totals into the ledger, unless they are another device's."""
         books = self._ledger.state.books
         labels = {}
         tallies = {}

@@ -71,17 +71,17 @@ class Link:
 
     @property
     def is_connected(self) -> bool:
-        """And the id is this device's."""
+        """Whether there is a connection on which the id has been found to be ours."""
         return self._session is not None and self.claim.is_held
 
     @property
     def is_checking_totals(self) -> bool:
-        """The broker may be about to tell of higher totals."""
+        """Whether the broker may yet turn out to hold higher totals than the ledger."""
         return bool(self._config.url) and not (self.claim.is_held or self._failure)
 
     @property
     def is_settled(self) -> bool:
-        """The broker has acknowledged all that there is."""
+        """Whether the broker has acknowledged all that there is to send."""
         is_sent = self._session and self.claim.is_held and self._session.outbox.is_empty
         return bool(is_sent) and not self._ledger.undelivered_count and self.rows.due_at == math.inf
 
@@ -114,7 +114,7 @@ class Link:
         self._due_at = 0.0
 
     def retain(self, name: str, payload: bytes, expiry_s: int = 0) -> None:
-        """An empty payload removes the topic."""
+        """Publish a retained message, now and after each reconnection. An empty payload removes the topic."""
         self._retained[name] = Retained(payload, expiry_s)
         if self._session:
             self._session.outbox.retain(name, self._retained[name])
@@ -127,21 +127,22 @@ class Link:
         self._retained = {name: retained for name, retained in self._retained.items() if retained.payload}
 
     def repeat(self) -> None:
+        """Publish every retained message again."""
         for name, retained in self._retained.items():
             self.retain(name, retained.payload, retained.expiry_s)
 
     def deliver(self) -> None:
-        """The ledger has new crossings or rows."""
+        """Call it when the ledger has new crossings or rows to send."""
         if self._session:
             self._due_at = 0.0
 
     def send(self, name: str, payload: bytes) -> None:
-        """At QoS 0, now or never."""
+        """Publish at QoS 0 if that is possible now, and otherwise drop the message."""
         if self._session and self.claim.is_unopposed and not self._session.connection.is_backed_up:
             self._session.connection.publish(name, payload)
 
     def send_if_free(self, name: str, payload: bytes) -> None:
-        """The same, for what the next of its kind replaces. It gives way to crossings."""
+        """As `send`, for heads and grids, which are dropped whenever they would delay a crossing."""
         if self._session and self.claim.is_unopposed:
             self._session.outbox.send_if_free(name, payload)
 
@@ -183,7 +184,7 @@ class Link:
             self._due_at = time.monotonic() + self._retry_s
 
     def close(self) -> None:
-        """Send what can be sent in a moment. If the goodbye is not among it, the will says it."""
+        """Send what can be sent in a moment, and disconnect. If "offline" does not get through, the will says it."""
         give_up_at = time.monotonic() + GOODBYE_S
         self._serve_until(give_up_at, lambda: self.is_settled or self._has_only_a_long_wait())
         if self.is_connected:
@@ -205,7 +206,7 @@ class Link:
             self.work(self._session.connection.wait(min(self.due_at(), self.rows.due_at, give_up_at) - now))
 
     def _want(self, station_id: str, fields: Mapping[str, object]) -> None:
-        """Each message on `wants` also replaces the sender's wish for grids."""
+        """Publish on `wants`. The wanted grids go along, since each message there replaces the last."""
         if self._session:
             payload = msgspec.json.encode({"grids": [*self.wanted_grids], **fields})
             self._session.connection.publish(topic(station_id, "wants"), payload)
@@ -284,7 +285,10 @@ class Link:
             self._due_at = min(self._due_at, self.rows.due_at)
 
     def _learn_from(self, session: _Session) -> None:
-        """A broker that drops a message, or twice hangs up at once, has a limit. A network that stalls has none."""
+        """Work out from a lost connection whether the broker has a limit that it does not tell, and keep under it.
+
+        It has one if it drops a message, or twice hangs up as soon as one is sent. A network that stalls shows nothing.
+        """
         connection = session.connection
         outbox = session.outbox
         pace = self._pace

@@ -80,7 +80,7 @@ class Outbox:
 
     @property
     def is_ignored(self) -> bool:
-        """The broker has answered what was sent later, so the network is not at fault: it has dropped a message."""
+        """Whether the broker has dropped a message. It has answered a later one, so the network is not at fault."""
         is_overtaken = self.sent and time.monotonic() > self.sent[0].overtaken_at + LATE_ANSWER_S
         return bool(is_overtaken) and self.silent_s > SILENCE_S
 
@@ -90,7 +90,7 @@ class Outbox:
 
     @property
     def is_free(self) -> bool:
-        """Every crossing is with the broker or on its way, and nothing else waits."""
+        """Whether there is room for a message of low priority, with no crossing or state waiting to be sent."""
         has_room = self._room() > 0 and all(sent.retained or sent.crossing_id for sent in self.sent)
         has_sent_all = self._ledger.undelivered_count <= self._crossings_on_their_way() or not self._connection.qos
         return has_room and has_sent_all and not self.unsent
@@ -100,7 +100,7 @@ class Outbox:
         self._refused.pop(topic, None)
 
     def send_due(self, with_counts: bool) -> float:
-        """Send all that is allowed now. Returns when the pace allows more."""
+        """Send what the pace allows, and return when it allows more. Crossings and totals need `with_counts`."""
         if time.monotonic() >= self._retry_at:
             self.unsent = self._refused | self.unsent
             self._refused = {}
@@ -120,14 +120,14 @@ class Outbox:
         return math.inf if self._pace.allowance() else self._pace.next_at
 
     def send_once(self, topic: str, payload: bytes) -> None:
-        """At QoS 1, so that a refusal is known. It is not repeated."""
+        """Publish at QoS 1, so that a refusal is known, but never repeat it."""
         if problem := self._problem_with(topic, payload):
             self.problems.setdefault(topic, problem)
         else:
             self._send(topic, payload)
 
     def send_if_free(self, topic: str, payload: bytes) -> None:
-        """At QoS 0, unless it would keep a crossing waiting."""
+        """Publish at QoS 0, or drop the message if it would keep a crossing waiting."""
         if self._pace.is_slowed:
             if self._unsent_crossings() or self.unsent or not self._pace.allowance():
                 return
@@ -163,7 +163,7 @@ class Outbox:
             self._progress_at = now
 
     def _begin_round_trip(self) -> None:
-        """Leaving a subscription that we never had is answered, and nobody else hears of it."""
+        """Ping the broker, by leaving a subscription that we never had: that is answered, and nobody else hears it."""
         if self._round_trip is None:
             self._round_trip = self._connection.unsubscribe(self._crossing_topic), time.monotonic()
 
@@ -181,6 +181,7 @@ class Outbox:
         self._put_off(sent.topic, sent.retained, self._connection.refusal(sent.topic, sent.refusal))
 
     def _put_off(self, topic: str, retained: Retained | None, problem: str) -> None:
+        """Note why a message was refused, and have it tried again later."""
         self.problems[topic] = problem
         self._retry_at = min(self._retry_at, time.monotonic() + RETRY_S)
         if topic == self._crossing_topic:

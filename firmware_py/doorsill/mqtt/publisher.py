@@ -40,7 +40,7 @@ class Publisher:
         self._said = {}
 
     def totals(self, saved: LedgerState, tallies: Tallies) -> None:
-        """They are on disk."""
+        """Publish each line's totals that have changed. Pass only what is on disk."""
         self._link.deliver()
         books = saved.books
         run = saved.run
@@ -66,7 +66,7 @@ class Publisher:
                 self._link.retain(topic(self._config.id, "line", line.name), msgspec.json.encode(totals))
 
     def space(self, name: str, fields: Fields) -> None:
-        """With no name, the device's own."""
+        """Publish a space's state. The device's own space has the name ""."""
         self._retain(("space", name) if name else ("occupancy",), fields, news=fields)
 
     def step(self, line: str, direction: Direction) -> None:
@@ -87,7 +87,7 @@ class Publisher:
         self._send("reply", {"command": command, "ok": not refusal, "message": refusal or "done"})
 
     def heads(self, people: Sequence[Person]) -> None:
-        """One empty list says that the last person has gone."""
+        """Publish who is in view. When the last person has gone, one empty list says so."""
         if not people or self._config.counts_only:
             if self._has_said_heads:
                 self._has_said_heads = False

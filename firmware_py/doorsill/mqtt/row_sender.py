@@ -25,7 +25,7 @@ MOST_ASKED = 8
 
 
 class _Stream(Struct, frozen=True):
-    """It is stored, so that even a short run tells of its changes."""
+    """How far changes have been sent. It is stored, so that even a short run sends its own."""
 
     cursor: str
     asked_unix: float
@@ -57,6 +57,7 @@ class RowSender:
         self._sent_at = -math.inf
 
     def next_message(self, max_bytes: float) -> bytes | None:
+        """Answer the oldest request, or else send the latest changes. Returns None if there is nothing to say."""
         ledger = self._ledger
         stream = self._stream
         is_asked = bool(self._asked)
@@ -87,7 +88,7 @@ class RowSender:
         return msgspec.json.encode(RowsMessage(cursor, until, rows, round(time.time() * 1000), about, *whole))
 
     def _tallies(self) -> Tallies:
-        """Those that have their rows here."""
+        """The tallies without what only the broker knew of, since this card has no rows for that."""
         saved = self._ledger.saved
         if not (self._own and self._own.books is saved.books):
             self._own = ShortTallies(saved.books, saved.run.writer, with_heard=False)
@@ -101,7 +102,7 @@ class RowSender:
 
 
 def _rows_after(database: sqlite3.Connection, change: int, room_bytes: float) -> tuple[list[Row], int, bool]:
-    """With the number of the last, and whether that is all. A device's spaces are its own business."""
+    """Return the changed rows that fit, the number of the last change, and whether that is all. Spaces are not sent."""
     rows: list[Row] = []
     for number, row in days.changed_after(database, "", change):
         if not row.series.startswith("space "):

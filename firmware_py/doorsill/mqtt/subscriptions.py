@@ -28,7 +28,7 @@ class _Request(NamedTuple):
 
 
 class Subscriptions:
-    """They outlast a connection. Several listeners may share a pattern."""
+    """Subscriptions outlast a connection, and several listeners may share a pattern."""
 
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}  # by pattern
@@ -43,7 +43,7 @@ class Subscriptions:
         self._log_at = -math.inf
 
     def add(self, pattern: str, hear: Hear, qos: int = 0) -> None:
-        """The broker sends what it retains there, also if the pattern is in use already."""
+        """Listen to a pattern. The broker sends what it retains there again, even if the pattern is already in use."""
         self._matcher[pattern] = self._listeners.setdefault(pattern, {})
         self._listeners_to.cache_clear()
         self._listeners[pattern][hear] = qos
@@ -72,7 +72,7 @@ class Subscriptions:
 
     @property
     def first_ungranted(self) -> str:
-        """The oldest that has been asked for and not granted, or ""."""
+        """The oldest pattern that has been asked for and not granted, or ""."""
         return next(iter(self._requests), "")
 
     @property
@@ -80,7 +80,7 @@ class Subscriptions:
         return any(not request.is_answered for request in self._requests.values())
 
     def start_over(self) -> None:
-        """The connection is gone, and all of them with it."""
+        """Call it when the connection is gone, so that every subscription is asked for again."""
         self.problems = {}
         self._requests = {}
         self._granted = set()

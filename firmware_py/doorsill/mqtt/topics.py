@@ -11,7 +11,7 @@ HOME_ASSISTANT_BIRTH = "homeassistant/status"  # whatever its discovery prefix
 
 @functools.lru_cache(maxsize=1024)
 def topic(station_id: str, *levels: str) -> str:
-    """Whatever a user's name holds, it stays one level, and no two names meet."""
+    """Join the levels of a topic. Each is escaped, so that a user's name stays one level, and different from others."""
     escaped = (re.sub(r"[/+#%\s]", lambda match: quote(match[0], safe=""), name) for name in (station_id, *levels))
     return "/".join(["doorsill", *escaped])
 

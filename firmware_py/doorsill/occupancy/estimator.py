@@ -83,7 +83,7 @@ class Replay(Struct):
             self.review_t = _review_after(new_t)
 
     def play(self, events: Events, settings: SpaceRules, until: float, trace: Trace | None = None) -> bool:
-        """Go on to that moment, or only through the next review if that comes first. True in that case."""
+        """Play up to `until`, or only through the next review if that comes first. Returns True after a review."""
         if self.review_t == math.inf:
             first_t = events.first_after(self.t)
             if self.t < self._empty_t(settings) < first_t:
@@ -111,7 +111,7 @@ class Replay(Struct):
             self._play_crossings(events, until, trace)
 
     def _play_readings(self, events: Events, settings: SpaceRules, until: float, trace: Trace | None) -> None:
-        """And the crossings among them. For speed, those catch up only when the sensor may lower the count."""
+        """Play the sensor's readings. For speed, the crossings among them catch up only when the count may fall."""
         times = events.readings.times
         heard_t = self.t
         for index in range(bisect_right(times, heard_t), bisect_right(times, until)):
@@ -211,7 +211,7 @@ class Replay(Struct):
         self.model.set(self._take_period(), is_seen)
 
     def _take_period(self) -> Any:
-        """What the model has not yet been told. Waiting exits are kept for a later period."""
+        """The crossings that the model has not yet been told of. Waiting exits are kept for a later period."""
         period = ffi.new(
             "occupancy_period *", (self.went_in, self.went_out - self.waiting_exits, self.count, self.has_hit_floor)
         )

@@ -73,7 +73,7 @@ class Readings(Struct):
     said: list[Reading] = []
 
     def add(self, t: float, reading: Reading) -> None:
-        """Of several at one moment, "present" outranks "absent", which outranks "offline"."""
+        """Insert a reading. Of several at one moment, "present" outranks "absent", which outranks "offline"."""
         index = bisect_left(self.times, t)
         if index == len(self.times) or self.times[index] != t:
             self.times.insert(index, t)
@@ -116,7 +116,7 @@ class Events(Struct):
         return max(self.marks[-1].t if self.marks else -math.inf, *(times.last_until(math.inf) for times in kinds))
 
     def forget_before(self, t: float, margin_s: float) -> None:
-        """A review looks back at spans and readings, so those stay for a margin."""
+        """Drop earlier events. Spans and readings stay for a margin, since a review looks back at them."""
         for times in (self.entries, self.exits):
             del times[: bisect_left(times, t)]
         del self.marks[: bisect_left(self.marks, t, key=time_of)]

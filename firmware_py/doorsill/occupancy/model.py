@@ -10,7 +10,7 @@ REVIEW_S: int = lib.OCCUPANCY_REVIEW_S
 
 class Model:
     def __init__(self, state: Any = None) -> None:
-        """A fresh one, or a copy of that C state, or one with those `fields()`."""
+        """Start afresh, or from a C state, or from what `fields()` gave."""
         self._state = ffi.new("occupancy_state *", state)
         if state is None:
             lib.occupancy_start(self._state)

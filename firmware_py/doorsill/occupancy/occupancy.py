@@ -82,7 +82,7 @@ class Occupancy:
     def configure(
         self, zone: tzinfo | str | None, hours: OpeningHours | None, empty_after_s: SupportsFloat | None = None
     ) -> None:
-        """It holds for all that is not yet forgotten.
+        """Change the rules, also for the past that is not yet forgotten.
 
         The count becomes 0 once a presence sensor has been off for `empty_after_s`. With None, that wait is learnt.
         """
@@ -146,7 +146,7 @@ class Occupancy:
         return bool(self._events.readings.said or self._checkpoints[0].sensor.reading)
 
     def forget_sensor(self, t: SupportsFloat) -> None:
-        """It has been taken away. What it did until then stands, so all before that moment is forgotten too."""
+        """The sensor has been taken away. What it did until then stands, so all before that moment is forgotten too."""
         self.forget_before(t)
         self._events.readings = Readings()
         del self._checkpoints[1:]
@@ -154,13 +154,13 @@ class Occupancy:
         self._head = None
 
     def unobserved(self, start: SupportsFloat, end: SupportsFloat) -> None:
-        """Some door was not watched."""
+        """Note that some door was not watched in that time."""
         first, last = _span(start, end)
         if last > max(first, self._horizon):
             self._events.unobserved.add(self._reopen(first), last)
 
     def at(self, t: SupportsFloat) -> Estimate:
-        """It includes the events at that very moment."""
+        """The estimate at that moment, including the events at that very moment."""
         replay = self._play(_time(t))
         count = replay.count
         return Estimate(count, max(count - replay.below, 0), count + replay.above, replay.corrections)
@@ -225,7 +225,7 @@ class Occupancy:
         self._horizon = self._latest_t = now
 
     def dumps(self) -> bytes:
-        """`loads` restores it exactly."""
+        """Encode the whole state, which `loads` restores exactly."""
         saved = SavedOccupancy(self._horizon, self._latest_t, self._checkpoints[0], self._events)
         return FORMAT + zlib.compress(msgpack.encode(saved, enc_hook=_to_plain), 1)
 
@@ -302,7 +302,7 @@ def _just_before(t: float) -> float:
 
 
 def _number(value: SupportsFloat) -> float:
-    """NaN for whatever is not one."""
+    """The value as a float, or NaN if it is no number."""
     try:
         return value.__float__()
     except (AttributeError, OverflowError, TypeError, ValueError):

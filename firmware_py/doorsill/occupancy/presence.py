@@ -68,7 +68,7 @@ class PresenceSensor(Struct):
         return SensorState.OFFLINE
 
     def hear(self, t: float, reading: Reading) -> None:
-        """Only the opposite reading thaws a frozen sensor. A repeat does not, and nor does a spell offline."""
+        """Take a reading. Only the opposite one thaws a frozen sensor; a repeat or a spell offline does not."""
         if reading is self.reading:
             return
         if self.reading is Reading.PRESENT:

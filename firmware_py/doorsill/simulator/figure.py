@@ -115,7 +115,7 @@ class Figure:
         return parts, traits
 
     def solids(self, t: Floats, states: Floats) -> Solids:
-        """(time, part, 4, 4)."""
+        """The parts in the world at those times, as (time, part, 4, 4)."""
         parts, traits = self._stacked
         solids = self.skeleton(t, states)[:, self.part_joints] @ parts
         solids[:, :, 3] = traits

@@ -60,7 +60,7 @@ class Hall:
 
 
 def _stroll(rng: Generator) -> Trajectory:
-    """In at one end, by way of a few places that are well clear of the line, and out at either end."""
+    """A walk in at one end, by way of a few places that are well clear of the line, and out at either end."""
     side = rng.choice([-1, 1])
     route: list[Point | float] = [(side * 4.5, rng.uniform(-1.5, 1.5))]
     for _ in range(rng.integers(1, 4)):
@@ -89,7 +89,7 @@ def _clear_starts(taken: NDArray[np.complex64], path: NDArray[np.complex64], peo
 
 
 def open_floor(actors: Iterable[Actor] = ()) -> World:
-    """With no walls or furniture."""
+    """A world with no walls or furniture."""
     return World([Actor(things.block("floor", 12, 12, 0, -0.1), Trajectory.still(0, 0))], [], list(actors))
 
 

@@ -109,7 +109,7 @@ def _chest_on_line(stage: Stage, crossing: TrueCrossing) -> tuple[float, float, 
 
 
 def build_scene(name: str, mount: str, seed: int) -> Scene:
-    """One of SCRIPTS from one of ALL_MOUNTS."""
+    """Play one of SCRIPTS at one of ALL_MOUNTS."""
     return shoot(set_stage(SCRIPTS[name], ALL_MOUNTS[mount], dice(name, mount, seed)))
 
 
@@ -118,7 +118,7 @@ def dice(name: str, mount: str, seed: int) -> Generator:
 
 
 def set_stage(script: Script, mount: Callable[[Generator], Rig], rng: Generator, cast: Cast = person) -> Stage:
-    """Choices that collide are drawn again."""
+    """Build a room and play a script in it. Random choices that collide are drawn again."""
     while True:
         rig = mount(rng)
         rig = replace(rig, camera=replace(rig.camera, fps=float(rng.choice(script.fps))))

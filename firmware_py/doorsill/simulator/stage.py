@@ -110,7 +110,7 @@ class Stage:
         return start[0] + x, start[1] + y
 
     def approach(self, side: int, x: float, margin_m: float = 0.6) -> list[Point | float]:
-        """From out of sight to near the line, from inside (1) or through the door (-1)."""
+        """A route from out of sight to near the line, from inside (1) or through the door (-1)."""
         if side > 0:
             return [self.offstage((x, 0.7), self.rng.normal(0, 0.15), margin_m), (x, 0.7)]
         clear = (x, self.wall_y - margin_m)
@@ -125,7 +125,7 @@ class Stage:
         back: bool = False,
         margin_m: float = 0.6,
     ) -> Trajectory:
-        """In or out along a lane, by way of `middle`, and perhaps back again. It is nearest the line at time 0."""
+        """A path in or out along a lane, by way of `middle`, and perhaps back. It is nearest the line at time 0."""
         leave = self.approach(-way if back else way, x, margin_m)[::-1]
         return self.timed(Trajectory.walk([*self.approach(-way, x, margin_m), *middle, *leave], speed_m_s))
 

@@ -39,7 +39,7 @@ FAINTEST_CELL = 0.02  # that the page is given
 
 
 class Aggregator(Producer):
-    """Its station is given `plan_of` as a check, so only the file that it starts with can be one that it cannot use."""
+    """Changes that could not be fused are refused by `plan_of`. A bad file at the start is reported in health."""
 
     change_settings: ChangeSettings  # to be set before it starts
 
@@ -174,7 +174,7 @@ class Aggregator(Producer):
         self._fuse_at = min(tick_at, latest_at) if tick_at > now else now + WAIT_FOR_REPLAY_S
 
     def _label(self, device_id: str) -> str:
-        """For a sentence. The id is there too, since that is what the site file has."""
+        """What a sentence calls an appliance: its name, and its id too, since that is what the site file has."""
         name = self._devices.name_of(device_id)
         return repr(name) if name == device_id else f"{name!r} ({device_id})"
 
@@ -186,7 +186,10 @@ class Aggregator(Producer):
         self._keeper.save()
 
     def _renumber(self, keeper: PlaceKeeper) -> bool:
-        """Returns whether it has. Every track then ends, so only what the owner has just asked for is done at once."""
+        """Give the site new coordinates if it needs them, and return whether it did.
+
+        That ends every track, so it waits until nobody is near a line, unless the owner has just asked for it.
+        """
         pending = [] if keeper.refusal else keeper.places.pending()
         if pending and (self._is_newly_configured or not self._is_anyone_near_a_line()):
             self._finish_tracks(0.0)
@@ -204,7 +207,7 @@ class Aggregator(Producer):
         self._inbox.append((names_in(message.topic)[0], message.payload[: grid.MAX_BYTES + 1], time.monotonic()))
 
     def _survey(self) -> dict[str, ApplianceState]:
-        """Each appliance's state, and from those which shapes are unwatched."""
+        """Return each appliance's state, and work out from those which shapes are unwatched."""
         places = self._site.places
         states = {name: member.state(self._site, self._now) for name, member in self._members.items()}
         subject = states, places.placements, [node.footprint for node in places.nodes.values()]

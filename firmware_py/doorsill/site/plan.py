@@ -13,7 +13,7 @@ from doorsill.shapes import Polygon
 
 
 def plan_of(config: Config) -> Plan:
-    """Raises a DoorsillError for a site that cannot be fused."""
+    """Convert the settings, or raise a DoorsillError for a site that cannot be fused."""
     fused = [appliance for appliance in config.appliance if not appliance.doors]
     places = {one.id: one.position and Placement(one.position, one.heading_deg or 0.0) for one in fused}
     pinned = frozenset(one.id for one in fused if one.pinned)
@@ -22,7 +22,7 @@ def plan_of(config: Config) -> Plan:
 
 
 def edits_for(config: Config, shapes: Mapping[Polygon, Polygon], guesses: Mapping[str, Placement]) -> dict[str, object]:
-    """As `Commands.carry_shapes` takes them. `shapes` has the new points by the old."""
+    """The edits to the settings that move these shapes and guesses. `shapes` has the new points by the old."""
     edits: dict[str, object] = {}
     for kind, entries in (("line", config.line), ("zone", config.zone), ("ignore", config.ignore)):
         if any(entry.points in shapes for entry in entries):

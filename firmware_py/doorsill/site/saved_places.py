@@ -58,7 +58,7 @@ class PlaceKeeper:
         self._saved_at = -math.inf
 
     def note_plan(self, plan: Plan) -> None:
-        """Call it before the site is given the plan."""
+        """Finish a renumbering once its shapes are in the settings. Call it before the site is given the plan."""
         shapes = plan.outlines()
         if self._carrying and (shapes.intersection(self._carrying.shapes) or not self._carrying.shapes):
             self._apply(self._carrying.renumbering)
@@ -87,7 +87,7 @@ class PlaceKeeper:
         self.save()
 
     def save(self, now: float = math.inf) -> None:
-        """With `now`, a mere refinement waits, to spare the card."""
+        """Store the places if they have changed. With `now`, a mere refinement waits a while, to spare the card."""
         places = self.places
         if places.has_new_frame:
             places.has_new_frame = False
@@ -115,6 +115,6 @@ class PlaceKeeper:
         self._note_new_coordinates()
 
     def _note_new_coordinates(self) -> None:
-        """A restore compares this label with its backup's."""
+        """Give the coordinates a new random label, by which a restore tells that they differ from its backup's."""
         self._recorder.ledger.remember("coordinates", secrets.token_hex(8))
         self._recorder.remember_heat()

@@ -27,7 +27,7 @@ def _spots_of(shape: Line | Zone) -> Points:
 
 
 class ShapeWatch:
-    """Over some lines, or some zones."""
+    """Tries spots along some lines, or within some zones, against the footprints of the cameras."""
 
     def __init__(self, shapes: Sequence[Line | Zone], ignored: Sequence[Zone]) -> None:
         self.ignored_names = frozenset(shape.name for shape in shapes if is_ignored(shape, ignored))
@@ -37,7 +37,7 @@ class ShapeWatch:
         self._ends = np.cumsum([len(of_shape) for of_shape in spots], dtype=int)
 
     def unwatched(self, places: Places, watchers: Collection[str]) -> frozenset[str]:
-        """Those that the watchers see too little of, or with a part that only another appliance would see."""
+        """The shapes that the `watchers` see too little of, or of which a part is seen only by some other appliance."""
         if not self._shapes:
             return frozenset()
         seen, missed = np.zeros((2, len(self._spots)), bool)

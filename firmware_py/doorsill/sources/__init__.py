@@ -46,7 +46,7 @@ def _usb_driver(kind: str) -> type[UsbCamera]:
 
 
 def _cameras_that_sdks_see() -> list[str]:
-    """Not every RealSense is on USB, and a container may hide the kernel's list."""
+    """Ask the SDKs for cameras, since not every RealSense is on USB, and a container may hide the kernel's list."""
     uris = []
     for kind in ("realsense", "orbbec"):
         with suppress(DoorsillError):  # that SDK is not installed, or may not open its camera

@@ -23,11 +23,12 @@ ROUNDER = np.float32(2**23)
 BITS_OF_ZERO = ROUNDER.view(np.int32)
 DECODERS = min(4, os.cpu_count() or 1)
 BATCH_FRAMES = 8
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 32 * 2**20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for mallopt
+KEPT_BYTES = 32 * 2**20
 
 
 def as_depth(values: Values, scale: float) -> Depth:
-    """NaN, infinity and values that 16 bits cannot hold become 0, which is no reading."""
+    """Scale values to 16-bit depth. NaN, infinity and values that do not fit become 0, which is no reading."""
     if scale == 1 and values.dtype.kind == "u" and values.itemsize <= 2:
         return np.ascontiguousarray(values, np.uint16)
     with np.errstate(all="ignore"):
@@ -60,7 +61,7 @@ def read_ahead(frames: Iterator[Decoded]) -> Generator[Decoded, None, None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each frame's memory back to the kernel, and getting it again costs more than reading a raw frame."""
+    """Have glibc keep freed memory. Getting it from the kernel again costs more than reading a raw frame."""
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(M_MMAP_THRESHOLD, KEPT_BYTES)
         set_option(M_TRIM_THRESHOLD, KEPT_BYTES)

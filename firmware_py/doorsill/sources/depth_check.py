@@ -17,7 +17,9 @@ NEAREST_VIEW_M, FARTHEST_VIEW_M = 0.3, LONGEST_RANGE_M + 1  # the floor is seen 
 BULK_PERCENT = (2, 98)
 COMMON_UNITS_M = (0.0001, 0.0002, 0.00025, 0.001, 0.01)
 LEAST_MISTAKE = 3.0  # a unit any nearer to the declared one could turn a pet into a person
-TRIAL_FRAMES, LEAST_SIGHTINGS, NEARLY_AS_MANY = 600, 5, 0.7
+TRIAL_FRAMES = 600  # are counted again in each other unit
+LEAST_SIGHTINGS = 5  # of a person, for a unit to be suggested
+NEARLY_AS_MANY = 0.7  # as a share of the sightings in the best unit
 
 
 def check_range(name: str, samples: Depth, unit_m: float) -> None:

@@ -25,7 +25,7 @@ GREY_MODES = ("L", "I;16", "I;16B", "I;16L", "I", "F")
 
 
 def read_frame(file: BinaryIO, size: Size, sized_by: str) -> Values:
-    """The caller puts the frame's name in front of an error. `sized_by` is what gave the size."""
+    """Read a frame of this size, which `sized_by` gave. The caller puts the frame's name in front of an error."""
 
     def require_size(found: tuple[int, ...]) -> None:
         if found != size:
@@ -49,7 +49,7 @@ def read_frame(file: BinaryIO, size: Size, sized_by: str) -> Values:
 
 
 def _read_picture(file: BinaryIO, require_size: Callable[[tuple[int, ...]], None], is_tiff: bool) -> Values:
-    """`Image.open` would warn of a huge size before it could be refused."""
+    """Read a PNG or a TIFF. `Image.open` is not used, since it warns of a huge size before that can be refused."""
     from PIL.PngImagePlugin import PngImageFile
 
     picture = _quiet_tiff_reader()(file) if is_tiff else PngImageFile(file)
@@ -76,7 +76,7 @@ def _quiet_tiff_reader() -> Any:
 
 
 def _read_pgm(file: BinaryIO, header: re.Match[bytes], size: Size) -> Values:
-    """Pillow would stretch the values to the full range."""
+    """Read a PGM. Pillow is not used, since it stretches the values to the full range."""
     width, height = size
     kind = np.dtype(">u2" if int(header[4]) > 255 else "u1")
     file.seek(header.end())
@@ -86,7 +86,7 @@ def _read_pgm(file: BinaryIO, header: re.Match[bytes], size: Size) -> Values:
 
 
 def _read_npy(file: BinaryIO, require_size: Callable[[tuple[int, ...]], None]) -> Values:
-    """`np.load` would make room for whatever size the header claims."""
+    """Read a `.npy`. `np.load` is not used, since it makes room for whatever size the header claims."""
     is_first_version = file.read(len(NPY_MAGIC) + 2)[-2] == 1
     header_bytes = int.from_bytes(file.read(2 if is_first_version else 4), "little")
     shape, is_by_columns, kind = _npy_layout(file.read(min(header_bytes, MAX_HEADER_BYTES)))

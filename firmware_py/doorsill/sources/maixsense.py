@@ -121,7 +121,7 @@ class MaixSense(Source):
         self._port.close()
 
     def _silence(self) -> None:
-        """It may be booting, or streaming, and at either speed if it has kept power since the last run."""
+        """Stop the stream. The sensor may be booting or streaming, and at either speed if it has kept its power."""
         deadline = time.monotonic() + WAKE_S
         for baud in itertools.cycle((SLOW_BAUD, FAST_BAUD)):
             self._port.baudrate = baud
@@ -143,7 +143,7 @@ class MaixSense(Source):
             raise self._fault("gave no usable optics") from None
 
     def _ensure(self, name: str, value: int) -> None:
-        """Ask first: needless changes restart the image processor, which has been seen to stick."""
+        """Set a value only if it differs. A change restarts the image processor, which has been seen to stick."""
         query = f"{name}?"
         answer = rb"\+%b= *%d\s" % (name.encode(), value)
         reply = self._ask(query, rb"\+%b= *-?\d+\s" % name.encode())
@@ -153,7 +153,7 @@ class MaixSense(Source):
                 raise self._fault(f"did not accept {name}={value}")
 
     def _start_stream(self) -> None:
-        """Nothing tells whether this is its USB port or its UART, but frames come on one only."""
+        """Try streaming to USB and then to the UART, since nothing tells which of them this port is."""
         if not self._streams_to(TO_USB):
             self._ask(f"BAUD={FAST_BAUD_INDEX}", rb"OK\r\n")  # the slow rate carries one frame a second
             self._port.baudrate = FAST_BAUD
@@ -161,7 +161,7 @@ class MaixSense(Source):
                 raise self._fault("answers, but sends no frames")
 
     def _start_bridged_stream(self) -> None:
-        """A bridge keeps its own speed, so a change of the sensor's would cut it off."""
+        """Start the stream at the present speed. A bridge keeps its own, so changing the sensor's would cut it off."""
         if not (self._streams_to(TO_UART) or self._streams_to(TO_USB)):
             raise self._fault("answers, but sends no frames")
         deadline = time.monotonic() + RATE_S
@@ -215,7 +215,7 @@ class MaixSense(Source):
 
 
 def _bridge_url(typed: str) -> str:
-    """pyserial knows other kinds of URL, some of which write files."""
+    """Accept only socket://HOST:PORT, since pyserial knows other kinds of URL, some of which write files."""
     with suppress(ValueError):
         url = urlsplit(typed)
         if url.scheme == "socket" and url.hostname and url.port and not (url.path.strip("/") or url.query):

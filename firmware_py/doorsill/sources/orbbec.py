@@ -50,7 +50,7 @@ MAY_NOT_OPEN = (
 
 @cache
 def context() -> Any:
-    """Call this first, and keep the result. One that the SDK makes itself searches the network and writes logs."""
+    """The SDK's context. Call this first: one that the SDK makes itself searches the network and writes logs."""
     return ob.Context(str(SETTINGS.resolve(strict=True)))
 
 
@@ -61,7 +61,7 @@ class Orbbec(UsbCamera):
 
     @classmethod
     def listed(cls, serial: str = "") -> list[Listed]:
-        """This opens none of them, so it leaves alone those that count other doors."""
+        """List the cameras without opening any, so that those of other doors are left alone."""
         devices = context().query_devices()
         serials = [devices.get_device_serial_number_by_index(index) for index in range(devices.get_count())]
         # The SDK lists a camera that it may not open with an empty serial number.

@@ -81,7 +81,7 @@ class OrbbecFile(Source):
 
 
 def _frames_at(stamps_s: list[float], stream: DepthPipeline, timeout_s: float) -> Iterator[Any]:
-    """It ends early at the first one that is lost."""
+    """Yield the frames with these times, and stop at the first that is lost."""
     for wanted_s in stamps_s:
         while (frame := stream.next(timeout_s)) is not None:
             late_s = frame.get_timestamp_us() / 1e6 - wanted_s

@@ -43,7 +43,7 @@ class _UsbDevice(NamedTuple):
 
 
 def plugged_in() -> list[Plugged]:
-    """A RealSense is named by its USB serial number, which is not the one on its label. Either opens it."""
+    """List the cameras. A RealSense goes by its USB serial number, which differs from its label. Either opens it."""
     ports = SERIAL_PORTS.glob(MAIXSENSE_FIRST_PORT)
     cameras = [Plugged(f"serial:{port}", "Sipeed MaixSense-A010") for port in ports]
     for device in _usb_devices():
@@ -72,7 +72,7 @@ def default_uri(last_used: str, reserved: Collection[str] = ()) -> str:
 
 
 def _why_unsupported() -> str:
-    """For a camera that is plugged in but can never be opened. Empty if there is none."""
+    """What is wrong with a camera that is plugged in but can never be opened, or "" if there is none."""
     for device in _usb_devices():
         if device.vendor in REALSENSE_VENDORS and device.product in RETIRED_REALSENSES:
             model = RETIRED_REALSENSES[device.product]

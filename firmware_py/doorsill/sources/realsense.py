@@ -104,14 +104,14 @@ class RealSenseFile(Source):
 
 
 def _await_reader(playback: Any) -> None:
-    """The SDK crashes if a file is let go while its reader still has tasks. A seek waits for those before it."""
+    """Wait for the file's reader, since the SDK crashes if it still has tasks. A seek waits for those before it."""
     with suppress(RuntimeError):
         for _ in range(2):  # one of those tasks may have queued another
             playback.seek(timedelta(0))
 
 
 class _DepthStream:
-    """A bare sensor needs none of a pipeline's threads and waits."""
+    """Streams from the sensor itself, which needs none of a pipeline's threads and waits."""
 
     def __init__(self, device: Any) -> None:
         self._device = device  # which keeps its context alive

@@ -20,7 +20,7 @@ WHAT_IS_ONE = "name a .bag, .db3 or .mcap file, a ROS 2 bag's folder, or a folde
 
 
 def open_recording(uri: str) -> Source:
-    """`uri` is a path. That of a ROS bag may end in #TOPIC."""
+    """Open the recording at this path. That of a ROS bag may end in #TOPIC."""
     before, _, after = uri.rpartition("#")
     names_topic = before and not os.path.exists(uri) and os.path.exists(before)
     path, topic = (Path(before), after) if names_topic else (Path(uri), "")
@@ -53,7 +53,7 @@ def open_recording(uri: str) -> Source:
 
 
 def _holds_frames(folder: Path) -> bool:
-    """Half a recording counts, so that its owner hears what it lacks. But a camera.json may also serve a bag."""
+    """Whether it is a folder of frames. Half of one counts, so that its owner hears what it lacks."""
     names = {name.lower() for name in os.listdir(folder)}
     has_bag = ROS2_FOLDER_NAME in names or any(Path(name).suffix in SUFFIX_BY_MAGIC.values() for name in names)
     return names >= FRAME_FOLDER_NAMES or (bool(names & FRAME_FOLDER_NAMES) and not has_bag)
@@ -66,7 +66,7 @@ def _is_recording(path: Path) -> bool:
 
 
 def _only_recording_in(folder: Path) -> Path:
-    """Unzipping often leaves it a folder deeper, beside a `__MACOSX`."""
+    """Find the one recording within a folder. Unzipping often leaves it a level deeper, beside a `__MACOSX`."""
     found: list[Path] = []
     folders = [folder]
     for _ in range(SEARCHED_LEVELS):
@@ -96,7 +96,7 @@ def _suffix_by_contents(path: Path) -> str:
 
 
 def _topics(path: Path, suffix: str) -> set[str]:
-    """Only of the two formats that the cameras' SDKs write."""
+    """A file's topics, if it has one of the two formats that the cameras' SDKs write."""
     if suffix == ".bag":
         return {topic.lower() if topic.isupper() else topic for topic in ros1_index.read_topics(path)}
     if suffix != ".db3":

@@ -65,7 +65,7 @@ class RosBag(Source):
         self._stack.close()
 
     def _open(self, suffix: str) -> None:
-        """Only standard messages are read, so the bag's own definitions, which may be absent or odd, are not."""
+        """Open the bag with ROS's standard message types. Its own definitions may be absent or odd."""
         journals = self._path.glob("*.db3-wal") if self._path.is_dir() else [Path(f"{self._path}-wal")]
         if any(journal.exists() and journal.stat().st_size for journal in journals):  # its last frames are in there
             raise DoorsillError(f"{self._path} was not closed by its recorder; mend it with `ros2 bag reindex`")

@@ -17,7 +17,7 @@ PNG_SIZE = struct.Struct(">16xII")
 
 
 def encoding_of(message: Any) -> str:
-    """As in "16UC1", or in "16UC1; compressedDepth png"."""
+    """The encoding of a picture, in lower case: "16uc1", also where it says "16UC1; compressedDepth png"."""
     text: str = message.encoding if message.__msgtype__ == IMAGE else message.format
     return text.partition(";")[0].strip().lower()
 
@@ -27,7 +27,7 @@ def size_of(message: Any) -> Size:
 
 
 def values_of(message: Any, size: Size) -> Values:
-    """Floating values are metres. The caller puts the frame's name in front of an error."""
+    """Decode a picture. Floating values are metres. The caller puts the frame's name in front of an error."""
     if (encoding := encoding_of(message)) not in DEPTH_ENCODINGS or size_of(message) != size:
         raise DoorsillError("differs from the first in size or encoding; record with one setting throughout")
     kind = np.dtype(DEPTH_ENCODINGS[encoding])

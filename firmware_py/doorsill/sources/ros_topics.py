@@ -15,7 +15,7 @@ ALIGNED = re.compile(r"aligned_depth_to_\w+|depth_registered|depth_to_(rgb|color
 
 
 def depth_topic(bag: str, first_images: Mapping[str, Any], named: str) -> str:
-    """`first_images` has the first message of each topic of pictures."""
+    """Choose the topic that holds depth. `first_images` has the first message of each topic of pictures."""
     able = [topic for topic, image in first_images.items() if encoding_of(image) in DEPTH_ENCODINGS]
     if named:
         topics = [topic for topic in able if topic.strip("/") == named.strip("/")]
@@ -32,7 +32,7 @@ def depth_topic(bag: str, first_images: Mapping[str, Any], named: str) -> str:
 
 
 def camera_info(topic: str, image: Any, first_infos: Mapping[str, Any]) -> Any | None:
-    """That of another camera, such as the colour one, would give wrong places without a sign."""
+    """Find this topic's own CameraInfo, or None. That of another camera would silently give wrong places."""
     calibrated = {name: info for name, info in first_infos.items() if _matrix_of(info, topic)[0] > 0}
     raw = TRANSPORT.sub("", topic)
     for name in (f"{raw}/camera_info", f"{dirname(raw).rstrip('/')}/camera_info"):
@@ -78,7 +78,7 @@ def _matrix_of(info: Any, topic: str) -> tuple[float, float, float, float]:
 
 
 def _is_depth(topic: str, encoding: str) -> bool:
-    """Infrared pictures have 16 bits too."""
+    """Whether a topic looks like depth by its name, since infrared pictures have 16 bits too."""
     name = topic.lower()
     return not NOT_DEPTH.search(name.rpartition("depth")[2]) and (encoding != "mono16" or "depth" in name)
 

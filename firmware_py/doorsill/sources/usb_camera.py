@@ -65,7 +65,7 @@ class UsbCamera(Source):
     def _is_on_usb_2(self, device: Any) -> bool: ...
 
     def _firmware_advice(self, device: Any) -> str:
-        """Empty unless its firmware is too old for the SDK."""
+        """What to do if the firmware is too old for the SDK, and otherwise ""."""
         return ""
 
     def __init__(self, serial: str = "", reset: bool = False) -> None:
@@ -139,12 +139,12 @@ class UsbCamera(Source):
 
 
 def mode_shortfall(width: int, height: int, fps: int) -> tuple[int, int]:
-    """Rate matters more than size. On USB 2, a D435 offers 848x480 at 10 frames a second at most."""
+    """Rank a mode, lowest first. Rate comes before size, since on USB 2 a D435 gives 848x480 only slowly."""
     return abs(fps - BEST_FPS), abs(width * height - BEST_PIXELS)
 
 
 def close_stream(stream: DepthStream) -> None:
-    """Stopping waits for a file's reader, which waits for room in the queue. A stalled camera may never stop."""
+    """Stop a stream without hanging. A file's reader waits for room in the queue, and a stalled camera for ever."""
     stopper = Thread(target=stream.stop, daemon=True)
     give_up_at = time.monotonic() + STALL_S
     stopper.start()

@@ -75,7 +75,7 @@ Backup = WholeBackup | SettingsBackup
 
 
 def pem_blocks(path: str, with_keys: bool) -> bytes:
-    """Only certificates and keys, so that no setting can make a backup carry off another file."""
+    """A file's certificates and perhaps its keys, and nothing else, so that a backup cannot carry off other files."""
     kind = rb"(?:CERTIFICATE|[A-Z ]*PRIVATE KEY)" if with_keys else rb"CERTIFICATE"
     with contextlib.suppress(OSError), open(path, "rb") as file:
         return b"".join(
@@ -87,7 +87,7 @@ def pem_blocks(path: str, with_keys: bool) -> bytes:
 def write_backup(
     output: IO[bytes], config: Config, role: Role, further_doors: Mapping[str, Config], passwords: bool, scratch: Path
 ) -> None:
-    """The station may be running. `scratch` is an empty folder with room for a copy of a ledger."""
+    """Write a backup, even while the station runs. `scratch` is an empty folder with room for a copy of a ledger."""
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         _write_device(archive, "", config, role, passwords, scratch)
         for key, door in further_doors.items():
@@ -98,7 +98,7 @@ def write_backup(
 
 
 def read_backup(path: Path, scratch: Path) -> Backup:
-    """Check all of it. Its ledger is unpacked into the empty folder `scratch`."""
+    """Read and check a whole backup. Its ledger is unpacked into the empty folder `scratch`."""
     with _refusing():
         if not zipfile.is_zipfile(path):
             with path.open("rb") as file:
@@ -113,6 +113,7 @@ def read_backup(path: Path, scratch: Path) -> Backup:
 
 @contextlib.contextmanager
 def _refusing() -> Iterator[None]:
+    """Turn any fault in a backup into one line for its owner."""
     try:
         yield
     except DoorsillError as error:
@@ -150,7 +151,7 @@ def without_secrets(config: Config) -> Config:
 
 
 def _copy_ledger(path: Path, copy_path: Path) -> None:
-    """Without the details of crossings that are delivered. A further door that has never run has an empty one."""
+    """Copy a ledger without its paths and delivered crossings. A door that has never run gets an empty one."""
     try:
         with contextlib.closing(open_file(copy_path, "rwc")) as copy:
             if path.exists():
@@ -202,7 +203,7 @@ def _read_device(archive: zipfile.ZipFile, prefix: str, folders: Sequence[str], 
 
 
 def _checked(path: Path) -> LedgerState:
-    """A fault that showed only while it was merged would be taken for damage to the device's own ledger."""
+    """Check every row now, since a fault found while merging would be blamed on the device's own ledger."""
     with contextlib.closing(open_file(path, "rwc")) as ledger:
         refuse_newer(ledger, path)
         check_whole(ledger)

@@ -40,7 +40,7 @@ def details() -> dict[str, object]:
 
 
 def is_voltage_low() -> bool | None:
-    """None on a board that cannot tell. Raspberry Pi OS has this monitor, and the image has its own of that name."""
+    """None on a board that cannot tell. Raspberry Pi OS and doorsill's image both have a monitor called rpi_volt."""
     for alarm in MONITORS.glob("*/in0_lcrit_alarm"):
         with suppress(OSError):
             if alarm.with_name("name").read_text().strip() == "rpi_volt":

@@ -20,7 +20,7 @@ class ClockWatch:
 
     @property
     def is_settled(self) -> bool:
-        """From now on, a step says nothing of whether the time was right before it."""
+        """Whether the clock has been trusted for so long that a step should no longer move what was counted."""
         if time.monotonic() - self._started_at < UNCERTAIN_S:
             return False
         return is_synchronised() or time.monotonic() - self._started_at > LONGEST_UNCERTAIN_S

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Commands:
-    """`origin` names whoever gives them, for the log."""
+    """`origin` names whoever gives the commands, for the log."""
 
     def __init__(self, station: Station, origin: str) -> None:
         self.role = station.settings.role
@@ -45,7 +45,7 @@ class Commands:
         return self.call(self._snapshot)
 
     def config(self, revision: str | None = None) -> Config:
-        """As it is in use, or as it was at a revision."""
+        """The settings in use, or those of an earlier revision."""
         return self.call(lambda: self._station.settings.at(revision))
 
     def heat_map(self) -> HeatMap:
@@ -55,7 +55,7 @@ class Commands:
         return self.call(lambda: self._station.recorder.spaces.states())
 
     def space_key(self, name: str, is_address: bool) -> str | None:
-        """An address, such as a sign's, stays with its space even if another is given that name."""
+        """Find a space by its name or key. In an address, such as a sign's, the key wins, so it outlasts renames."""
 
         def find() -> str | None:
             labels = {
@@ -81,7 +81,7 @@ class Commands:
         self.order(f"dismiss {device_id!r:.70}", lambda: self._station.remote.devices.dismiss(device_id))
 
     def save(self) -> None:
-        """Bring the ledger's file up to this moment, for one who is about to read it."""
+        """Commit everything, for a caller who is about to read the ledger's file."""
         self.call(self._station.recorder.save_all)
 
     def set_occupancy(self, count: float, space: str = "") -> None:
@@ -100,7 +100,7 @@ class Commands:
         )
 
     def walk_test(self) -> WalkTest | None:
-        """The latest of this run."""
+        """The latest walk test since the start, if there is one."""
         return self.call(self._station.recorder.walk_tests.now)
 
     def start_walk_test(self, line: str, with_clip: bool) -> WalkTest:
@@ -124,9 +124,9 @@ class Commands:
         broker_files: Mapping[str, str] | None = None,
         before: Mapping[str, object] | None = None,
     ) -> None:
-        """`edits` are as `with_edits` takes them, and were made to the settings of that revision.
+        """Apply `edits`, as `with_edits` takes them, which were made to the settings of that revision.
 
-        A restart forgets old revisions. `before`, which is what the edited keys then held, stands in for one.
+        A restart forgets old revisions, so the page also sends `before`: what the edited keys held when it read them.
         """
         try:
             base = self.config(revision)
@@ -149,7 +149,7 @@ class Commands:
         self._station.configure()
 
     def restore(self, backup: Backup, options: RestoreOptions, names_files: bool = False) -> list[str]:
-        """Returns what is left for the owner to do. A restore from the page never `names_files` or addresses."""
+        """Restore, and return what is left for the owner to do. Paths and addresses need `names_files`."""
         remarks = restore(self._station, backup, options, names_files)
         self.order("restore a backup", lambda: None)
         return remarks
@@ -198,7 +198,7 @@ class Commands:
         )
 
     def _count_today(self) -> dict[str, Totals]:
-        """By the line's key, and under "" each person once."""
+        """Today's ins and outs by the line's key. Those of all lines, with each person once, are under ""."""
         config = self._station.settings.config
         ledger = self._station.ledger
         calendar = config.calendar

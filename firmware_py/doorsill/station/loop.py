@@ -1,4 +1,4 @@
-"""The one loop. Whatever it runs may touch the station's state, and nothing else may."""
+"""The station's loop. Only what it runs may touch the station's state, so that state needs no locks."""
 
 import contextlib
 import select
@@ -26,10 +26,10 @@ class Part(Protocol):
     """Something that the loop runs. It never waits for long."""
 
     def file(self) -> tuple[int, bool] | None:
-        """A descriptor to wake for, and whether it also waits to write."""
+        """The descriptor to wait on, and whether it has something to write."""
 
     def due_at(self) -> float:
-        """When to wake in any case, on the monotonic clock."""
+        """When it must work even if its descriptor is quiet, on the monotonic clock."""
 
     def work(self, is_readable: bool) -> None: ...
 
@@ -44,7 +44,7 @@ class Loop:
         self._watch([])
 
     def wake(self) -> None:
-        """From any thread, or a signal handler."""
+        """Interrupt the wait. Any thread or signal handler may call it."""
         with contextlib.suppress(OSError):  # it is awake already, or closed
             self._waker.send(b"!")
 
@@ -97,7 +97,7 @@ class Loop:
             self._run_calls()
 
     def refuse_calls(self) -> None:
-        """Whoever waits, or calls later, is told that it is too late."""
+        """Raise Unavailable in every thread that is waiting in `call`, or that calls it later."""
         self._is_closed = True
         self._run_calls()
 

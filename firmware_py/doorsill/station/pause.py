@@ -34,7 +34,7 @@ class Pause:
         self._ledger.remember("pause", _Stored(time.time() + seconds, seconds))
 
     def note_clock_step(self) -> None:
-        """A pause from before the restart ends by the wall clock, and one given since then after its length."""
+        """A pause from before a restart ends by the wall clock. A later one lasts its length in any case."""
         if self._inherited is None:
             self.set(self.left_s)
         elif self.left_s or not self._until:

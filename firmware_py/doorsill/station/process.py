@@ -1,4 +1,4 @@
-"""Being a long-running process: one to a state folder, with a name of its own, watched by systemd."""
+"""What a service needs of the system: a lock on its state folder, an id, a log, and reports to systemd."""
 
 import contextlib
 import fcntl
@@ -21,6 +21,7 @@ SCRATCH_PREFIX = "scratch-"
 
 @contextlib.contextmanager
 def claim(state_dir: Path) -> Iterator[None]:
+    """Lock the state folder, so that no second doorsill uses it."""
     try:
         state_dir.mkdir(parents=True, exist_ok=True)
         lock = (state_dir / "lock").open("a")
@@ -41,7 +42,7 @@ def is_claimed(state_dir: Path) -> bool:
 
 
 def stored_id(state_dir: Path) -> str:
-    """The one that was made there, or ""."""
+    """The id that was made up on the first run, or ""."""
     path = state_dir / "id"
     match = re.fullmatch(rb"([\w-]{1,64})\s*", path.read_bytes()) if path.exists() else None
     return match[1].decode() if match else ""
@@ -64,7 +65,7 @@ def start_log() -> None:
 
 @contextlib.contextmanager
 def scratch_folder(state_dir: Path) -> Iterator[Path]:
-    """On the card, since /tmp may be memory."""
+    """A temporary folder on the card, since /tmp may be in memory."""
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=state_dir) as folder:
         yield Path(folder)
 
@@ -76,7 +77,7 @@ def notify_systemd(message: bytes) -> None:
 
 
 def python_command(module: str) -> list[str]:
-    """Runs the module's `main`. Not by `-m`, which would import from the working directory."""
+    """A command that runs the module's `main`. With `-m`, Python would import from the working directory."""
     return [
         sys.executable,
         "-c",

@@ -13,13 +13,13 @@ from doorsill.station.walk_tests import Clip
 class ProducerHealth(Struct, frozen=True):
     problems: tuple[str, ...] = ()  # sentences, each with its remedy
     details: Struct | None = None  # further fields of `health`
-    feeds_a_site: bool = False  # which has the lines
+    feeds_a_site: bool = False  # then the site has the lines, and this device needs none
 
 
 class Producer:
-    """A part of the loop, which hands its results to a Recorder. This one produces nothing."""
+    """A part of the loop that hands its results to a Recorder. This base class produces nothing."""
 
-    has_ended = False  # its recording has
+    has_ended = False  # true once its recording has been played
     failure = ""  # why it ended early
 
     def start(self, config: Config) -> None:
@@ -35,13 +35,13 @@ class Producer:
         return ProducerHealth()
 
     def note_health(self, health: Health) -> None:
-        """This is the whole station's, every second."""
+        """Called every second with the whole station's health."""
 
     def relearn(self) -> None:
         raise DoorsillError("there is no camera here; ask the appliance itself to relearn")
 
     def prepare_clip(self) -> Clip:
-        """For the walk test that is about to start."""
+        """Get ready to record the walk test that is about to start."""
         raise DoorsillError("there is no camera here; record on the appliance itself")
 
     def file(self) -> tuple[int, bool] | None:

@@ -1,4 +1,4 @@
-"""Takes results into the ledger, and then to the broker."""
+"""Books crossings and watched time in the ledger and the spaces, commits them, and then has them published."""
 
 import logging
 import math
@@ -73,7 +73,7 @@ class Recorder:
         return {name: None if name in self._unwatched.zones else known.get(name) for name in names}
 
     def take(self, result: Result, t: float, watching: bool = True, unwatched: Unwatched = ALL_WATCHED) -> None:
-        """`t` is now, on the clock of the result's crossings. Without `watching`, the time is unobserved."""
+        """Book a result. `t` is the present on the crossings' clock. Unless `watching`, the time is left unobserved."""
         self.follow_clock()
         now_unix = time.time()
         now = time.monotonic()
@@ -117,7 +117,7 @@ class Recorder:
             self.spaces.publish()
 
     def cross_elsewhere(self, passage: Passage) -> None:
-        """It is not saved at once, since after a power cut that device's totals make up for it."""
+        """Count a crossing at another device. The commit can wait, since that device's totals survive a power cut."""
         self.follow_clock()
         if not self.pause.left_s:
             self.spaces.cross(passage)
@@ -155,7 +155,7 @@ class Recorder:
         self._publish_present()
 
     def save_all(self) -> None:
-        """With what is otherwise brought up to date only now and then."""
+        """Save, after bringing the spaces' history up to date, which otherwise happens once a minute."""
         self.follow_clock()
         self.spaces.revise()
         self.save()
@@ -175,7 +175,7 @@ class Recorder:
         self.spaces.publish()
 
     def follow_clock(self) -> None:
-        """Call it before anything is booked by the wall clock."""
+        """Move what has been counted if the clock has been set. Call it before booking anything by the wall clock."""
         if not (step_s := self._clock.step_s()):
             return
         log.info("The clock has been set by %+.0f s.", step_s)
@@ -203,6 +203,7 @@ class Recorder:
         return self._series[1]
 
     def _add(self, line: LineConfig, crossing: Crossing, time_unix: float) -> None:
+        """Book one crossing: in the totals and the log, in the history of its line, and in its spaces."""
         run = self.ledger.state.run
         leaders = self._group_leaders
         leader_seq = leaders.setdefault((run.ledger, crossing.group), run.seq + 1) if crossing.group else run.seq + 1

@@ -35,7 +35,7 @@ class RestoreOptions(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def restore(station: Station, backup: Backup, options: RestoreOptions, names_files: bool) -> list[str]:
-    """From any thread. Returns what is left for the owner to do."""
+    """Restore from any thread, and return what is left for the owner to do."""
     settings = station.settings
     call = station.loop.call
     current = call(settings.in_file)
@@ -117,7 +117,7 @@ def _check_disk(ledger: Ledger) -> None:
 
 
 def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Config:
-    """Who may learn what stays as the owner last set it. A new card has only Counts only to keep."""
+    """`wanted`, with the present privacy and access. A new card has none to keep, except Counts only."""
     if is_new_card:
         return replace(wanted, counts_only=wanted.counts_only or current.counts_only)
     public = {space.name for space in current.space if space.public}
@@ -134,7 +134,7 @@ def _with_access_of(current: Config, wanted: Config, is_new_card: bool) -> Confi
 
 
 def _with_shared(current: Config, wanted: Config) -> Config:
-    """A device that has a login of its own at that broker keeps it."""
+    """`current`, with the shared settings of `wanted`. A login of its own at the same broker is kept."""
     mqtt = wanted.mqtt
     own = current.mqtt
     if own.url == mqtt.url and (own.username or own.certificate):
@@ -158,6 +158,7 @@ def _settings_for(
     names_files: bool,
     remarks: list[str],
 ) -> Config:
+    """The backup's settings, except for what must stay as it is on this card. `remarks` is told of each."""
     config = backup.config
     folder = Path(current.state_dir) / "tls"
     mqtt = _with_files(config.mqtt, "mqtt", backup, current.mqtt, folder, remarks)
@@ -199,7 +200,7 @@ def _receiver_for(receiver: PushConfig, current: Config, names_files: bool) -> P
 def _with_files(
     table: Table, name: str, backup: WholeBackup, current: Table, folder: Path, remarks: list[str]
 ) -> Table:
-    """Its PEM files stay where they were if they are there on this card too, and otherwise go into `folder`."""
+    """Point a table at the backup's PEM files: at their old paths if this card has them, or else at copies."""
     paths = {key: "" for key in ("ca", "certificate", "key") if getattr(table, key, "")}
     for key in paths:
         old_path = getattr(table, key)

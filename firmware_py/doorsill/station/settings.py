@@ -19,7 +19,7 @@ _NEXT_LABELS = "next labels"
 
 
 class Settings:
-    """`check` is the producer's. Nothing is written or used until it, and all else, has passed."""
+    """Settings are written and used only once they have passed every check, including the producer's `check`."""
 
     def __init__(self, path: Path, role: Role, config: Config, check: Check | None, ledger: Ledger) -> None:
         self.path = path
@@ -40,7 +40,7 @@ class Settings:
         return self._ledger.state.books.labels
 
     def at(self, revision: str | None) -> Config:
-        """What a change was made from; by default, the settings in use."""
+        """The settings of that revision, or with None, those in use."""
         if revision is None:
             return self.config
         if revision not in self._revisions:
@@ -94,5 +94,5 @@ class Settings:
             del self._revisions[next(iter(self._revisions))]
 
     def _as_started(self, config: Config, station_id: str) -> Config:
-        """These keys wait for the next start."""
+        """The id, the state folder and the page keep their values until the next start."""
         return replace(config, id=station_id, state_dir=self.config.state_dir, web=self.config.web)

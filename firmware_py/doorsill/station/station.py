@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 
 class Station:
-    """A context manager. Other threads may call `stop`, and reach the rest through `Commands`."""
+    """One running device. Use it as a context manager. Other threads may call `stop`, and otherwise use `Commands`."""
 
     def __init__(self, path: str | Path, role: Role, check: Check | None = None) -> None:
         config = load(path, role)
@@ -89,7 +89,7 @@ class Station:
             raise DoorsillError(f"{lost} crossings are lost, since {cause}; free some space or check the disk")
 
     def run(self, producer: Producer) -> None:
-        """Until it is stopped, or the producer's recording ends."""
+        """Run the loop until it is stopped, or until the producer's recording ends."""
         self.start(producer)
         try:
             while not (self._is_stopping or producer.has_ended):
@@ -111,7 +111,7 @@ class Station:
         notify_systemd(b"READY=1")
 
     def stop(self) -> None:
-        """From any thread, or a signal handler."""
+        """Ask the loop to end. Any thread or signal handler may call it."""
         self._is_stopping = True
         self.loop.wake()
 
@@ -150,7 +150,7 @@ class Station:
             self.count_as(station_id)
 
     def use_keys(self) -> None:
-        """A broker or a backup may have known a line by another key."""
+        """Look up the lines' keys again, since a broker or a backup may have known a line by another."""
         config = self.settings.config
         problem = self.settings.problem
         self.settings.use(config)
@@ -258,6 +258,7 @@ class Station:
         return self._tick_at if self.recorder.is_watching == self._was_watching else 0.0
 
     def work(self, is_readable: bool) -> None:
+        """The tick: once a second, do the upkeep and publish the health."""
         self._tick_at = time.monotonic() + TICK_S
         self._was_watching = self.recorder.is_watching
         self.recorder.follow_clock()
@@ -273,6 +274,7 @@ class Station:
         notify_systemd(b"WATCHDOG=1")
 
     def _note_claim(self, is_ours: bool) -> None:
+        """The broker has shown whether the id is this device's, or another's."""
         if not is_ours:
             return self._announcements.disown()
         self.count_as(self.settings.config.id)
@@ -282,7 +284,7 @@ class Station:
         self._publish_health()
 
     def count_as(self, station_id: str) -> None:
-        """An id that was made up is only held until the owner chooses one."""
+        """Note whose counts this card holds. A made-up id is not noted, since the owner may replace it."""
         is_chosen = station_id != stored_id(Path(self.settings.config.state_dir))
         self.ledger.change_books(counted_as=station_id if is_chosen else "")
 

@@ -39,7 +39,7 @@ class Clip(Struct, frozen=True):
 
 
 class WalkTest(Struct, frozen=True):
-    """Its times are seconds from the start."""
+    """One test of one line. Its times are seconds from its start."""
 
     id: int  # when it started, in Unix milliseconds
     place: str
@@ -69,7 +69,7 @@ class WalkTest(Struct, frozen=True):
         return sum(tap.is_undone == (tap.id in scored) for tap in self.late_taps)
 
     def score(self) -> Score:
-        """While it runs, what has only just happened may yet find its match."""
+        """While the test runs, its last few seconds are left out, since a tap or a count may still find its match."""
         return score(self.tapped(), self.counts, self.now_t - WINDOW_S if self.end_t is None else self.end_t)
 
 
@@ -115,7 +115,7 @@ class WalkTests:
         return test
 
     def note(self, test_id: int, taps: Sequence[Tap], end_t: float | None) -> None:
-        """What a page has to tell. It may come late, or twice."""
+        """Take taps, and perhaps the end, from a page. They may come late, or twice."""
         test = self.now()
         if not (test and test.id == test_id):
             self._keep_if_closed(_with_taps(self._kept(test_id), taps))
@@ -178,7 +178,7 @@ class WalkTests:
 
 
 def _with_taps(test: WalkTest, taps: Sequence[Tap]) -> WalkTest:
-    """Once a test has closed, its certificate may have been printed, so nothing changes its score."""
+    """Add taps to a test. Once it has closed they are not scored, since its certificate may have been printed."""
     known = {tap.id: tap for tap in test.taps}
     late = {tap.id: tap for tap in test.late_taps}
     last_t = LONGEST_TEST_S if test.end_t is None else test.end_t
@@ -195,5 +195,5 @@ def _with_taps(test: WalkTest, taps: Sequence[Tap]) -> WalkTest:
 
 
 def _plain(line: LineConfig) -> LineConfig:
-    """With only what is counted by it."""
+    """The line without its key and role, which play no part in a test."""
     return replace(line, key="", role="visitors")

@@ -44,12 +44,12 @@ class Detector:
 
     @property
     def tops(self) -> list[Head]:
-        """Of the last frame: its heads, doubtful heads, headless bodies and things."""
+        """All that was found in the last frame: heads, doubtful heads, headless bodies and things."""
         return heads_of(self.native_tops)
 
     @property
     def pose(self) -> Pose | None:
-        """None until the floor is found."""
+        """How the camera hangs, or None until the floor is found."""
         return self._floor.floor.pose if self._floor.floor else None
 
     @property
@@ -82,7 +82,7 @@ class Detector:
         return heads_of(self._native.heads)
 
     def look(self, depth: Depth, t: float) -> None:
-        """The first half of `detect`, for a caller that knows better who is where."""
+        """Find the tops in a frame. This is the first half of `detect`, for a caller that tracks people itself."""
         if not isinstance(depth, np.ndarray) or depth.dtype != _UINT16 or depth.shape != self._shape:
             found = f"{depth.dtype} of shape {depth.shape}" if isinstance(depth, np.ndarray) else type(depth).__name__
             raise DoorsillError(f"depth must be a numpy uint16 array of the camera's shape {self._shape}, not {found}")
@@ -118,7 +118,7 @@ class Detector:
         self._floor.finish()
 
     def find_movers(self) -> NativeList:
-        """What differs from the usual picture in the last frame. Nothing does unless the counts seem to be trusted."""
+        """Find the patches that differ from the usual picture. There are none while the counts are already in doubt."""
         if self._floor.condition in ("ok", "moved"):
             self._native.find_movers()
         else:
@@ -130,7 +130,7 @@ class Detector:
         self._floor.note_walkers(ids)
 
     def learn(self, people: NativeList) -> None:
-        """The second half: update the background from that frame, but not beneath these tops."""
+        """Update the background from the last frame, except beneath these people."""
         if self._floor.floor:
             elapsed_s = 0.0 if self._floor.visibility.is_covered else self._elapsed_s
             self._native.learn_background(elapsed_s, people)

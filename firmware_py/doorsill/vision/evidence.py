@@ -19,7 +19,10 @@ REACH_CELLS = grid.MAX_SIDE // 2 - 1
 EARLY_S = grid.TICK_S / 4  # a grid is due this much early, so that a camera at ten frames a second loses none to jitter
 
 # The person model. Heights on the body are shares of the stature, and the torso widens with its square root.
-USUAL_STATURE_M, HEAD_RADIUS_M, HEAD_CENTRE_M, TORSO_RADIUS_M = 1.75, 0.1, 0.11, 0.18
+USUAL_STATURE_M = 1.75
+HEAD_RADIUS_M = 0.1
+HEAD_CENTRE_M = 0.11  # beneath the top of the head
+TORSO_RADIUS_M = 0.18
 HIPS, TORSO_AXIS = 0.55, (0.6, 0.74)
 NATS_PER_M2 = 66.0  # so that a body in plain view earns about the most that a cell holds
 SURFACE_SPREAD_M = 0.07  # of clothes, build and a sensor's noise

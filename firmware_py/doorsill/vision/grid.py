@@ -45,7 +45,7 @@ _FURTHEST_M = 32  # that fits in an int16 of millimetres
 
 
 class Grid(Struct, gc=False):
-    """Everything is in the appliance's own floor frame, on its own clock."""
+    """One appliance's message to a site: the tops and the foreground that it sees, in its own floor frame and time."""
 
     run: int  # drawn afresh whenever that clock may have restarted
     t: float
@@ -83,7 +83,7 @@ def pack_footprint(corners: list[Point]) -> bytes:
 
 
 def encode(grid: Grid) -> bytes:
-    """At most MAX_BYTES: the cells of a crowded or noisy floor lose their finest steps until they fit."""
+    """Encode a grid in at most MAX_BYTES. The cells of a crowded floor are made coarser until they fit."""
     counts = len(grid.tops) // _TOP.size, len(grid.footprint) // _CORNER.size
     header = _HEADER.pack(_MAGIC, _VERSION, grid.replayed, grid.degraded, grid.run, grid.t, *grid.window, *counts)
     cells = grid.cells

@@ -117,7 +117,7 @@ class NativeDetector:
         return np.frombuffer(memory, np.uint16).reshape(-1, stride)[:, : self.camera.width]
 
     def set_pose(self, pose: Pose, stairs: Stairs | None = None) -> None:
-        """The background is forgotten."""
+        """Use this pose from now on, and forget the background."""
         flight = ffi.new("DsStairs *", stairs) if stairs else ffi.NULL
         lib.ds_set_pose(self._handle, pose.rotation().ravel().tolist(), pose.height_m, flight)
 
@@ -140,7 +140,7 @@ class NativeDetector:
         lib.ds_learn_background(self._handle, elapsed_s, held.items, held.count)
 
     def start_background(self, samples: Depth) -> None:
-        """After `set_pose`, from a subsampled picture that is at least as large as its own."""
+        """Take a subsampled picture for the background. Call it after `set_pose`. The picture may be too large."""
         frame = self.samples.copy()
         self.samples[:] = samples[: self.camera.height, : self.camera.width]
         self.learn_background(0, native_tops([]))
@@ -160,7 +160,7 @@ class NativeDetector:
         return bytes(ffi.buffer(xyz, LANDMARK_BYTES * lib.ds_find_landmarks(self._handle, xyz)))
 
     def match_landmarks(self, landmarks: bytes, turn_deg: float, slack_m: float) -> tuple[float, float]:
-        """The shares of them that are in place and that are gone, if the pose had this much more yaw."""
+        """The shares of the landmarks that would be in place, and gone, if the pose had this much more yaw."""
         xyz = ffi.from_buffer("float[]", landmarks)
         count = len(landmarks) // LANDMARK_BYTES
         match = lib.ds_match_landmarks(self._handle, xyz, count, turn_deg, slack_m)

@@ -43,7 +43,7 @@ def approaches(line: Line, within_m: float = math.inf) -> Floats:
 
 
 def is_watched(seen: Mask) -> Mask:
-    """For each place. `seen` is (height, place, side)."""
+    """For each place, whether someone is seen on both sides of it. `seen` is by height, place and side."""
     return np.asarray(np.all(np.any(seen, axis=0), axis=1))
 
 
@@ -60,7 +60,7 @@ def is_ignored(shape: Line | Zone, ignored: Sequence[Zone]) -> bool:
 
 
 class Sight(NamedTuple):
-    """Over which floor heads are in view, and over which any part of a person is."""
+    """The floor over which heads are in view, and that over which any part of a person is."""
 
     heads: list[Zone]
     people: list[Zone]
@@ -106,7 +106,7 @@ def _areas(footprints: Sequence[Polygon]) -> list[Zone]:
 
 
 def _walked_approaches(line: Line) -> Floats:
-    """Up to a hundred of them, without the line's overhanging ends."""
+    """Up to a hundred of the line's approaches, without those at its overhanging ends."""
     places = approaches(line)
     length_m = sum(leg.length_m for leg in line.legs)
     overhang = int(len(places) * min(OVERHANG_M / length_m, MOST_OVERHANG))

@@ -36,7 +36,7 @@ class _Doorway(NamedTuple):
 
 
 def suggest_line(walks: Sequence[Sequence[Point]], standing: Sequence[Point], sight: Sight) -> Line:
-    """`standing` are the places of walls and furniture. The camera is at the origin."""
+    """Suggest a line across the paths of these walks. `standing` are the places of walls and furniture."""
     paths = [_as_points(walk) for walk in walks if len(walk) > 1]
     if not paths:
         raise DoorsillError(TOO_FEW)
@@ -103,7 +103,7 @@ def _as_points(points: Sequence[Point]) -> Points:
 
 
 def _main_direction(paths: list[Points]) -> complex:
-    """Doubling the angles makes coming and going agree."""
+    """The direction along which most steps go. Doubling their angles makes coming and going agree."""
     strides = np.concatenate([np.diff(np.append(path[::STRIDE_POINTS], path[-1])) for path in paths])
     return complex(np.exp(0.5j * np.angle(np.sum(strides**2))))
 

@@ -9,12 +9,14 @@ from doorsill.vision.native import NativeDetector, View
 GRACE_S = 1.0  # someone may pass just before the lens
 USUAL_VIEW_S = 3600.0  # a lasting change becomes the usual view in about this time
 LEAST_USUAL = 0.05  # the readable share that any camera should have
-# The readings that are left, as shares of the usual ones, and of those of the floor.
-BLIND_BELOW, DIMMED_BELOW, FLOOR_LEFT = 0.2, 0.55, 0.7
+BLIND_BELOW, DIMMED_BELOW = 0.2, 0.55  # the readings that are left, as shares of the usual ones
+FLOOR_LEFT = 0.7  # a view is not dimmed while this share of its floor is left
 # Shares of the picture that something near may fill: anything, and anything new that is no person.
 COVERED_SHARE, BLOCKED_SHARE = 0.75, 0.4
 # A small ToF sensor on a high mount reads nothing but people. So does a dead one, so people vouch for it for a while.
-SMALL_TOF_WIDTH, SOMEONE_SHARE, VOUCHED_FOR_S = 160, 0.01, 60.0
+SMALL_TOF_WIDTH = 160
+SOMEONE_SHARE = 0.01  # of the picture
+VOUCHED_FOR_S = 60.0
 EVERY = 4  # rows and columns, of which it keeps what was lost
 WALKED_OVER = 0.1  # of what was lost; this much must have shown people
 
@@ -70,7 +72,7 @@ class Visibility:
         return True
 
     def update(self, view: View, on: float, most_on: float, is_busy: bool, elapsed_s: float) -> None:
-        """`on` is the share of the picture that is floor, and `most_on` the greatest that has been."""
+        """Judge the last frame. `on` is the share of it that is floor, and `most_on` the greatest share so far."""
         sees_floor = most_on > CLEAR_SHARE
         if sees_floor or not self._may_read_nothing:
             # People give readings where a shiny floor gives none.

@@ -18,7 +18,7 @@ _PREFIX = "uploaded-"
 
 @contextlib.contextmanager
 def offered_files(commands: Commands, texts: Mapping[FileKey, str]) -> Iterator[dict[str, str]]:
-    """Yields their paths by key. Afterwards, only the uploaded files that the settings name are left."""
+    """Write these files, and yield their paths by key. Afterwards, delete the uploads that the settings do not name."""
     folder = commands.ledger_path.with_name("tls")
     before = _in_use(commands)
     paths: dict[str, str] = dict.fromkeys(texts, "")

@@ -120,7 +120,7 @@ def _read(board: Board, key: str, file_name: str) -> tuple[_Door, Config | None]
 
 
 def _removed(board: Board, key: str) -> _Door:
-    """Under a name that brings it back. A restored backup may have given it another."""
+    """Describe a removed door, under a name that would bring it back. A restore may have given it another."""
     door = _read(board, key, REMOVED_FILE)[0]
     with suppress(DoorsillError):
         if key_of(door.name) == key:

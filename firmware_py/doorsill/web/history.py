@@ -24,7 +24,7 @@ MAX_YEARS_AWAY = 10
 
 
 class Query(Struct, forbid_unknown_fields=True):
-    """Local days, both included."""
+    """The parameters of a request for history. `from` and `to` are local days, and both are included."""
 
     first: date | None = field(default=None, name="from")
     last: date | None = field(default=None, name="to")

@@ -49,7 +49,7 @@ class _Connection(HTTPConnection):
     since_at = 0.0  # when it last finished a request
 
     def communicate(self) -> bool:
-        """Answer one request. False if it is the last."""
+        """Answer one request. Returns False if the connection is to be closed."""
         if self.is_new:
             self.is_new = False
             # Here, and not where cheroot accepts, so that a silent client holds up nobody else.
@@ -63,7 +63,7 @@ class _Connection(HTTPConnection):
         return bool(goes_on)
 
     def drain(self) -> None:
-        """Closing on unread data resets the connection, and the client would never see why it was refused."""
+        """Read what is left. Closing on unread data resets the connection, and the client would not see the refusal."""
         give_up_at = time.monotonic() + DRAIN_S
         socket.socket.shutdown(self.socket, socket.SHUT_WR)
         self.socket.settimeout(DRAIN_S)
@@ -71,7 +71,7 @@ class _Connection(HTTPConnection):
             pass
 
     def cut(self) -> None:
-        """From any thread. Whichever thread waits on it wakes, and closes it."""
+        """Shut the socket, from any thread. The thread that waits on it wakes, and closes it."""
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
 
@@ -128,11 +128,11 @@ class Listener(HTTPServer):
             conn.close()
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        """These are the faults of clients, and a line for each would let a stranger fill the log."""
+        """Keep the clients' errors out of the log, which a stranger could otherwise fill."""
         log.debug("%s", msg, exc_info=traceback)
 
     def _admit(self, new: _Connection) -> bool:
-        """When there is no room, the slowest connection of the client that has the most is cut."""
+        """Return whether to serve a new connection. To make room, the busiest client loses its slowest one."""
         others = list(self.open_connections)
         now = time.monotonic()
         by_client = Counter(other.remote_addr for other in others)

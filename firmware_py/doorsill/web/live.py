@@ -23,7 +23,7 @@ class _Pause(Struct):
 
 
 def _walk_test(test: WalkTest | None) -> dict[str, object] | None:
-    """The one in progress."""
+    """What the Live tab shows of a walk test, or None unless one is running."""
     if not test or test.end_t is not None:
         return None
     return {"id": test.id, "is_recording": bool(test.clip and test.clip.is_open)}

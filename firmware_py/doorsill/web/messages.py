@@ -95,7 +95,7 @@ def json_response(value: object) -> Response:
 
 
 def download(name: str, content_type: str, body: bytes | Generator[bytes, None, None]) -> Response:
-    """`name` may hold a user's text."""
+    """A response that the browser saves as a file. `name` is cleaned, since it may hold a user's text."""
     name = re.sub(r"[^\w.-]+", "-", name)
     in_ascii = re.sub(r"[^ -~]", "_", name)
     disposition = f'attachment; filename="{in_ascii}"'

@@ -1,4 +1,4 @@
-"""What the camera covers, and its latest picture, as it sees it and from above. Each is null while there is none."""
+"""What the camera covers, and its latest picture, as it sees it and from above. With no picture, the answer is null."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -51,7 +51,7 @@ def png_of(depth: Depth, camera: Camera) -> bytes:
 
 
 def picture(preview: Preview | None, pose: Pose | None) -> Response:
-    """Its heads travel with it, as u, v and radius, so that they are never drawn on another frame."""
+    """The picture as a PNG. Its heads are in a header, as u, v and radius, so that they stay with their frame."""
     if not preview:
         return json_response(None)
     camera = preview.camera
@@ -66,7 +66,7 @@ def picture(preview: Preview | None, pose: Pose | None) -> Response:
 
 
 def obstacles(preview: Preview | None, pose: Pose | None) -> Response:
-    """The floor's cells on which something stands. People must neither pass for a doorway's sides nor hide them."""
+    """The floor's cells on which something stands. They come from the background, so that people do not show."""
     if not (preview and pose):
         return json_response(None)
     depth_m = _depth(preview.background, preview.camera) * preview.camera.depth_unit_m

@@ -15,7 +15,7 @@ OPEN_HEADERS = {
 
 
 def before_gate(commands: Commands, routes: Routes, gate: Route) -> Route:
-    """Every other request goes to the gate, so a private space and one that does not exist look the same."""
+    """Answer for public spaces, and pass all else to the gate, so that private and unknown spaces look the same."""
 
     def is_public(name: str) -> bool:
         key = commands.space_key(name, is_address=True)

@@ -28,7 +28,7 @@ class RoleState(Struct, frozen=True):
 
 
 class RolePage:
-    """This one has nothing to show."""
+    """The base of both parts, with nothing to show."""
 
     def routes(self, viewers: Viewers) -> Routes:
         return {}
@@ -44,5 +44,5 @@ class RolePage:
         return commands.restore(backup, options)
 
     def sight(self) -> Sight | None:
-        """None until it is known."""
+        """Where people are in view, or None until that is known."""
         return None

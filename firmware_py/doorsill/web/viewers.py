@@ -1,4 +1,4 @@
-"""Those who have the page in sight. They are few, and share the work that is done for them."""
+"""Limits how many may watch the page at once, and has them share each answer."""
 
 import threading
 import time
@@ -19,6 +19,7 @@ class Viewers:
         self._changes = 0
 
     def share(self, make: Callable[[], Response]) -> Route:
+        """A route that makes its response at most once in FRESH_S, for all viewers."""
         lock = threading.Lock()
         response = Response()
         stale_at = 0.0
@@ -38,7 +39,7 @@ class Viewers:
         return route
 
     def refresh_after(self, change: Route) -> Route:
-        """Whoever has changed something must not then be shown what was made before it."""
+        """Wrap a route that changes something, so that no shared response from before the change is served after it."""
 
         def route(request: Request) -> Response:
             response = change(request)

@@ -22,7 +22,7 @@ class _Spool(bytearray):
 
 
 def zipped(folder: Path, more_files: Mapping[str, str]) -> Generator[bytes, None, None]:
-    """What the folder holds, a frame at a time, since a clip can be larger than the board's memory."""
+    """Yield a zip of the folder a file at a time, since a clip can be larger than the board's memory."""
     spool = _Spool()
     with zipfile.ZipFile(spool, "w", strict_timestamps=False) as archive:
         for name, text in more_files.items():

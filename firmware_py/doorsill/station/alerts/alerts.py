@@ -37,12 +37,12 @@ class Alerts:
         self._is_clock_set = False
 
     def for_health(self) -> Texts:
-        """Its own come first."""
+        """The alerts to publish, with this device's own first."""
         keys = sorted(self.active, key=lambda key: "/" in key)
         return {key: self.active[key] for key in keys[:MOST_IN_HEALTH]}
 
     def tick(self, config: Config, health: Health) -> bool:
-        """Returns whether any have changed."""
+        """Raise and clear alerts. Returns whether any have changed."""
         now = time.monotonic()
         if now - self._looked_at < LOOK_EVERY_S:
             return False

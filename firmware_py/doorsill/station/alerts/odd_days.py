@@ -68,7 +68,10 @@ def check_usual(history: History, subject: Subject, today: datetime.date, calend
 
 
 def _without_bursts(counts: Floats) -> tuple[Floats, Floats, float]:
-    """From week by weekday by hour: the last week's days, what is usual on each, and the share of it that is low."""
+    """Cap each hour near its usual count. `counts` are by week, weekday and hour.
+
+    Returns the last week's daily totals, the usual totals, and the share of those below which a day is low.
+    """
     capped = np.minimum(counts, _median(counts[:-1]) + BURST)
     mean = _mean(capped[:-1])
     expected = (mean * ~np.isnan(capped[:-1])).sum(axis=2)
@@ -94,13 +97,13 @@ def _hours(history: History, subject: Subject, today: datetime.date, days: int, 
 
 
 def _mean(weeks: Floats) -> Floats:
-    """Of those that are not NaN, or 0."""
+    """The mean of the weeks that are not NaN, or 0 if there are none."""
     means: Floats = np.nansum(weeks, axis=0) / np.maximum((~np.isnan(weeks)).sum(axis=0), 1)
     return means
 
 
 def _median(weeks: Floats) -> Floats:
-    """Of those that are not NaN. Unlike numpy's, it does not warn where there are none."""
+    """The median of the weeks that are not NaN. Unlike numpy's, it does not warn where there are none."""
     known = (~np.isnan(weeks)).sum(axis=0)
     middles = np.take_along_axis(np.sort(weeks, axis=0), np.array([(known - 1) // 2, known // 2]), axis=0)
     medians: Floats = middles.mean(axis=0)

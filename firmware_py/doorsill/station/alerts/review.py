@@ -36,7 +36,7 @@ class Review:
         self._reviewed: object = None  # the settings, the day and the hour that `_due` was made for
 
     def tick(self, config: Config) -> dict[str, str]:
-        """Returns what is wrong, by the alert's key."""
+        """Run the next few checks. Returns all that is wrong, by the key of its alert."""
         calendar = config.calendar
         today = calendar.day_of(time.time())
         occasion = config, today, time.time() // REVIEW_EVERY_S

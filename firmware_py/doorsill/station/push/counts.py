@@ -56,12 +56,13 @@ class SentDays:
             del self._days[next(iter(self._days))]
 
     def doubt(self, unanswered: Mapping[Day, Values]) -> None:
-        """The receiver may or may not have taken these."""
+        """The receiver may or may not have taken these days, so their changed quarters must be sent again."""
         for day, values in unanswered.items():
             self.note({day: np.where(values == self.get(day), values, -1)})
 
 
 def with_names(cursor: Cursor, device: StoredDevice) -> Cursor:
+    """The cursor with the lines' present names. After a rename, it goes back to the beginning."""
     names = device.line_names
     sent = ((present_key(device.lines, key), name) for key, name in cursor.names.items())
     renamed = {key: name for key, name in sent if names.get(key, name) != name}
@@ -72,7 +73,7 @@ def with_names(cursor: Cursor, device: StoredDevice) -> Cursor:
 
 
 def next_batch(database: sqlite3.Connection, device: StoredDevice, cursor: Cursor, until: int, sent: SentDays) -> Batch:
-    """Of the changes after the cursor, and up to `until`."""
+    """The rows for one message, from the changes after the cursor and up to the change `until`."""
     keys = {line_series(key).name: key for key in cursor.names}
     holders = {name: key for key, name in cursor.names.items()}
     rows: list[dict[str, object]] = []

@@ -57,7 +57,7 @@ def post(receiver: PushConfig, body: bytes) -> None:
 
 
 def post_test(config: Config, receiver: PushConfig) -> None:
-    """It has no counts, and leaves no alert raised."""
+    """Post a test message, which has no counts and leaves no alert raised."""
     alert = {"key": "test", "active": False, "text": TEST_TEXT}
     post(receiver, body_of(config, {"alerts": [alert], "text": TEST_TEXT}))
 

@@ -1,4 +1,4 @@
-"""A part of the station's loop. Only a POST waits for the network, so a thread does that and calls `wake`."""
+"""Sends each receiver what is due, and retries. It runs in the loop, and a thread makes each POST."""
 
 import hashlib
 import math
@@ -24,7 +24,7 @@ SLOW_S = 10.0
 
 @dataclass
 class _Turn:
-    """Each kind has its own, so that one which a receiver refuses does not hold up the others."""
+    """When one feed is next tried. Each has its own turn, so that one which is refused does not hold up the others."""
 
     feed: Feed
     due_at: float = 0.0
@@ -80,7 +80,7 @@ class Pushes:
             self._ledger.remember(STORED_AS, self._acknowledged)
 
     def hurry(self) -> None:
-        """The counts are final, so they need not wait for their minute."""
+        """Send everything now. A recording has ended, so its counts need not wait for their minute."""
         for turn in (turn for receiver in self._receivers for turn in receiver.turns):
             turn.due_at = 0.0
             if isinstance(turn.feed, CountsFeed):
@@ -127,7 +127,7 @@ class Pushes:
         return _Receiver(settings, [_Turn(feed) for kind, feed in feeds.items() if kind in settings.send])
 
     def _named_alerts(self) -> dict[str, str]:
-        """A chat shows only the text. Those of other devices, whose keys have a slash, begin with a name already."""
+        """Put this device's name before its own alerts, since a chat shows only the text."""
         name = self._config.shown_name
         return {key: text if "/" in key else f"{name}: {text}" for key, text in self._alerts().items()}
 
@@ -179,5 +179,5 @@ def _due_at(receiver: _Receiver) -> float:
 
 
 def _name_of(settings: PushConfig) -> str:
-    """An address may be a secret, which the ledger must not hold."""
+    """The name under which a receiver is stored. It is a hash, since its address may be a secret."""
     return hashlib.sha256(settings.url.encode()).hexdigest()[:16]

@@ -1,7 +1,7 @@
-"""How far a building's count has taken in one line of another device. Pure.
+"""Reconciles a building's count with one line of another device. It touches no network, disk or clock.
 
-Live crossings make the count prompt. The line's tally says how many there have been, so any that were not heard are
-made up for, and none twice.
+The building hears of each crossing twice: at once as a message, which may be lost or repeated, and later in the line's
+tally, which is always right. It counts the messages, and then adds whatever the tally shows that it has missed.
 """
 
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ KEPT_IDS = 8  # of ledgers, and of cards
 
 
 class Stamp(Struct, frozen=True):
-    """The moment at which a device told of its tally: its last crossing, and its clock."""
+    """When a device sent its tally: the number of its last crossing by then, and the time by its own clock."""
 
     ledger: str = ""
     seq: int = 0
@@ -37,34 +37,36 @@ class Stamp(Struct, frozen=True):
 
 
 class Account(Struct):
-    """All of it is stored, in one transaction with the occupancy."""
+    """It is stored in one transaction with the occupancy, so that a power cut never leaves one without the other."""
 
-    since_unix: float  # what the line counted before then is no part of the occupancy
-    complete_unix: float  # the last moment at which nothing can have been missing
-    tally: Tally = {}
-    stamp: Stamp | None = None
-    counted: Totals = (0, 0)  # of all that the tally has ever counted
-    in_rows: Tally = {}  # those of the tally whose rows have come, or which are from before the start
-    last_seqs: dict[str, int] = {}  # the last that is taken, by ledger id, with the newest id last
-    cards: tuple[str, ...] = ()  # that have been in the device since the start
-    complete_stamp: Stamp = Stamp()  # all before this is taken, under whichever ledger id
-    refused_total: int = 0  # the sum of the last totals, if they were absurd
+    since_unix: float  # when the line became a door; what it counted earlier is no part of the occupancy
+    complete_unix: float  # the last moment at which no crossing can have been missing
+    tally: Tally = {}  # as the device last published it
+    stamp: Stamp | None = None  # of that tally
+    counted: Totals = (0, 0)  # how many of the tally's ins and outs are in the count, or need not be
+    in_rows: Tally = {}  # the part of the tally whose history has come, or is not needed
+    last_seqs: dict[str, int] = {}  # the last crossing counted under each ledger id, with the newest id last
+    cards: tuple[str, ...] = ()  # that have been in the device since the line became a door
+    complete_stamp: Stamp = Stamp()  # every crossing before this is counted, under whichever ledger id
+    refused_total: int = 0  # the ins plus the outs of the last totals, if they were refused as absurd
 
     @property
     def missing(self) -> Totals:
+        """The ins and outs that are in the tally, but not yet in the count."""
         return _excess(ever_counted(self.tally), self.counted)
 
     @property
     def only_heard(self) -> Totals:
+        """The ins and outs that are in the count, but not yet in the device's own rows of history."""
         return _excess(self.counted, ever_counted(self.in_rows))
 
     @property
     def has_last_crossing(self) -> bool:
-        """The last crossing that the tally holds has come, so any before it that have not will never."""
+        """Whether the tally's last crossing has come. If so, any earlier ones that are missing will never come."""
         return bool(self.stamp and 0 < self.stamp.seq <= self.last_seqs.get(self.stamp.ledger, 0))
 
     def take_crossing(self, crossing: CrossingEvent) -> bool:
-        """False for a repeat. To leave one out is safe, since the tally then makes up for it."""
+        """Count a crossing, or return False for a repeat. Refusing one wrongly is safe, since the tally has it."""
         is_old = (
             crossing.ledger != self.complete_stamp.ledger
             and crossing.time
@@ -77,6 +79,7 @@ class Account(Struct):
         return True
 
     def take_totals(self, totals: LineTotals, now_unix: float) -> None:
+        """Merge in the line's published totals, unless they are out of date or have leapt absurdly."""
         stamp = Stamp(totals.ledger, totals.seq, totals.time)
         total_count = totals.went_in + totals.went_out
         if totals.card:
@@ -94,7 +97,7 @@ class Account(Struct):
         self._take(tally, past, stamp)
 
     def take_rows(self, own: Tally, card: str, stamp: Stamp) -> None:
-        """The device's rows have all come, and hold this tally."""
+        """Merge in the tally that came with the last of the rows of history."""
         self._take(*self._with(own, card), stamp)
         from_before_rows = {EARLIER: self.tally[EARLIER]} if EARLIER in own else {}
         self.in_rows = shortened(merged(self.in_rows, own, from_before_rows))
@@ -104,7 +107,7 @@ class Account(Struct):
         self.in_rows = merged(self.in_rows, known)
 
     def settle(self, now_unix: float, clock_lead_s: float) -> Totals:
-        """Take in what is missing, and return it. Those crossings are repeats if they come after all."""
+        """Count what is missing, and return it. If those crossings come after all, they are taken for repeats."""
         missing = self.missing
         stamp = self.stamp
         self.counted = _plus(self.counted, missing)
@@ -119,12 +122,12 @@ class Account(Struct):
         return missing
 
     def add_missed(self, missed: Totals) -> None:
-        """Of the first totals, these are to be made up for after all."""
+        """Treat so many of the first totals as missed, since they crossed while this building was being updated."""
         self.counted = _excess(self.counted, missed)
         self.in_rows = self.in_rows | {EARLIER: Entry(*_excess(_earlier(self.in_rows), missed))}
 
     def join(self, other: "Account") -> None:
-        """Two keys have turned out to be one line's."""
+        """Merge in the account of another key, which has turned out to be the same line."""
         self.tally = merged(self.tally, other.tally)
         self.last_seqs = self.last_seqs | other.last_seqs
         self.counted = _plus(self.counted, other.counted)
@@ -138,21 +141,21 @@ class Account(Struct):
         return bool(last and last.ledger != stamp.ledger and 0 < stamp.time_ms < last.time_ms)
 
     def _with(self, writers: Tally, card: str) -> tuple[Tally, Tally]:
-        """The merged tally, and the part of it that is an earlier card's from before the start, as after a restore."""
+        """Return the merged tally, and its past: what earlier cards counted, which a restore has brought back."""
         self.cards = tuple(dict.fromkeys([*self.cards, card]))[-KEPT_IDS:]
         newer_cards = {card_of(writer) for writer in writers if self._is_since_start(writer)}
         earlier_cards = set(map(card_of, writers)) - {*self.cards, *newer_cards, *map(card_of, self.tally)}
         return merged(self.tally, writers), of_cards(writers, earlier_cards)
 
     def _continued(self, totals: LineTotals) -> tuple[Tally, Tally]:
-        """The same for totals without writers. A leap beyond a new ledger's own crossings is its past."""
+        """As `_with`, for a release before 0.3. A new ledger's totals are its past, if they exceed its crossings."""
         tally = continued_to(self.tally, (totals.went_in, totals.went_out))
         more = _excess(ever_counted(tally), ever_counted(self.tally))
         is_news = self.stamp and (self.stamp.ledger == totals.ledger or sum(more) <= totals.seq)
         return tally, {} if is_news else {EARLIER: Entry(*more)}
 
     def _take(self, tally: Tally, past: Tally, stamp: Stamp) -> None:
-        """`past` is new to this account, but was counted before it began."""
+        """Adopt this tally. Its `past` was counted before the line became a door, so it does not move the count."""
         if self.stamp is None:
             past = {writer: it for writer, it in tally.items() if not self._is_since_start(writer)}
             later = _excess(ever_counted(tally), ever_counted(past))
@@ -179,6 +182,7 @@ def _plus(one: Totals, other: Totals) -> Totals:
 
 
 def _excess(one: Totals, other: Totals) -> Totals:
+    """By how many ins and outs the first is ahead of the second."""
     return max(one[0] - other[0], 0), max(one[1] - other[1], 0)
 
 

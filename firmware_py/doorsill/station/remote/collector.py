@@ -34,7 +34,7 @@ class _Progress:
 
 
 class Collector:
-    """`on_complete` is told whenever a device's rows have all come."""
+    """`on_complete` is called whenever the last of a device's rows has come."""
 
     def __init__(
         self, link: Link, ledger: Ledger, devices: Devices, on_complete: Callable[[Device, RowsMessage], None]
@@ -54,16 +54,18 @@ class Collector:
         self._progress = {it: _Progress() for it in self._progress}
 
     def hurry(self, device_id: str) -> None:
-        """It has started or come back, and may have sent what we did not hear."""
+        """Ask that device again at once. It has started or come back, and may have sent rows that were not heard."""
         if device_id in self._progress:
             self._progress[device_id] = _Progress()
 
     def unanswering(self) -> list[str]:
+        """The ids of the devices that are online, but have ignored more than one request."""
         return [
             it for it, progress in self._progress.items() if progress.unanswered > 1 and self._devices[it].is_online
         ]
 
     def tick(self) -> None:
+        """Ask the devices that are due for their rows, a few at a time."""
         now = time.monotonic()
         if self._connections != self._link.connections:
             self._connections = self._link.connections
@@ -84,6 +86,7 @@ class Collector:
             self._link.ask_for_rows(cursors)
 
     def hear(self, message: Message) -> None:
+        """Store the rows in a message, and move the cursor on if there is no gap before them."""
         progress = self._progress.get(device_id := names_in(message.topic)[0])
         if progress is None or message.retained:
             return
@@ -114,6 +117,7 @@ class Collector:
             self._ledger.commit()
 
     def note_merged_keys(self, device: Device, merged: dict[str, tuple[str, ...]]) -> None:
+        """Move the stored history of each key that the device has given up to the key that it has kept."""
         for key, given_up in merged.items():
             for old in (it for it in given_up if it in device.lines and it != key):
                 self._ledger.later(

@@ -25,6 +25,8 @@ REMEMBER_HEARD_EVERY_S = 3600.0
 
 
 class _Health(Struct):
+    """The fields of another device's `health` that are used here."""
+
     counting: bool = True
     state: str = ""
     name: Name = ""
@@ -52,6 +54,8 @@ def record_key(device_id: str) -> str:
 
 
 class DeviceRow(Struct, frozen=True):
+    """One row of the page's table of devices."""
+
     id: str
     name: str
     state: str  # its health's, or "offline"
@@ -79,7 +83,7 @@ class Device:
 
     @property
     def is_online(self) -> bool:
-        """Its `status` alone is not enough, since a broker that lost power has kept the last one."""
+        """A recent `health` is needed too, since a broker that has lost power still retains the last `status`."""
         return self.status != b"offline" and time.monotonic() < self.trusted_until
 
     @property
@@ -108,10 +112,11 @@ class Device:
         return self.is_online and self.health.counting and self.lines[key].name not in self.health.unwatched.lines
 
     def our_time(self, time_ms: float) -> float:
+        """Convert one of its times to this device's clock."""
         return min(time_ms / 1000 - self.clock_lead_s, time.time())
 
     def describe(self, about: RowLabels) -> None:
-        """A line that it no longer knows, as after a change of card, keeps its name for the history."""
+        """Take its labels. A line that is not among them, as after a change of card, is kept as deleted."""
         gone = {key: replace(label, state="deleted") for key, label in self.lines.items()}
         merged = {key for label in about.lines.values() for key in label.merged}
         lines = {key: label for key, label in (gone | about.lines).items() if key not in merged}
@@ -119,7 +124,7 @@ class Device:
         self.keys = {label.name: key for key, label in self.lines.items() if label.state == "in use"}
 
     def note_totals(self, name: str, totals: LineTotals) -> str:
-        """Returns the line's key. Before 0.3, that is its name."""
+        """Keep a line's totals, and return its key. Before release 0.3, a line's key is its name."""
         key = (totals.key if totals.card else self.keys.get(name)) or name
         merged = totals.merged if totals.card else tuple(it for it in totals.formerly if it != key)
         label = Label(name, formerly=totals.formerly, merged=merged)
@@ -131,7 +136,7 @@ class Device:
         return key
 
     def note_cleared(self, name: str) -> None:
-        """A device that sends rows says by them whether the line is gone, or only renamed."""
+        """Its line's topic has been cleared. Before 0.3 that means a deletion; later releases say in their rows."""
         if (key := self.keys.get(name)) and not self.sends_rows:
             self.describe(replace(self.record.about, lines=self.lines | {key: Label(name, "deleted")}))
 
@@ -180,7 +185,7 @@ class Devices:
         self._devices = {it.id: it for it in self if it.id in self._stored}
 
     def dismiss(self, device_id: str) -> None:
-        """It leaves the table and the alerts. Its history stays."""
+        """Take an offline device out of the table and the alerts. Its history stays."""
         if (device := self._devices.get(device_id)) is None:
             raise DoorsillError(f"there is no device {device_id[:64]!r}")
         if device.is_online:
@@ -194,7 +199,7 @@ class Devices:
         return tuple(sorted(map(_row, shown), key=lambda row: (row.name.casefold(), row.id)))
 
     def stored_devices(self) -> list[StoredDevice]:
-        """Those whose rows are here, by name."""
+        """The devices whose history has been collected, in the order of their names."""
         found = [
             StoredDevice(
                 device_id,

@@ -64,7 +64,7 @@ class RemoteLines:
         self.collector.start_over()
 
     def configure(self, config: Config) -> None:
-        """After the spaces have been."""
+        """Call it after the spaces have been configured, since they say which lines are doors."""
         self._config = config
         before = set(self._accounts)
         self._bind()
@@ -77,12 +77,12 @@ class RemoteLines:
         self._fetch_at = self._configured_at + HEARD_WITHIN_S / 2
 
     def look_for_devices(self) -> None:
-        """Only for a while, since a broker need not let a plain door hear the others."""
+        """Listen for other devices for a while. It is not for good, since a broker may forbid a plain door to."""
         self._looking_until = time.monotonic() + LOOK_FOR_S
         self._subscribe()
 
     def tick(self) -> Collection[Door]:
-        """Makes up for what will not come any more. Returns the doors that are watched."""
+        """Count the missed crossings that will not come any more. Returns the doors that are being watched."""
         now = time.monotonic()
         now_unix = time.time()
         watched = set()
@@ -119,7 +119,7 @@ class RemoteLines:
         return totals_of(self._accounts[door].tally)
 
     def remember_all(self) -> None:
-        """At the stop, so that what is missed is spread from then on."""
+        """Store every account at the stop, so that whoever is missed next is booked after this moment."""
         for door in self._accounts:
             self._remember(door)
 
@@ -160,7 +160,7 @@ class RemoteLines:
         return [*dict.fromkeys(problems)][:MOST_NAMED]
 
     def _subscribe(self) -> bool:
-        """Returns whether it hears of the other devices."""
+        """Subscribe to what the settings need. Returns whether the other devices are listened to at all."""
         has_doors = bool(self._recorder.spaces.remote_spans())
         is_listing = has_doors or self._config.collect or self._role == "site" or self._looking_until < math.inf
         for levels, hear, qos, is_wanted in (
@@ -230,6 +230,7 @@ class RemoteLines:
                 device.totals.clear()
 
     def _fetch_unheard(self, now: float) -> None:
+        """Ask by name for the doors' retained messages that no wildcard has brought."""
         self._forget_totals_of_last_connection()
         if now < self._fetch_at or not self._link.is_connected:
             return
@@ -328,6 +329,7 @@ class RemoteLines:
                     self._link.subscriptions.fetch([topic(device.id, "line", device.lines[key].name)])
 
     def _note_progress(self, door: Door) -> None:
+        """Settle the account if nothing more is to come, and otherwise start waiting for the rest."""
         account = self._accounts[door]
         now = time.monotonic()
         if not any(account.missing) or account.has_last_crossing:
@@ -338,6 +340,7 @@ class RemoteLines:
             self._remember(door)
 
     def _settle(self, door: Door, has_rows: bool = False) -> None:
+        """Add whoever is missing to the spaces' counts and to the history."""
         self._news_at.pop(door, None)
         self._behind_since.pop(door, None)
         make_up(self._recorder, self.devices[door.device], door, self._accounts[door], has_rows)

@@ -25,7 +25,7 @@ def heard_series(door: Door) -> Series:
 
 
 def make_up(recorder: Recorder, device: Device, door: Door, account: Account, has_rows: bool) -> None:
-    """Where the device's rows have come, they say when. Otherwise they are spread over the time that was not heard."""
+    """Book the missing crossings: when the device's rows say, or else evenly over the time that was not heard."""
     now_unix = time.time()
     start_unix = min(account.complete_unix, now_unix)
     missing = account.settle(now_unix, device.clock_lead_s)
@@ -45,13 +45,14 @@ def make_up(recorder: Recorder, device: Device, door: Door, account: Account, ha
 
 
 def drop_heard(database: sqlite3.Connection, door: Door, account: Account) -> None:
-    """The device's own rows take the place of what was heard. It runs at the commit, by when more may have been."""
+    """Replace the history that was only heard with the device's own rows. Run it within the commit."""
     if any(account.only_heard):  # a card may have been lost between its rows and the tally that vouches for them
         account.note_rows(days.totals_by_writer(database, line_series(door.key, door.device)))
     days.keep_last_heard(database, heard_series(door), account.only_heard)
 
 
 def _last_in_rows(ledger: Ledger, door: Door, missing: Totals, is_visit: bool) -> list[Missed]:
+    """Take the missing crossings to be the latest ones in the device's rows, and return them by the quarter hour."""
     now_unix = time.time()
     first = int((now_unix - LATEST_S) // QUARTER_S)
     beyond = int(now_unix // QUARTER_S) + 1

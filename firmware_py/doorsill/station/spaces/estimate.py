@@ -28,7 +28,7 @@ class StoredEstimate:
         self._records = records
         self._calendar = Calendar()
         self._settings = OccupancyConfig()
-        self._occupancy = Occupancy(*self._how)
+        self._occupancy = Occupancy(*self._rules)
         self._snapshot = SavedEstimate(None, 0.0, 0, 0, 0.0)
         self._earlier: list[EstimateEvent] = []  # since the snapshot, in earlier runs
         self._this_run: list[EstimateEvent] | None = None  # kept while the clock may yet be set
@@ -38,15 +38,15 @@ class StoredEstimate:
         self._revised_from_unix = self._reset_unix = math.inf
 
     def configure(self, calendar: Calendar, settings: OccupancyConfig) -> None:
-        before = self._how
+        before = self._rules
         self._calendar = calendar
         self._settings = settings
-        if self._how != before:
-            self._occupancy.configure(*self._how)
+        if self._rules != before:
+            self._occupancy.configure(*self._rules)
         self._schedule_reset()
 
     def load(self, events: Sequence[EstimateEvent], stopped_unix: float) -> None:
-        """A new run begins now. `stopped_unix` is the last moment that the last one saved."""
+        """Rebuild the estimate at a start, from its snapshot and these events. The last run ended at `stopped_unix`."""
         now_unix = time.time()
         snapshot = self._records.snapshot()
         self._snapshot = snapshot or SavedEstimate(None, now_unix, 0, 0, now_unix)
@@ -65,7 +65,7 @@ class StoredEstimate:
         self._schedule_reset()
 
     def note_clock_step(self, step_s: float, moves_this_run: bool) -> None:
-        """It resets nothing. But if this run moves, a reset may now fall in the time that the device was off."""
+        """Follow a clock that has been set. A daily reset happens only if it now falls while the device was off."""
         now_unix = time.time()
         if moves_this_run and self._this_run is not None:
             self._records.revise(self._off.end_unix, now_unix - step_s, (), ())
@@ -96,7 +96,7 @@ class StoredEstimate:
         return abs(time.time() - self._snapshot.until_unix)
 
     def now_unix(self) -> float:
-        """Never before what it knows already, since a board may start a little before the time that it stopped."""
+        """The time, but never before the last event: a board may start a little before the time that it stopped."""
         return max(time.time(), self._until_unix)
 
     def now(self) -> Estimate:
@@ -106,7 +106,7 @@ class StoredEstimate:
         return self._occupancy.sensor_at(self.now_unix())
 
     def forget_sensor(self) -> None:
-        """Or the last word of one that has been taken away would hold for good."""
+        """Call it when the sensor is taken away, or its last reading would hold for good."""
         if self._occupancy.has_sensor:
             self.revise(self.now_unix())
             self.add(EstimateEvent("no sensor", self.now_unix()))
@@ -130,7 +130,7 @@ class StoredEstimate:
         self._revised_from_unix = until_unix
 
     @property
-    def _how(self) -> tuple[datetime.tzinfo, OpeningHours | None, int | None]:
+    def _rules(self) -> tuple[datetime.tzinfo, OpeningHours | None, int | None]:
         return self._calendar.zone or SYSTEM_ZONE, self._settings.opening_hours, self._settings.empty_after_s
 
     def _at(self, time_unix: float) -> Estimate:
@@ -138,7 +138,7 @@ class StoredEstimate:
         return Estimate(it.count, it.low, it.high, it.corrections + self._corrections_before)
 
     def _while_off(self) -> list[EstimateEvent]:
-        """With the last reset that fell in that time."""
+        """The events for the time that the device was off: the gap itself, and the last daily reset within it."""
         if reset_time := self._settings.reset_time:
             due_unix = self._calendar.next_occurrence(reset_time, max(self._off.start_unix, self._off.end_unix - DAY_S))
             if due_unix <= self._off.end_unix:
@@ -150,10 +150,10 @@ class StoredEstimate:
         loaded = None
         if snapshot.estimate:
             try:
-                loaded = Occupancy.loads(snapshot.estimate, *self._how)
+                loaded = Occupancy.loads(snapshot.estimate, *self._rules)
             except DoorsillError as error:
                 self.problem = f"what it had learnt cannot be read ({error}), so it learns afresh; check the disk"
-        self._occupancy = loaded or Occupancy(*self._how)
+        self._occupancy = loaded or Occupancy(*self._rules)
         if loaded is None and snapshot.inside:  # all that comes later, however late, adds to that
             self._occupancy.set(snapshot.until_unix - 1, snapshot.inside, "carried over")
             self._occupancy.forget_before(snapshot.until_unix)
@@ -163,7 +163,7 @@ class StoredEstimate:
                 self._apply(event)
 
     def _apply(self, event: EstimateEvent) -> None:
-        """Release 0.2 ignores the kinds that it does not know, and makes up for remote ones by itself."""
+        """Pass one event to the estimate. Release 0.2 skips the "remote" kinds, and finds those itself."""
         occupancy = self._occupancy
         start_unix = event.start_unix
         end_unix = max(event.end_unix, event.start_unix)

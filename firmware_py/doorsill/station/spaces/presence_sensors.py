@@ -26,7 +26,7 @@ class PresenceSensors:
         self._listening_at = time.monotonic()
 
     def configure(self) -> None:
-        """After the spaces have been."""
+        """Subscribe to the spaces' sensors. Call it after the spaces have been configured."""
         before = self._spaces
         fields = self._fields
         self._spaces = defaultdict(list)

@@ -38,16 +38,16 @@ class SpaceState(Struct, frozen=True):
 
     @property
     def shown_count(self) -> int | None:
-        """For the page, which shows no number that may be hours out of date."""
+        """The count for the page, or None while it may be hours out of date."""
         return None if self.uncertain and not self.is_vouched_for else self.count
 
     def fields(self) -> dict[str, object]:
-        """The payload of its topic."""
+        """The payload of the space's MQTT topic."""
         keys = ("count", "low", "high", "occupied", "uncertain", "corrections")
         return {key: getattr(self, key) for key in (*keys, "full", "capacity") if getattr(self, key) is not None}
 
     def described(self) -> dict[str, object]:
-        """Its entry in /spaces.json."""
+        """The space's entry in /spaces.json."""
         return {"name": self.name, "key": self.key} | self.fields() | {"time": round(time.time() * 1000)}
 
 
@@ -86,6 +86,7 @@ class Space(DoorGroup):
         return went_in, went_out
 
     def step(self, door: Door, is_in: bool) -> None:
+        """Someone has stepped over a door, so the space is occupied already, though they are not yet counted."""
         if is_in == (self.doors[door].sign > 0):
             self._stepped_at[door] = time.monotonic()
 
@@ -109,7 +110,7 @@ class Space(DoorGroup):
             self._unwatched_since_unix = None if is_watched else time.time()
 
     def note_unwatched_time(self, until_unix: float, step_s: float = 0.0) -> None:
-        """Tell the estimate of it so far. The clock may then have been set by `step_s`."""
+        """Tell the estimate of the unwatched time so far. `step_s` is by how much the clock was then set."""
         if (since_unix := self._unwatched_since_unix) is not None:
             if until_unix > since_unix and (self.doors or not self.has_all_doors):
                 self.estimate.add(EstimateEvent("unobserved", since_unix, until_unix))

@@ -55,7 +55,7 @@ class Spaces:
         return self._spaces[OWN_SPACE]
 
     def all(self) -> Collection[Space]:
-        """The device's own comes first."""
+        """Every space, with the device's own first."""
         return self._spaces.values()
 
     def states(self) -> tuple[SpaceState, ...]:
@@ -72,7 +72,7 @@ class Spaces:
         return [*self._lost_lines, *troubled][:MOST_PROBLEMS]
 
     def configure(self, config: Config) -> None:
-        """Other devices' lines become doors with `bind`."""
+        """Make the spaces, and give them this device's own doors. `bind` then adds those on other devices."""
         calendar = config.calendar
         wanted = {OWN_SPACE: (config.id, config.occupancy)} | {it.key: (it.name, it) for it in config.space}
         before = self._spaces
@@ -110,7 +110,10 @@ class Spaces:
         self._ledger.remember(STOPPED_KEY, time.time())
 
     def bind(self, binding: Binding) -> dict[Door, Door]:
-        """`binding` gives a span's keys, and whether the last counts. Returns new doors, with those they replace."""
+        """Give each space its doors on other devices. Returns the new doors, each with the one that it replaces.
+
+        `binding` returns the keys of a span's lines, and whether the last of them counts for a space.
+        """
         replaced: dict[Door, Door] = {}
         self._by_door = defaultdict(list)
         for group, own_doors in self._own_doors.items():
@@ -184,7 +187,7 @@ class Spaces:
             self.revise()
 
     def take_snapshots(self) -> None:
-        """Once the clock has settled."""
+        """Call it only once the clock has settled, since a snapshot cannot be moved in time."""
         for space in self.all():
             if space.estimate.snapshot_age_s >= SNAPSHOT_EVERY_S:
                 space.estimate.take_snapshot(space.estimate.now_unix())
@@ -209,6 +212,7 @@ class Spaces:
             self._publisher.space(space.name if space.key else "", space.state().fields())
 
     def _touching(self, door: Door) -> list[DoorGroup]:
+        """Return the groups that have this door, and mark their spaces to be published."""
         found = self._by_door.get(door, [])
         self._changed.update(space for space in found if isinstance(space, Space))
         return found
@@ -217,6 +221,7 @@ class Spaces:
         return (span for span in self._spans.get(group.series.name, ()) if span.device and not span.beyond)
 
     def _signs(self, config: Config) -> dict[DoorGroup, Signs]:
+        """For each group, its doors in the settings: 1 where "in" leads in, and -1 where it leads out."""
         others = {(appliance.id, line): 1 for appliance in config.appliance for line in appliance.doors}
         signs: dict[DoorGroup, Signs] = {
             self.own: {("", line.key): 1 for line in config.line if line.occupancy} | others,
@@ -230,6 +235,7 @@ class Spaces:
         return signs
 
     def _note_doors(self, group: DoorGroup, remote: Signs, has_own: bool) -> None:
+        """Record which doors a group has from now on, so that its history is read from the right lines."""
         before = self._spans.get(group.series.name, [])
         if not (remote or before):
             return

@@ -52,7 +52,7 @@ class Missed(NamedTuple):
 
 
 def amounts_of(went_in: int, went_out: int, is_visit: bool) -> Amounts:
-    """Each is taken for a group of their own."""
+    """What to book for crossings of which nothing more is known. Each person counts as a group of one."""
     kind_in, kind_out = (GROUPS_IN, GROUPS_OUT) if is_visit else (STAFF_IN, STAFF_OUT)
     return {IN: went_in, OUT: went_out, kind_in: went_in, kind_out: went_out}
 
@@ -66,7 +66,7 @@ class Bookkeeper:
         self._staff: set[int] = set()
 
     def judged(self, passage: Passage, is_staff_line: bool) -> Passage:
-        """Call it first for each crossing of this device's own lines."""
+        """Return the passage, marked as no visit if its person is staff. Their last ones are rebooked as such."""
         assert passage.person is not None
         long_ago_unix = passage.time_unix - SAME_PASSAGE_S
         while self._recent and next(iter(self._recent.values()))[-1][1].time_unix < long_ago_unix:
@@ -99,6 +99,8 @@ class Bookkeeper:
 
 
 class DoorGroup:
+    """The doors of one space, or all lines together. It books their crossings as visits in one series."""
+
     def __init__(self, bookkeeper: Bookkeeper, series: Series) -> None:
         self.series = series
         self.doors: Mapping[Door, Membership] = {}
@@ -108,7 +110,7 @@ class DoorGroup:
         self._passages: dict[int, tuple[Passage, int]] = {}  # each person's last, with its change; oldest first
 
     def cross(self, passage: Passage) -> int:
-        """Returns the change to the count."""
+        """Book a passage, and return the change to the count: 0 if another line has just counted that person."""
         membership = self.doors[passage.door]
         change = membership.sign * (1 if passage.is_in else -1)
         if passage.person is not None:
@@ -123,7 +125,7 @@ class DoorGroup:
         return change
 
     def miss(self, door: Door, missed: Missed) -> tuple[int, int]:
-        """Returns how many went in and out."""
+        """Book missed crossings, and return how many of them went into the space and out of it."""
         membership = self.doors[door]
         counts = (missed.went_in, missed.went_out)
         went_in, went_out = counts if membership.sign > 0 else counts[::-1]
@@ -137,11 +139,11 @@ class DoorGroup:
         self.is_watched = is_watched
 
     def forget_people(self) -> None:
-        """Their ids may now be given to others."""
+        """Call it when tracking restarts, since people's ids may then be given to others."""
         self._passages.clear()
 
     def _series_for(self, door: Door) -> Series:
-        """Should an earlier release come back, it makes up for other devices' crossings, and its rows replace these."""
+        """Other devices' crossings go under the writer EARLIER, where release 0.2 replaces them if it comes back."""
         return self.series._replace(writer=EARLIER) if door.device else self.series
 
     def _forget_passages_before(self, time_unix: float) -> None:

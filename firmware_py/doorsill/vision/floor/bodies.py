@@ -32,7 +32,7 @@ def find_bodies(camera: Camera, frames: Sequence[Depth], background: Depth) -> l
 
 
 def vertical_of(bodies: list[Floats]) -> Floats | None:
-    """A body's length gives the vertical, either way up. From above it has none."""
+    """The vertical, either way up, from the long axes of bodies. None if they are seen from above."""
     if len(bodies) < FEWEST_FRAMES:
         return None
     variances, all_axes = np.linalg.eigh([_covariance(body) for body in bodies])
@@ -44,7 +44,7 @@ def vertical_of(bodies: list[Floats]) -> Floats | None:
 def floors_under_bodies(
     camera: Camera, bodies: list[Floats], axis: Floats | None, walls: list[Plane]
 ) -> Work[list[Plane]]:
-    """Either way along their vertical `axis`, and straight ahead for a camera that sees them from above."""
+    """Guess a floor at each end of their vertical `axis`, and one straight ahead for a camera that looks down."""
     if len(bodies) < FEWEST_FRAMES:
         return []
     downs = [np.array([0.0, 0.0, 1.0])]
@@ -67,14 +67,14 @@ def _body(rays: Floats, samples: Depth, limit: Floats) -> Floats:
 
 
 def _covariance(body: Floats) -> Floats:
-    """Each point weighs as much as the area that it stands for."""
+    """The covariance of a body's points, each weighted by the area that it stands for."""
     areas = body[:, 2] ** 2 / (body[:, 2] @ body[:, 2])
     offsets = body - areas @ body
     return np.asarray(offsets.T * areas @ offsets)
 
 
 def _across_the_way(camera: Camera, bodies: list[Floats], down: Floats) -> Floats:
-    """People lean forward, but their heads keep level as they go."""
+    """Correct `down` to be square to the path of the heads. People lean forward, but their heads keep level."""
     heads = np.array([body[(body @ down).argmin()] for body in bodies])
     off_centre = abs(heads[:, :2] / heads[:, 2:]) * (camera.fx / camera.width, camera.fy / camera.height)
     heads = heads[off_centre.max(axis=1) < WELL_INSIDE]
@@ -88,7 +88,7 @@ def _across_the_way(camera: Camera, bodies: list[Floats], down: Floats) -> Float
 
 
 def _floor_under(bodies: list[Floats], down: Floats) -> Plane:
-    """At their feet if those are seen, and otherwise as far beneath their heads as is usual."""
+    """A floor at their feet if those are seen, and otherwise a usual height beneath their heads."""
     drops_m = [np.sort(body @ down) for body in bodies]
     heads_m, feet_m = np.transpose([(it[len(it) // STRAY_EVERY], it[-1 - len(it) // STRAY_EVERY]) for it in drops_m])
     head_m, foot_m = *percentiles(heads_m, 15), *percentiles(feet_m, 90)  # the picture often cuts either off

@@ -12,15 +12,17 @@ CONFIRMATIONS = 3  # a time-of-flight sensor has frames that are wrong all over,
 UNCHANGED = Tolerance(1.2, 0.05)
 AS_TYPED = Tolerance(2.5, 0.12)  # a pose that the owner gave yields only to a clear difference
 KNOCKED = Tolerance(25, 0.2)
-# Shares of the most floor that has been seen: it is still there, it is worth fitting again, and a rival is as good.
-STILL_SEEN, WORTH_A_FIT, AS_GOOD = 0.3, 0.9, 0.5
+# Shares of the most floor that has been seen.
+STILL_SEEN = 0.3  # with more, the floor is still in sight
+WORTH_A_FIT = 0.9  # with less, it is fitted again
+AS_GOOD = 0.5  # another plane needs this much to replace it
 SEEN_THROUGH, NOISE_SHARE = 0.4, 0.05  # with so much more beneath it, and this share of the picture, it is disproved
 BETTER_BY = 1.2  # more floor than a second fit finds by chance
 WIDE_REACH_M, NARROW_REACH_M = 0.2, 0.1
 
 
 class KnockWatch:
-    """Watches one plane, from `now_s` on."""
+    """Watches the plane that is in use as the floor."""
 
     def __init__(self, native: NativeDetector, plane: Plane, is_typed: bool, now_s: float) -> None:
         self.plane = plane  # with its shares at the last tally
@@ -35,6 +37,7 @@ class KnockWatch:
         self._searched_s = -math.inf
 
     def tally(self, now_s: float, sees_heads: bool) -> None:
+        """Measure how much of the last frame lies on the plane, and how much beneath it."""
         plane = self.plane = self._native.fit_plane(self.plane, 0)
         self.most_on = max(self.most_on, plane.on)
         self._least_below = min(self._least_below, plane.below)
@@ -45,7 +48,7 @@ class KnockWatch:
             self._used_s = now_s
 
     def better_floor(self, now_s: float, is_settling: bool) -> Plane | None:
-        """One that several checks running have found."""
+        """Return another plane for the floor, once several checks running have found the same one."""
         before = self._suspect
         self._suspect = self._search(now_s, is_settling)
         if not self._suspect:

@@ -1,6 +1,6 @@
-"""A turn about the vertical leaves the floor as it was, so walls and furniture must tell of it.
+"""Notices a camera that has turned about the vertical. The floor looks the same then, but walls and furniture do not.
 
-People only hide a landmark. They never push it back, so one that is gone has been moved, or the camera has.
+A landmark is a point on one of those. People can only hide it. If the camera sees past it, it or the camera has moved.
 """
 
 import math
@@ -37,7 +37,7 @@ class Landmarks:
         self.points = b""
 
     def watch(self, now_s: float, looks_down: bool) -> float:
-        """The yaw by which the camera has turned, or 0."""
+        """Check the landmarks against the last frame, and return the yaw by which the camera has turned, or 0."""
         gone = self._match(0, FINE_M)[1] if len(self.points) >= FEWEST * LANDMARK_BYTES else 0.0
         if gone < (SOME_GONE if looks_down else MANY_GONE):
             self._matched_s = now_s
@@ -60,7 +60,7 @@ class Landmarks:
         return 0.0
 
     def turn_after_knock_deg(self) -> float:
-        """The yaw that puts them back under a new tilt and roll, or 0 if none is clearly better."""
+        """After a knock, the yaw that puts the landmarks back in place, or 0 if none is clearly better."""
         if len(self.points) < FEWEST * LANDMARK_BYTES:
             return 0.0
         return self._swing_deg(LEAST_FIT) or self._nudge_deg(LEAST_FIT)
@@ -74,10 +74,12 @@ class Landmarks:
         return self._native.match_landmarks(self.points, turn_deg, slack_m)
 
     def _nudge_deg(self, least_fit: float) -> float:
+        """Search the small turns, finely."""
         fit, turn_deg = max((self._match(turn, FINE_M)[0], turn) for turn in NUDGES_DEG)
         return turn_deg if fit > max(least_fit, CLEARLY_BETTER * self._match(0, FINE_M)[0]) else 0.0
 
     def _swing_deg(self, least_fit: float) -> float:
+        """Search the large turns, coarsely."""
         fits = {turn: self._match(turn, COARSE_M)[0] for turn in SWINGS_DEG}
         best_deg = max(fits, key=fits.__getitem__)
         fit = max(fits.values())

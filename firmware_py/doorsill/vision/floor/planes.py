@@ -16,18 +16,26 @@ LOWEST_MOUNT_M, HIGHEST_MOUNT_M = 0.92, 7.3
 HIGH_CEILING_M = 4.5  # few cameras hang higher, but many face a wall that is farther
 OVER_HEADS_M = 1.6  # a camera that is lower must be about level, or it would see no head
 ANY_ROLL_DEG = 76.0  # any steeper, and the roll says nothing of which way up the camera is
-# Shares of the picture: for people to choose a floor by, to find one by without them, and to rely on.
-TRACE_SHARE, LEAST_SHARE, CLEAR_SHARE = 0.012, 0.04, 0.08
+# Shares of the picture that lie on a plane.
+TRACE_SHARE = 0.012  # enough for people to prove it
+LEAST_SHARE = 0.04  # enough to take it for the floor by its looks
+CLEAR_SHARE = 0.08  # enough to rely on its slant
 BLURRED_TILT_DEG = 45.0  # a camera that looks more steeply at a slope sees its steps
 STRAY_SHARE, BELOW_PER_ON = 0.03, 0.3  # noise and a shiny floor put so much beneath it
 # Components of the way down, in camera axes.
-LEVEL, ON_ITS_SIDE, LOOKS_UP, LOOKS_DOWN = 0.9, 0.7, -0.1, 0.2
+LEVEL = 0.9  # with more along the picture's height, the camera is about level
+ON_ITS_SIDE = 0.7  # with less, it lies on its side or looks steeply down
+LOOKS_UP, LOOKS_DOWN = -0.1, 0.2  # along its view
 # A floor is likelier the more upright and the steeper it makes the camera, up to a point.
-UPRIGHT_WEIGHT, STEEP_WEIGHT, ENOUGH, UNUSUAL_HEIGHT = 3, 2, 0.5, 0.3
+UPRIGHT_WEIGHT, STEEP_WEIGHT = 3, 2
+ENOUGH = 0.5  # of either component
+UNUSUAL_HEIGHT = 0.3  # multiplies the score of a floor that puts the camera very low or high
 REACHES_M = (0.07, 0.1)  # of the fits that refine a plane: tight first, so that a wall's foot does not tip it
 DEPTHS_M = (0.25, 6.0)  # other readings are too rough to fit...
 HALL_M, HALL_SHARE = 8.0, 0.25  # ...unless this share of the picture is between there and here, as beneath a high mount
-LATTICE_POINTS, TRIALS, MOST_PLANES = 2500, 300, 7
+LATTICE_POINTS = 2500  # of the picture are searched for planes
+TRIALS = 300  # of RANSAC
+MOST_PLANES = 7
 PLANES_IN_FIRST_PIECE = 2  # the later ones have fewer trials left to go through
 NEIGHBOURS = 5  # lattice steps: three points so near each other are likely to share a surface, even a small one
 ON_M, ON_SHARE = 0.03, 0.01  # a point is on a plane within this, and this share of its depth
@@ -51,7 +59,7 @@ STEEPEST_STAIRS = Tolerance(45, math.inf)
 
 
 class Floor(NamedTuple):
-    """What the camera may be hanging over. `plane.on` counts the stairs too."""
+    """A candidate for the ground beneath the camera: a plane, perhaps with stairs, which `plane.on` includes."""
 
     plane: Plane
     pose: Pose
@@ -76,7 +84,7 @@ def is_upright(plane: Plane) -> bool:
 
 
 def could_be_floor(plane: Plane) -> bool:
-    """Large, well beneath the camera, and with next to nothing beneath itself."""
+    """Whether a plane is large, is well beneath the camera, and has next to nothing beneath itself."""
     _, upright, steepness = plane.down
     return (
         (LOWEST_MOUNT_M if upright > LEVEL else OVER_HEADS_M) <= plane.height_m <= HIGHEST_MOUNT_M
@@ -87,7 +95,7 @@ def could_be_floor(plane: Plane) -> bool:
 
 
 def plausibility(floor: Floor) -> float:
-    """A wall is also large with nothing behind it, but as a floor it puts the camera low, upside down or sideways."""
+    """Score a floor. A wall is large too, but taken for a floor it puts the camera low, upside down or sideways."""
     _, upright, steepness = floor.plane.down
     usual_height = 1 if OVER_HEADS_M <= floor.plane.height_m <= HIGH_CEILING_M else UNUSUAL_HEIGHT
     attitude = UPRIGHT_WEIGHT * min(upright, ENOUGH) + STEEP_WEIGHT * min(steepness, ENOUGH)
@@ -95,7 +103,7 @@ def plausibility(floor: Floor) -> float:
 
 
 def likely_floors(floors: list[Floor]) -> list[Floor]:
-    """Those that could be the floor by their looks alone, likeliest first."""
+    """The candidates that could be the floor by their looks alone, likeliest first."""
     floors = [floor for floor in floors if could_be_floor(floor.plane)]
     unlikely = []
     for upper in floors:
@@ -107,14 +115,14 @@ def likely_floors(floors: list[Floor]) -> list[Floor]:
 
 
 def find_flat_floors(native: NativeDetector) -> list[Floor]:
-    """Every plane of the frame taken in, as a floor."""
+    """Find the planes in the last frame, and return each as a candidate floor."""
     lattice, readable = _coarse_lattice(native)
     planes, _ = at_once(_find_planes(native, lattice, readable, _points_of(lattice, readable)))
     return [Floor(plane, plane.pose()) for plane in planes]
 
 
 def find_floors(native: NativeDetector, known: Pose | None = None) -> Work[list[Floor]]:
-    """The same, with any flight of stairs. Stairs that agree with a `known` pose are given that pose."""
+    """As `find_flat_floors`, but also find any stairs. Stairs that agree with a `known` pose are given that pose."""
     lattice, readable = _coarse_lattice(native)
     points = _points_of(lattice, readable)
     planes, rough = yield from _find_planes(native, lattice, readable, points)
@@ -148,7 +156,7 @@ def find_floors(native: NativeDetector, known: Pose | None = None) -> Work[list[
 
 
 def _with_flight(floors: list[Floor], flight: Flight, treads: Plane, known: Pose | None) -> list[Floor]:
-    """The flight takes the place of its slope, its landings, and any plane that cuts through both."""
+    """Put a flight in place of the planes that it explains: its slope, its landings, and any that cuts both."""
     walls = [floor for floor in floors if not coincide(floor.plane, treads, STEEPEST_STAIRS)]
     landings_on = sum(floor.plane.on for floor in floors if coincide(floor.plane, treads, PARALLEL))
     pose = known if known and coincide(Plane.of(known), treads, PARALLEL) else treads.pose()
@@ -177,7 +185,7 @@ def _points_of(lattice: Floats, readable: np.ndarray) -> Floats:
 def _find_planes(
     native: NativeDetector, lattice: Floats, readable: np.ndarray, points: np.ndarray
 ) -> Work[tuple[list[Plane], list[Plane]]]:
-    """By RANSAC, largest first: those that could be a floor, and all as they were before refining."""
+    """Find planes by RANSAC, largest first. Returns those that could be a floor, and all of them unrefined."""
     points = points.astype(np.float32)
     if len(points) < TRACE_SHARE * readable.size:
         return [], []
@@ -227,14 +235,14 @@ def _as_bits(rows: np.ndarray) -> list[int]:
 
 
 def _squared_up(plane: Plane, points: np.ndarray, larger: list[Plane]) -> Plane:
-    """A few patches give a plane's place better than its slant."""
+    """Turn a small plane square to the walls, since a few patches give its place better than its slant."""
     patches = points[abs(points @ plane.down - plane.height_m) < ON_M + ON_SHARE * points[:, 2]]
     down = along_walls(np.array(plane.down), larger)
     return plane._replace(down=tuple(down), height_m=float(np.median(patches @ down))) if len(patches) else plane
 
 
 def along_walls(down: Floats, planes: list[Plane]) -> Floats:
-    """A rough way down, made parallel to those of the large planes that are nearly so."""
+    """Correct a rough `down`, so that it runs along each large plane that is nearly upright."""
     for wall in planes[::-1]:
         lean = down @ wall.down
         if wall.on > CLEAR_SHARE and abs(lean) < WALL_LEAN:

@@ -28,7 +28,8 @@ from doorsill.vision.native import NativeDetector, heads_of
 FRAME_EVERY_S = 0.09
 MOST_FRAMES, OLDEST_S = 70, 30.0  # of the clip, which bound its memory and how late a crossing is reported
 STILL_AFTER_S = 0.6
-FIRST_TRIAL_FRAMES, PATIENCE, MOST_TRIAL_FRAMES = 8, 1.1, 600  # each trial in vain waits longer, as beside a curtain
+FIRST_TRIAL_FRAMES, MOST_TRIAL_FRAMES = 8, 600  # with movement, from one trial to the next
+PATIENCE = 1.1  # each trial that proves nothing waits this much longer, as beside a curtain
 TRIALS_PER_SEARCH = 8  # some ten seconds of walking
 COARSE_FOCAL_PX = 95.0  # enough to find heads by
 BACKGROUND_FRAMES, BACKGROUND_RANK = 12, 0.7  # the rank allows for people, and for readings that flicker
@@ -101,7 +102,7 @@ class Proof:
             self._still = frame
 
     def trial(self, in_use: Floor | None, is_doubtful: bool) -> Work[Verdict | None]:
-        """Which floor the clip proves, if any."""
+        """Search the clip for walking heads over each candidate, and return the floor that they prove, if any."""
         self._forget_evidence()
         self._trial_frames = min(self._trial_frames * PATIENCE, MOST_TRIAL_FRAMES)
         clip = list(self._clip)
@@ -148,7 +149,7 @@ class Proof:
         return sightings
 
     def _is_rough(self, floor: Floor, in_use: Floor | None) -> bool:
-        """A landing, or a guess from people who lean, says little where more is seen of a slope with blurred steps."""
+        """Whether this floor may be only a landing or a guess, beside a larger slope whose steps are blurred."""
         if floor.stairs:
             return floor.is_unsettled
         if self._is_firm and floor is in_use:
@@ -159,7 +160,7 @@ class Proof:
         )
 
     def _background(self, clip: Frames) -> Depth:
-        """People only make a sample nearer, and no reading is the farthest of all."""
+        """Estimate the empty room from the clip's farthest readings, since people only make a sample nearer."""
         frames = _some_frames(clip)
         if self._still is not None:  # someone who walks at the camera is in the same place in all the others
             frames += [self._still] * (len(frames) // 2 + 1)
@@ -176,7 +177,7 @@ class Proof:
     def _floors_seen(
         self, clip: Frames, background: Depth, in_use: Floor | None, is_doubtful: bool
     ) -> Work[list[Floor]]:
-        """A room changes little, so a search that raised no doubt serves for several trials."""
+        """The candidates in the background. A search that raised no doubt is reused for several trials."""
         is_plain = not (is_doubtful or any(it.stairs or it.is_unsettled for it in self._seen))
         self._trials_left -= 1
         if self._trials_left <= 0 or not is_plain or in_use is not self._seen_over:
@@ -194,7 +195,7 @@ class Proof:
     def _candidates(
         self, clip: Frames, background: Depth, in_use: Floor | None, is_doubtful: bool
     ) -> Work[list[tuple[Floor, float]]]:
-        """Each with the factor by which it must win: the floor in use, then those seen, then those guessed."""
+        """The floors to try, each with the factor by which it must win: the one in use, those seen, those guessed."""
         seen = yield from self._floors_seen(clip, background, in_use, is_doubtful)
         bodies = []
         for first in range(0, len(clip), FRAMES_PER_PIECE):
@@ -229,7 +230,7 @@ def _some_frames(clip: Frames) -> list[Depth]:
 
 
 def _steadied(background: Depth, clip: Frames) -> Depth:
-    """The mean of the readings that agree with it, in which blurred steps show."""
+    """The background, averaged over the frames that agree with it. With less noise, blurred steps show."""
     noise = background >> NOISE_SHIFT
     total = background.astype(np.uint32)
     count = np.ones_like(background)
@@ -241,7 +242,7 @@ def _steadied(background: Depth, clip: Frames) -> Depth:
 
 
 def _is_ruled_out(floor: Floor, seen: list[Floor], vertical: Floats | None) -> bool:
-    """Heads keep their height over the slope of a flight too, and over its landing alone they nearly do."""
+    """Whether this is the slope or the landing of a flight. Heads keep their height over those too."""
     if floor.stairs:
         return False
     beside = [it for it in seen if coincide(it.plane, floor.plane, STEEPEST_STAIRS)]
@@ -259,7 +260,7 @@ def _leans(floor: Floor, vertical: Floats) -> bool:
 
 
 def _is_another(floor: Floor, in_use: Floor) -> bool:
-    """Neither the same plane, nor the slope of its stairs."""
+    """Whether this is neither the floor in use, nor the slope of its stairs."""
     if in_use.stairs:
         return coincide(floor.plane, in_use.plane, ALIKE) or not coincide(floor.plane, in_use.plane, STEEPEST_STAIRS)
     return not coincide(floor.plane, in_use.plane, SAME_SURFACE)

@@ -43,7 +43,7 @@ class Slope(NamedTuple):
 
 
 class Flight(NamedTuple):
-    """In camera axes. `stairs` has heights from the lens, and is yet to be turned into a floor frame."""
+    """A flight in camera axes. Its heights are from the lens, until `under` puts it in a floor frame."""
 
     down: Floats
     ahead: Floats  # level, and up the flight
@@ -51,7 +51,7 @@ class Flight(NamedTuple):
     is_settled: bool
 
     def height_m(self, points: Floats, fewest_beside: float) -> float:
-        """The camera's, over the floor beside the flight if that is seen, and otherwise over the step beneath."""
+        """The camera's height over the floor beside the flight if that is seen, or else over the step beneath."""
         stairs = self.stairs
         aside_m = points @ np.cross(self.down, self.ahead)
         beside_m = -points[(aside_m < stairs.left_m) | (aside_m > stairs.right_m)] @ self.down
@@ -62,7 +62,7 @@ class Flight(NamedTuple):
         return -ground_m
 
     def under(self, pose: Pose) -> Stairs:
-        """Where it lies in the floor frame of this pose."""
+        """The flight, in the floor frame of this pose."""
         up_x, up_y, _ = pose.rotation() @ self.ahead
         stairs = self.stairs
         height_m = pose.height_m
@@ -76,7 +76,7 @@ class Flight(NamedTuple):
 
 
 def find_slope(points: Floats, plane: Plane) -> Slope | None:
-    """Steps make a regular ripple in the plane through them, which is a peak in its spectrum."""
+    """Look for steps about a plane. They make a regular ripple in it, which is a peak in its spectrum."""
     for _ in range(REFITS):
         near = points.compress(_is_near(points, plane), axis=0)
         if len(near) < FEWEST_POINTS:
@@ -107,7 +107,7 @@ def find_slope(points: Floats, plane: Plane) -> Slope | None:
 
 
 def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Work[Flight | None]:
-    """None if the slope has no treads. `points` are all those of the picture."""
+    """Measure the flight on a slope, or return None if it has no treads. `points` are all those of the picture."""
     across = slope.across
     for wall in walls[::-1]:
         if abs(across @ wall.down) > WALL_COSINE:
@@ -159,7 +159,7 @@ def find_flight(points: Floats, slope: Slope, walls: list[Plane]) -> Work[Flight
 def _fit_ground(
     ahead_m: Floats, seen_m: Floats, slope: float, origin_m: float, middle_m: float
 ) -> tuple[float, float, float, float] | None:
-    """From a rough slope to the `slope`, `origin_m`, `low_m` and `high_m` of an outline, if they explain it."""
+    """Fit a slope between two landings to an outline. Returns its `slope`, `origin_m`, `low_m` and `high_m`."""
     for _ in range(REFITS):
         sloping_m = origin_m + slope * ahead_m
         low_m, high_m = -_top_landing_m(-seen_m, -sloping_m, -middle_m), _top_landing_m(seen_m, sloping_m, middle_m)
@@ -175,7 +175,7 @@ def _fit_ground(
 
 
 def _line_through_treads(ahead_m: Floats, seen_m: Floats) -> Floats:
-    """Each nose hides the back of the tread beneath, so a gap in the outline is as low as its lower end."""
+    """Fit a line to the treads. A gap is taken to be as low as its lower end, since each nose hides the tread below."""
     order = np.argsort(ahead_m)
     ahead_m = ahead_m[order]
     seen_m = seen_m[order]
@@ -196,6 +196,6 @@ def _is_near(points: Floats, plane: Plane) -> np.ndarray:
 
 
 def _extent(values: Floats, across: Floats) -> Floats:
-    """Taken through the middle, since the slope also cuts the walls at its sides and the floor at its ends."""
+    """The range of `values`, among the points in the middle of `across`, which are clear of walls and floor."""
     middle = values[np.argsort(across)[len(values) * 3 // 10 : len(values) * 7 // 10]]
     return percentiles(middle, 1, 99)

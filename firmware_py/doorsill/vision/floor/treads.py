@@ -41,5 +41,5 @@ def down_of_treads(outline: Floats, normal: Floats, uphill: Floats) -> Floats:
 
 
 def evenness(heights_m: Floats) -> float:
-    """1 if they all lie a whole number of one rise apart, as treads do, and near 0 if they are scattered."""
+    """1 if the heights differ by whole numbers of one rise, as treads do, and near 0 if they are scattered."""
     return float(abs(np.exp(2j * np.pi * heights_m / RISES_M[:, None]).mean(axis=1)).max())

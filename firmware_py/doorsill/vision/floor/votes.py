@@ -8,8 +8,12 @@ ADULT_M = (1.4, 2.1)
 SURE_SCORE, SURE_BODY = 0.6, 0.3  # the score and the verdict of a head that may vote
 PLAIN_BODY = 0.5  # with so good a verdict, it may vote though its hair gives no reading
 HEADLESS_VOTE = 0.3  # where a sure head has 1
-# A walk is so long, has so many sightings, is no faster than a run, keeps its height this well, and has no longer gap.
-WALK_M, FEWEST_STEPS, FASTEST_M_S, LEVEL_M, GAP_S = 0.5, 4, 3.0, 0.12, 0.6
+# What makes a walk.
+WALK_M = 0.5  # its least length
+FEWEST_STEPS = 4  # sightings
+FASTEST_M_S = 3.0
+LEVEL_M = 0.12  # the head's height changes by less
+GAP_S = 0.6  # the longest between two sightings
 
 
 class _Walk:
@@ -29,7 +33,7 @@ class _Walk:
 
 
 class Votes:
-    """One for each sighting of an adult's sure head on a walk. With `anyone`, children and headless bodies vote too."""
+    """Counts a vote for each sighting of an adult's head on a walk. With `anyone`, children and bodies vote too."""
 
     def __init__(self, anyone: bool) -> None:
         self._anyone = anyone

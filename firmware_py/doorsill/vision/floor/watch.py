@@ -29,7 +29,10 @@ from doorsill.vision.visibility import Visibility
 MOVED_SHOWN_S = 600.0
 PROOF_LASTS_S = 600.0  # then the next person is asked again
 UNSETTLED_LASTS_S = 10.0  # likewise, on stairs whose treads have not settled the pose
-WHILE_BUSY_S, CHECK_EVERY_S, SOONER_S, AT_ONCE_S = 2.0, 1.0, 0.5, 0.15  # from one check to the next
+CHECK_EVERY_S = 1.0  # that the floor is still there
+WHILE_BUSY_S = 2.0  # the same while heads are in view, which shows that it is
+SOONER_S = 0.5  # while the camera is settling, or its view is poor
+AT_ONCE_S = 0.15  # while a knock is suspected
 WAIT_FOR_PEOPLE_S = 0.3  # between two looks for something that moves
 STIRRED_SHARE = 0.002  # of the picture; a walker at full range stirs about this much
 HURRIED_S = 0.8  # from the first frame: until then a search is not spread over frames, so that counting starts at once
@@ -74,7 +77,7 @@ class FloorWatch:
             self._adopt(Floor(Plane.of(camera.pose), camera.pose))
 
     def look(self, t: float, elapsed_s: float, tops: list[Head]) -> float:
-        """Look at the frame taken in, and say how soon to look again. `tops` are those of the frame before."""
+        """Look at the last frame, and return how soon to look again. `tops` are those of the frame before it."""
         now_s = self._now_s = self._now_s + elapsed_s
         view = self._native.look_over()
         if now_s >= self._check_due_s:
@@ -189,7 +192,7 @@ class FloorWatch:
         self._note_looks(not flights and plane.below > max(SEEN_THROUGH_SHARE, plane.on))
 
     def _adopt(self, floor: Floor) -> None:
-        """This clears the background."""
+        """Start using this floor, which clears the background."""
         self.floor = floor
         self._walkers.clear()
         self._votes = Votes(anyone=False)
@@ -216,7 +219,7 @@ class FloorWatch:
         self._proof_due_s = self._now_s + (UNSETTLED_LASTS_S if verdict.is_rough else PROOF_LASTS_S)
 
     def _follow(self, floor: Floor, knocks: KnockWatch, is_settling: bool) -> None:
-        """A pose stands where too little floor is seen to fit, and on stairs."""
+        """Follow a camera that is knocked or turned. On stairs, or with little floor in view, only turns show."""
         can_fit = knocks.most_on > (CLEAR_SHARE if self._typed else LEAST_SHARE) and not floor.stairs
         if can_fit and (plane := knocks.better_floor(self._now_s, is_settling)):
             better = Floor(plane, plane.pose(floor.pose.yaw_deg))
@@ -242,12 +245,12 @@ class FloorWatch:
 
 
 def _looks_odd(floor: Floor) -> bool:
-    """Only noise and reflections lie beneath a floor, but a wall has doorways and recesses."""
+    """Whether it may be a wall. Only noise and reflections lie beneath a floor, but a wall has recesses."""
     return not is_upright(floor.plane) or floor.is_unsettled or floor.plane.below > RECESS_PER_ON * floor.plane.on
 
 
 def _is_rival(floor: Floor, best: Floor) -> bool:
-    """A wall gives itself away by what is seen through its door."""
+    """Whether it could be the floor in place of the best. A wall gives itself away by what is seen through its door."""
     has_door = floor.plane.below > best.plane.below + DOOR_SHARE
     return is_upright(floor.plane) and not has_door and plausibility(floor) > RIVAL_SHARE * plausibility(best)
 
