@@ -12,6 +12,7 @@ import pytest
 
 from doorsill.board.board import Board
 from doorsill.config import file as config_file
+from doorsill.config.schema import MqttConfig
 from doorsill.errors import DoorsillError
 from doorsill.mqtt.connection import Connection
 from doorsill.web.credentials import Credentials
@@ -21,8 +22,6 @@ BOARD = Path(__file__).resolve().parents[2] / "board"
 sys.path.insert(0, str(BOARD / "image"))
 
 from first_boot.__main__ import main  # noqa: E402
-
-from doorsill.config.schema import MqttConfig
 
 SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 SETTINGS = {
