@@ -39,7 +39,7 @@ static double along_leg(const DsLine *line, int leg, DsPoint place) {
     return dot(way, minus(place, line->points[leg])) / dot(way, way);
 }
 
-/* How far a place is to the "in" side, or minus how far to the other. Each end counts as running on. */
+/* How far a place is to the "in" side, or minus how far to the other. The line is taken to run on past its ends. */
 static double offset_m(const DsLine *line, DsPoint place) {
     int legs = line->point_count - 1, nearest = 0;
     double least_m = INFINITY;
@@ -87,12 +87,12 @@ static bool is_cutting_a_corner(const Attempt *attempt, const DsLine *line, DsPo
 
 /* Takes in the time since the last step. */
 static bool has_stood_past(Attempt *attempt, double elapsed_s) {
-    if (attempt->past_m < LAST_SEEN_PAST_M) attempt->stood_s = attempt->stood_m_s = 0;
+    if (attempt->past_m < LAST_SEEN_PAST_M) attempt->stood_s = attempt->stood_metre_seconds = 0;
     if (attempt->past_m < LAST_SEEN_PAST_M || elapsed_s <= 0) return false;
     double kept = least(STOOD_PAST_S / (attempt->stood_s + elapsed_s), 1);
     attempt->stood_s = (attempt->stood_s + elapsed_s) * kept;
-    attempt->stood_m_s = (attempt->stood_m_s + elapsed_s * attempt->past_m) * kept;
-    return kept < 1 && attempt->stood_m_s >= STOOD_PAST_M * attempt->stood_s;
+    attempt->stood_metre_seconds = (attempt->stood_metre_seconds + elapsed_s * attempt->past_m) * kept;
+    return kept < 1 && attempt->stood_metre_seconds >= STOOD_PAST_M * attempt->stood_s;
 }
 
 static void start_attempt(Passage *passage, const DsLine *line, DsPoint place, double t) {

@@ -30,8 +30,9 @@ static DsMover median_of(const Walk *walk, int count) {
 
 static void report_passings(DsTracker *tracker, Walk *walk) {
     int count = walk->look_count < MOVER_LOOKS ? walk->look_count : MOVER_LOOKS;
+    /* One that was first seen close to the line has passed it before it has walked far enough, so its passing waits. */
+    if (count < FEWEST_LOOKS || distance(walk->start, walk->passage.place) < LEAST_WALK_M) return;
     FOR_EACH(pass, walk->passage.settled) {
-        if (count < FEWEST_LOOKS || distance(walk->start, walk->passage.place) < LEAST_WALK_M) break;
         DsPassing passing = {.passed = *pass, .median = median_of(walk, count)};
         for (int look = 0; look < count; look++) {
             passing.with_person += (float)walk->looks[look].has_person / count;

@@ -27,7 +27,7 @@ typedef struct {
     bool is_through;  /* it went through the line, and not round an end */
     double past_m;    /* how far it is beyond the line */
     double stood_s;   /* how long it has been clear of the line without settling */
-    double stood_m_s; /* the same, weighted by how far past it was */
+    double stood_metre_seconds; /* the same, multiplied by how far past it was */
     double told_t;    /* when the caller last heard of it */
 } Attempt;
 

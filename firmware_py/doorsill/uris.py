@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-DEVICE_KINDS = ("realsense", "orbbec", "serial")
+USB_MAKES = {"realsense": "RealSense", "orbbec": "Orbbec"}  # the UsbCamera class of each, by its module in `sources`
+DEVICE_KINDS = (*USB_MAKES, "serial")
 
 
 def split_uri(uri: str) -> tuple[str, str]:

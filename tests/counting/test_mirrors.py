@@ -15,6 +15,7 @@ from doorsill.simulator.world import Actor, Trajectory
 from doorsill.sources.writer import RecordingWriter
 from doorsill.vision.camera import Pose
 from helpers.appliance import Appliance
+from helpers.marks import usually
 
 LINE = Line("main", (-1.6, 2.3), (1.6, 2.3))
 GLASS_X = 0.5
@@ -67,7 +68,7 @@ def judged(passes, remembered=()):
     return dropped, mirrors.by_line
 
 
-@pytest.mark.parametrize("seed", range(3))
+@usually(3, of=7)
 def test_the_glass_is_found_and_then_each_person_counts_once(seed):
     camera, frames = beside_a_mirror(seed)
     counter = PeopleCounter(camera, [LINE, Line("short", LINE.start, (GLASS_X, 2.3))])

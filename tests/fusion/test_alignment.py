@@ -21,6 +21,12 @@ LINES = [Line("ab", (1.5, 2), (1.5, -2)), Line("bc", (4.5, 2), (4.5, -2))]
 SLIP = Placement((0.3, -0.25), 4)
 
 
+def assert_still(placements, before):
+    """Solving with one fit fewer may move the others by the noise of the fits."""
+    assert placements.keys() == before.keys()
+    assert all(place.distance_m(before[name]) < 0.03 for name, place in placements.items())
+
+
 class Floor:
     """A site, and where its cameras really are."""
 
@@ -200,9 +206,9 @@ def aligned():
 def test_the_others_stay_when_one_is_removed_and_after_a_restart(aligned, removed):
     kept = {name: place for name, place in aligned.places.placements.items() if name != removed}
     aligned.configure(dict.fromkeys(kept))
-    assert aligned.places.placements == kept
+    assert_still(aligned.places.placements, kept)
     again = Floor(aligned.true, saved=aligned.saved())
-    assert again.places.placements == kept
+    assert_still(again.places.placements, kept)
     again.wander(2).assert_placed()
 
 
@@ -210,7 +216,7 @@ def test_the_others_stay_when_one_is_removed_and_after_a_restart(aligned, remove
 def test_a_dragged_one_moves_alone_and_is_brought_back(aligned, dragged):
     before, guess = aligned.places.placements, Placement((0.8, 0), 0) @ ROW[dragged]
     aligned.configure(dict.fromkeys(ROW) | {dragged: guess})
-    assert aligned.places.placements == {name: place for name, place in before.items() if name != dragged}
+    assert_still(aligned.places.placements, {name: place for name, place in before.items() if name != dragged})
     assert aligned.places.nodes[dragged].shown == guess
     aligned.wander(2).assert_placed()
 
@@ -220,7 +226,7 @@ def test_the_only_given_place_is_found_again_from_the_others():
     others = {name: floor.places.placements[name] for name in "ac"}
     floor.configure(dict.fromkeys(ROW))
     floor.places.realign("b")
-    assert floor.places.placements == others
+    assert_still(floor.places.placements, others)
     floor.wander(2).assert_placed()
 
 

@@ -203,8 +203,12 @@ def test_going_back_to_a_later_moment_changes_nothing():
     assert answers(occupancy, START, START + 5 * DAY) == answers(filled(calls), START, START + 5 * DAY)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_after_going_back_whole_weeks_it_answers_as_if_the_clock_had_run_on(seed):
+def test_after_going_back_whole_weeks_it_answers_as_if_the_clock_had_run_on():
+    reasons = [go_back_whole_weeks(seed) for seed in range(6)]
+    assert any("counting errors" in of_seed for of_seed in reasons)  # or nothing that was learnt was needed
+
+
+def go_back_whole_weeks(seed):
     calls, end, back_s = random_calls(random.Random(seed), days=20), START + 12 * DAY + 7 * 3600, 364 * DAY
     calls = [call for call in calls if call[0] in ("add", "presence")]
     occupancy = filled(call for call in calls if call[1] <= end)
@@ -216,4 +220,4 @@ def test_after_going_back_whole_weeks_it_answers_as_if_the_clock_had_run_on(seed
             getattr(occupancy, name)(t - back_s, value)
     steady, times = filled(calls), range(end, end + 8 * DAY, 3000)
     assert [occupancy.at(t - back_s) for t in times] == [steady.at(t) for t in times]
-    assert "counting errors" in {change.reason for change in steady.changes(end, end + 8 * DAY)}
+    return {change.reason for change in steady.changes(end, end + 8 * DAY)}

@@ -162,3 +162,25 @@ def test_the_page_names_no_file_and_no_address_through_a_backup(tmp_path):
         remarks = client.post("/api/restore", crafted).text
         assert "The source stays" in remarks and "The page stays" in remarks
         assert as_written(load(station.config_path)) == as_written(before)
+
+
+def test_a_building_on_a_new_card_makes_up_for_what_its_other_doors_counted_since_the_backup(cards, broker, tmp_path):
+    old, new = cards
+    space = '[[space]]\nname = "shop"\ndoors = [{line = "main"}, {appliance = "back"}]\n'
+    mqtt = f'url = "{broker.url}"'
+    with running(write_config(tmp_path, broker.url, id="back")) as back:
+        back.deliver_pending()
+        with served(old, mqtt=mqtt, settings=LINE + space) as (station, client):
+            station.deliver_pending()
+            cross(station, "in", "in")
+            cross(back, "in", "in", "in")
+            wait_for(lambda: station.spaces()[1].count == 5)
+            backup = client.get("/api/backup.zip").body
+            cross(back, "in")
+            wait_for(lambda: station.spaces()[1].count == 6)
+        cross(back, "in", "in", "in", "out")
+        with served(new, mqtt=mqtt, top='id = "spare"') as (station, client):
+            assert client.post("/api/restore", backup).status == 200
+            station.deliver_pending()
+            cross(back, "in", "in")
+            wait_for(lambda: station.spaces()[1].count == 10, what=station.spaces)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from doorsill.config.file import edit
 from doorsill.errors import DoorsillError
 from doorsill.ledger.days import ALL_LINES, IN, Series, line_series
 from doorsill.web import devices, history
@@ -113,9 +114,51 @@ def test_the_table_compares_like_with_like_and_a_dismissed_device_keeps_its_hist
     assert [row.name for row in office.commands.devices()] == ["Shop, a"]
 
 
-def test_the_manuals_broker_for_a_chain_lets_the_office_collect_and_no_shop_read_another(tmp_path):
+def write_the_manuals_acl(folder):
     manual = (Path(__file__).parents[2] / "docs" / "guide.md").read_text()
-    (tmp_path / "acl").write_text(re.search(r"```\n(pattern .*?)```", manual, re.S)[1])
+    (folder / "acl").write_text(re.search(r"```\n(pattern .*?)```", manual, re.S)[1])
+    return f"acl_file {folder}/acl"
+
+
+@pytest.mark.parametrize("first_id", ["shop-1", "made-up"])
+def test_a_shop_that_moves_to_the_chains_broker_is_not_nagged_about_what_it_left_behind(tmp_path, broker, first_id):
+    path = write_config(tmp_path, broker.url, id=first_id)
+    with running(path) as door:
+        door.deliver_pending()
+    with Broker(tmp_path, {"shop-1": "p"}, write_the_manuals_acl(tmp_path)) as strict:
+        edit(path, {"id": "shop-1", "mqtt": {"url": strict.url, "username": "shop-1", "password": "p"}})
+        with running(path) as door:
+            wait_for(lambda: "refuses messages on homeassistant" in problems(door))
+            door.change_settings({"mqtt": {"url": strict.url, "username": "shop-1", "discovery": False}})
+            cross(door, "in")
+            door.deliver_pending(timeout=20)
+            assert problems(door) == ""
+
+
+def test_a_building_on_the_chains_broker_is_told_that_it_may_not_read_its_doors(tmp_path):
+    space = '[[space]]\nname = "shop"\ndoors = [{line = "main"}, {appliance = "back"}]\n'
+    login = 'username = "shop-1"\npassword = "p"\ndiscovery = false\n'
+    with Broker(tmp_path, {"shop-1": "p"}, write_the_manuals_acl(tmp_path)) as strict:
+        path = write_config(tmp_path, strict.url, login + LINE + space, id="shop-1")
+        with running(path) as door:
+            wait_for(lambda: "back is not counting, or cannot be heard" in problems(door))
+            strict.stop()
+            wait_for(lambda: "Without the broker" in problems(door))
+            assert "not counting" not in problems(door)
+            strict.start()
+
+
+def test_doctor_tries_the_broker_under_the_id_that_was_made_up(tmp_path, doorsill):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state/id").write_text("doorsill-1234\n")
+    with Broker(tmp_path, {"doorsill-1234": "p"}, write_the_manuals_acl(tmp_path)) as strict:
+        mqtt = f'[mqtt]\nurl = "{strict.url}"\nusername = "doorsill-1234"\npassword = "p"\ndiscovery = false\n'
+        (path := tmp_path / "door.toml").write_text(f'state_dir = "state"\ncollect = true\n{mqtt}')
+        assert re.search(r"ok +broker", doorsill("doctor", "--config", path).stdout)
+
+
+def test_the_manuals_broker_for_a_chain_lets_the_office_collect_and_no_shop_read_another(tmp_path):
+    write_the_manuals_acl(tmp_path)
     make_certificate(tmp_path, "broker")
     port = free_port()
     listener = f"listener {port} 127.0.0.1\ncertfile {tmp_path}/broker.pem\nkeyfile {tmp_path}/broker.key\n"

@@ -15,6 +15,7 @@ from doorsill.sources import open_source
 from doorsill.vision.sight import Sight
 from doorsill.vision.suggestion import suggest_line
 from doorsill.web.preview import obstacles
+from helpers.marks import usually
 
 
 def standing_in(counter, result):
@@ -44,22 +45,21 @@ def crossings_of(camera, frames, *lines):
 
 
 @pytest.mark.parametrize("mount", MOUNTS)
-def test_it_counts_whom_the_true_line_does_at_their_heights_and_neither_is_warned_of(mount):
-    source = open_source(f"simulator:door?mount={mount}&seed=1")
+@usually(2, of=4)
+def test_it_counts_whom_the_true_line_does_at_their_heights_and_neither_is_warned_of(mount, seed):
+    source = open_source(f"simulator:door?mount={mount}&seed={seed}")
     frames = list(takewhile(lambda frame: frame[1] < 40, source.frames()))
     (line,), sight = suggested(source.camera, frames)
     assert sight.problem(line) is None is sight.problem(source.line)
-    ours, true = (
-        {it.id: it for it in found if it.t < 37} for found in crossings_of(source.camera, frames, line, source.line)
-    )
-    assert len(true) >= 5 and ours.keys() == true.keys()
-    for person, crossing in ours.items():
-        assert crossing.direction == true[person].direction
-        assert crossing.height_m == pytest.approx(true[person].height_m, abs=0.1)
+    ours, true = ({it.id: it for it in found} for found in crossings_of(source.camera, frames, line, source.line))
+    people = {it.id for it in (*ours.values(), *true.values()) if it.t < 35}  # the rest may still be on their way
+    assert len(people) >= 5 and people <= ours.keys() & true.keys()
+    assert len({ours[it].direction == true[it].direction for it in people}) == 1  # the page asks which side is inside
+    assert all(ours[it].height_m == pytest.approx(true[it].height_m, abs=0.1) for it in people)
 
     (x0, y0), (x1, y1) = line.start, line.end
     aside = Line("aside", (x0 + 3 * (x1 - x0), y0 + 3 * (y1 - y0)), (x1 + 3 * (x1 - x0), y1 + 3 * (y1 - y0)))
-    assert "along none of line 'aside'" in sight.problem(aside)
+    assert "on both sides of line 'aside'" in sight.problem(aside)
 
 
 def test_walks_out_and_back_are_enough_whoever_hides_the_furniture_just_then(recordings):

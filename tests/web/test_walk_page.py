@@ -62,6 +62,11 @@ def test_a_test_outlasts_a_reload_and_a_second_finish_and_prints(tmp_path, brows
 
     with served(tmp_path) as (_, client), visit(browser, client.url + "#walk", **device) as page:
         expect(page.locator("#walk-tests button")).to_contain_text(["80%"])
+        page.evaluate("() => { scrollTo = async () => ({}); }")  # as in newer browsers
+        with page.expect_response("**/api/walk-test?*"):
+            page.locator("#walk-tests button").click()
+        expect(page.locator("#walk-tests button")).to_have_attribute("aria-pressed", "true")
+        assert page.evaluate("document.getElementById('toast').value") == ""
         page.get_by_role("link", name="Certificate").click()
         expect(page.locator("#about")).to_contain_text(re.compile(r"PlaceFront doorLinemainDate20\d\d-.*doorsill \d"))
         expect(page.locator("#sheet .figures b")).to_have_text(["80%", "49% to 94.4%"])

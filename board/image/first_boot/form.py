@@ -14,6 +14,7 @@ from doorsill.board.board import MAX_DOORS, key_of
 from doorsill.board.reservations import one_camera
 from doorsill.config.schema import MqttConfig
 from doorsill.errors import DoorsillError
+from doorsill.uris import DEVICE_KINDS, USB_MAKES
 from doorsill.web.credentials import MAX_PASSWORD_LENGTH, MIN_PASSWORD_LENGTH
 
 TAKEN = "(taken)"
@@ -121,7 +122,7 @@ def _broker(value: str) -> str:
 
 
 def _camera(value: str) -> str:
-    if re.fullmatch(r"(?i)realsense|orbbec|serial:/dev/\S+", value, re.ASCII):
+    if value.lower() in USB_MAKES or re.fullmatch(r"(?i)serial:/dev/\S+", value, re.ASCII):
         return value
     try:
         return one_camera(value)
@@ -132,7 +133,7 @@ def _camera(value: str) -> str:
 
 
 def _door(value: str) -> str:
-    if not (parts := re.fullmatch(r"(?i)(.+?)[\s,;]+((realsense|orbbec|serial) *:.*)", value)):
+    if not (parts := re.fullmatch(rf"(?i)(.+?)[\s,;]+(({'|'.join(DEVICE_KINDS)}) *:.*)", value)):
         raise DoorsillError("needs a name and one camera, such as: back door, realsense:123456789012")
     try:
         key_of(parts[1])

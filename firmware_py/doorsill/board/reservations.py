@@ -11,7 +11,7 @@ from urllib.parse import quote
 from doorsill.errors import DoorsillError
 from doorsill.files import read_or_empty, try_lock, write_atomically
 from doorsill.sources.plugged import choose_camera, plugged_in
-from doorsill.uris import is_device, split_uri
+from doorsill.uris import DEVICE_KINDS, is_device, split_uri
 
 # A further door's settings are doors/KEY/doorsill.toml, in the first door's state folder.
 DOORS_FOLDER = "doors"
@@ -28,7 +28,7 @@ def one_camera(text: str) -> str:
     kind, name = split_uri(text.strip())
     if kind == "serial" and (bridge := re.fullmatch(_BRIDGE, name.lower(), re.ASCII)) and int(bridge["port"]) < 65536:
         return f"serial:{name.lower()}"
-    if kind in ("realsense", "orbbec", "serial"):
+    if kind in DEVICE_KINDS:
         pattern = _SERIAL_PORT if kind == "serial" else r"\w{1,64}"
         if re.fullmatch(pattern, name, re.ASCII):
             return f"{kind}:{name}"

@@ -29,6 +29,7 @@ from doorsill.simulator.scenes import build_scene
 from doorsill.sources import open_source
 from doorsill.sources.writer import SPARE_DISK_MB
 from doorsill.station.clock import is_synchronised
+from doorsill.station.process import stored_id
 from doorsill.vision.camera import Camera, Pose
 from doorsill.vision.sight import HEAD_HEIGHT_M, Sight
 
@@ -179,7 +180,7 @@ def _check_broker(config: Config) -> Finding:
     if not config.mqtt.url:
         return Finding("ok", "broker", "none is set; counts are on the page only")
     try:
-        try_broker(config, config.id or "doctor", role_of(config))
+        try_broker(config, config.id or stored_id(Path(config.state_dir)) or "doctor", role_of(config))
     except DoorsillError as error:
         return Finding("FAULT", "broker", str(error))
     return Finding("ok", "broker", f"{config.mqtt.url} takes messages")

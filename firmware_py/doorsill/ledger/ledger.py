@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 KEPT_UNSAVED = 50_000  # while the disk refuses them; further crossings are in the totals and the history only
 KEPT_WRITES = 500_000
-KEPT_MOVABLE = 100_000
+KEPT_THIS_RUN = 100_000
 KEPT_RUNS = 64  # someone who last had rows from an earlier run is sent them all again
 LOW_DISK_BYTES = 10 << 20
 NOTICE_S = 7 * 86400
@@ -68,7 +68,7 @@ class Ledger:
         self.path = folder / FILE_NAME
         self.failure = ""  # why the disk refuses writes
         self.commits = self.rows_last_written = 0
-        self.movable: PendingHistory | None = None  # this run's history, kept while the clock may yet be set
+        self.history_this_run: PendingHistory | None = None  # kept while the clock may yet be set, to move it
         self._unsaved = _Unsaved()
         self._has_new_memory = False
         self._short: ShortTallies | None = None
@@ -82,7 +82,7 @@ class Ledger:
         self.published = self._tallies(self.saved)
         self.begin_writer()
         self.first_writer = self.state.run.writer
-        self.movable = PendingHistory()
+        self.history_this_run = PendingHistory()
         self._first_id = self.state.run.last_id + 1
         self.commit()
 
@@ -90,7 +90,7 @@ class Ledger:
         """Count under a new writer from now on, which starts from the `carried` totals."""
         state = self.state.with_new_writer(round(time.time() * 1000))
         self.state = LedgerState(state.books, replace(state.run, counted=dict(carried)))
-        self.movable = None
+        self.history_this_run = None
         runs = self.recall("runs", dict[str, int]) or {}
         self._runs = dict([*runs.items()][-KEPT_RUNS:]) | {state.run.writer: self.read(days.last_change, 0)}
         self.remember("runs", self._runs)
@@ -249,10 +249,10 @@ class Ledger:
             with transaction(self._database):
                 self._write(tallies)
             self.rows_last_written = self._database.total_changes - changes_before
-            if self.movable is not None:
-                self.movable.add_own(self._unsaved.history)
-                if len(self.movable) > KEPT_MOVABLE:
-                    self.movable = None
+            if self.history_this_run is not None:
+                self.history_this_run.add_own(self._unsaved.history)
+                if len(self.history_this_run) > KEPT_THIS_RUN:
+                    self.history_this_run = None
             self.failure = ""
             self._unsaved = _Unsaved()
             self._has_new_memory = False
@@ -261,21 +261,21 @@ class Ledger:
             self.commits += 1
             recovery.write_copy(self.path, self.saved, tallies)
 
-    def move_this_run(self, step_s: float) -> bool:
-        """Move all since the start by the `step_s` by which the clock was set. Returns False if it is too late."""
+    def move_this_run(self, jump_s: float) -> bool:
+        """Move all since the start by the `jump_s` by which the clock was set. Returns False if it is too late."""
         self.commit()
-        if self.movable is None or self.failure:
-            self.movable = None
+        if self.history_this_run is None or self.failure:
+            self.history_this_run = None
             return False
         moved = PendingHistory()
         writer = self.state.run.writer
-        moved.add_own(self.movable, step_s)
-        self.movable = PendingHistory()
+        moved.add_own(self.history_this_run, jump_s)
+        self.history_this_run = PendingHistory()
         self.later(lambda database: days.clear_writer(database, writer))
         self.later(lambda database: moved.write(database, writer))
         update = "UPDATE crossing_log SET time_ms = time_ms + ? WHERE id >= ?"
-        self.write_later(update, (round(step_s * 1000), self._first_id))
-        self.movable.add_own(moved)
+        self.write_later(update, (round(jump_s * 1000), self._first_id))
+        self.history_this_run.add_own(moved)
         return True
 
     def check_file(self) -> None:

@@ -124,7 +124,7 @@ def _join_lines(ledger: Ledger, copy: OutsideCopy) -> None:
         if given_up in books.labels.line:
             ledger.later(partial(days.rename, old=line_series(given_up), new=line_series(key)))
             ledger.write_later("UPDATE crossing_log SET line = ? WHERE line = ?", (key, given_up))
-            ledger.movable = None
+            ledger.history_this_run = None
     taken_ids = {labels[key].entity_id or key for key in same.values()}
     labels |= {
         key: replace(it, entity_id="")

@@ -63,15 +63,15 @@ class PendingHistory:
         else:
             spells.append(_Spell(start_unix, end_unix))
 
-    def add_own(self, other: "PendingHistory", step_s: float = 0.0) -> None:
-        """Add what `other` holds under this run's own writer, with its times moved by `step_s`."""
+    def add_own(self, other: "PendingHistory", jump_s: float = 0.0) -> None:
+        """Add what `other` holds under this run's own writer, with its times moved by `jump_s`."""
         for count in other._counts:
             if not count.series.writer:
-                self.count(count.series, count.time_unix + step_s, count.amounts)
+                self.count(count.series, count.time_unix + jump_s, count.amounts)
         for watched, spells in other._spells.items():
             own = frozenset(series for series in watched if not series.writer)
             for spell in spells:
-                self.observe(own, spell.start_unix + step_s, spell.end_unix + step_s)
+                self.observe(own, spell.start_unix + jump_s, spell.end_unix + jump_s)
 
     def write(self, database: sqlite3.Connection, writer: str) -> None:
         rows: defaultdict[tuple[Series, int], Quarters] = defaultdict(days.no_quarters)

@@ -26,7 +26,7 @@ MOST_IN_FLIGHT = 20
 UNTOLD_IN_FLIGHT = 10  # MQTT 3 cannot tell us its limit, and this is the lowest that is common
 PACKET_OVERHEAD_BYTES = 12
 MOST_READ_AT_ONCE = 5000
-HANGS_UP = "it hangs up"  # as the reason for a refusal
+HANGS_UP, QUOTA = "it hangs up", "Quota exceeded"  # as reasons for a refusal
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -88,7 +88,7 @@ class Connection:
     def refusal(self, topic: str, reason: str) -> str:
         if reason == "Packet too large":
             return f"{self.name} takes no packet as large as {topic}; raise its limit (message_size_limit)."
-        if reason == "Quota exceeded":
+        if reason == QUOTA:
             return f"{self.name} refuses messages on {topic} ({reason}); raise this user's quota."
         return f"{self.name} refuses messages on {topic} ({reason}); let this user publish and retain there."
 
@@ -228,7 +228,9 @@ class Connection:
             raise DoorsillError(f"{self.name} {reason}; check `ca`, the host's name and this clock.") from None
         except (ssl.SSLError, ConnectionResetError) as error:
             reason = f"broke off the TLS handshake ({getattr(error, 'reason', 'reset')})"
-            raise DoorsillError(f"{self.name} {reason}; check its port and the client certificate.") from None
+            raise DoorsillError(
+                f"{self.name} {reason}; check its port, mqtt:// or mqtts://, and the client certificate."
+            ) from None
         except WebsocketConnectionError:
             raise DoorsillError(f"{self.name} did not answer as a WebSocket; check its port and its path.") from None
         except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import msgspec
 
 from doorsill.config.labels import distinct_names
 from doorsill.ledger.ledger import Ledger
-from doorsill.mqtt.connection import Connection
+from doorsill.mqtt.connection import QUOTA, Connection
 from doorsill.mqtt.pace import Pace
 from doorsill.mqtt.payloads import CrossingEvent
 
@@ -19,11 +19,13 @@ LATE_ANSWER_S = 1.0  # a broker may answer a message this much later than a roun
 STALLED_S = 12.0  # and then a new connection may fare better
 SLOWEST_LINK_BYTES_PER_S = 1000
 LONG_BACKLOG = 100  # the state does not wait behind more crossings than this
-# What may be dropped is followed by a round trip every so many bytes, and stops while that is overdue.
+# Heads and grids get no answer, so they could fill a slow link unnoticed. The broker is therefore pinged after every
+# so many bytes of them, and they are dropped while its answer is overdue.
 ROUND_TRIP_EVERY_BYTES, ON_A_QUICK_LINK_BYTES = 2000, 10_000
 QUICK_S = 0.05
 OVERDUE_S = 0.5
 GIVEN_UP_S = 30.0
+TOPIC_BYTES = 200  # are allowed for in each packet, with its header
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +66,12 @@ class Outbox:
 
     @property
     def is_answered(self) -> bool:
+        """Whether every retained message has been sent, and the broker has answered all that was sent."""
         return not (self.sent or self.unsent)
 
     @property
     def is_empty(self) -> bool:
+        """As `is_answered`, and with nothing refused that is to be tried again."""
         return self.is_answered and not self._refused
 
     @property
@@ -86,7 +90,7 @@ class Outbox:
 
     @property
     def max_bytes(self) -> float:
-        return min(self._pace.max_bytes, self._connection.max_bytes - 200)
+        return min(self._pace.max_bytes, self._connection.max_bytes - TOPIC_BYTES)
 
     @property
     def is_free(self) -> bool:
@@ -174,14 +178,17 @@ class Outbox:
             if sent.crossing_id or sent.topic != self._crossing_topic:
                 self.problems.pop(sent.topic, None)
             return
-        if sent.crossing_id and sent.refusal == "Quota exceeded":
+        if sent.crossing_id and sent.refusal == QUOTA:
             self._pace.slow_down()
         if not sent.retained and sent.refusal == "Packet too large":
             self._pace.keep_well_under(sent.size_bytes)
         self._put_off(sent.topic, sent.retained, self._connection.refusal(sent.topic, sent.refusal))
 
     def _put_off(self, topic: str, retained: Retained | None, problem: str) -> None:
-        """Note why a message was refused, and have it tried again later."""
+        """Note why a message was refused, and have it tried again later. A refused removal is given up."""
+        if retained and not retained.payload and QUOTA not in problem:  # we left nothing where we may not write
+            self.problems.pop(topic, None)
+            return
         self.problems[topic] = problem
         self._retry_at = min(self._retry_at, time.monotonic() + RETRY_S)
         if topic == self._crossing_topic:

@@ -110,7 +110,7 @@ class Aggregator(Producer):
         problems = [self._fault, *roster.problems_of(self._members.values(), states, places, self._now, label)]
         problems += [*roster.missed_pins_of(places, label), self._keeper.refusal if self._keeper else ""]
         if not (self._config.appliance or self._config.space or self._config.collect):
-            problems.append("This site has no appliances; add one in Set-up.")
+            problems.append("There are no appliances; add cameras in Set-up, or add doors or collect in Spaces.")
         shapes = []
         for kind, names, watch in zip(("line", "zone"), (unwatched.lines, unwatched.zones), self._watches, strict=True):
             problems += [f"The {kind} {name!r} is unwatched: {IGNORED}." for name in sorted(watch.ignored_names)]

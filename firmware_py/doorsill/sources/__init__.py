@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from doorsill.errors import DoorsillError
 from doorsill.sources.plugged import choose_camera, plugged_in
-from doorsill.uris import split_uri
+from doorsill.uris import USB_MAKES, split_uri
 
 if TYPE_CHECKING:
     from doorsill.sources.source import Source
@@ -20,7 +21,7 @@ def open_source(uri: str, reset: bool = False) -> Source:
     if kind == "any":
         uris = [camera.uri for camera in plugged_in()] or _cameras_that_sdks_see()
         return open_source(choose_camera(uris), reset)
-    if kind in ("realsense", "orbbec"):
+    if kind in USB_MAKES:
         return _usb_driver(kind)(rest, reset)
     if kind == "serial":
         from doorsill.sources.maixsense import MaixSense
@@ -36,19 +37,14 @@ def open_source(uri: str, reset: bool = False) -> Source:
 
 
 def _usb_driver(kind: str) -> type[UsbCamera]:
-    if kind == "orbbec":
-        from doorsill.sources.orbbec import Orbbec
-
-        return Orbbec
-    from doorsill.sources.realsense import RealSense
-
-    return RealSense
+    driver: type[UsbCamera] = getattr(import_module(f"doorsill.sources.{kind}"), USB_MAKES[kind])
+    return driver
 
 
 def _cameras_that_sdks_see() -> list[str]:
     """Ask the SDKs for cameras, since not every RealSense is on USB, and a container may hide the kernel's list."""
     uris = []
-    for kind in ("realsense", "orbbec"):
+    for kind in USB_MAKES:
         with suppress(DoorsillError):  # that SDK is not installed, or may not open its camera
             driver = _usb_driver(kind)
             with suppress(*driver.sdk_errors):

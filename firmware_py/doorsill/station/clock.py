@@ -3,7 +3,7 @@
 import ctypes
 import time
 
-STEP_S = 120.0  # a smaller change hardly moves a count to another quarter hour
+JUMP_S = 120.0  # a smaller change hardly moves a count to another quarter hour
 # What was counted follows the clock for this long after the start: an hour, or a week if it is not yet synchronised.
 UNCERTAIN_S, LONGEST_UNCERTAIN_S = 3600.0, 7 * 86400.0
 _TIME_ERROR = 5  # adjtimex's answer for a clock that nothing keeps right
@@ -20,14 +20,14 @@ class ClockWatch:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the clock has been trusted for so long that a step should no longer move what was counted."""
+        """Whether the clock has been trusted for so long that a jump should no longer move what was counted."""
         if time.monotonic() - self._started_at < UNCERTAIN_S:
             return False
         return is_synchronised() or time.monotonic() - self._started_at > LONGEST_UNCERTAIN_S
 
-    def step_s(self) -> float:
+    def jump_s(self) -> float:
         """How far the clock has been set forward since the last call; usually 0."""
         before_s = self._offset_s
         self._offset_s = time.time() - time.monotonic()
-        step_s = self._offset_s - before_s
-        return step_s if abs(step_s) > STEP_S else 0.0
+        jump_s = self._offset_s - before_s
+        return jump_s if abs(jump_s) > JUMP_S else 0.0

@@ -20,7 +20,7 @@ class Pause:
         self._ledger = ledger
         self._inherited: _Stored | None = ledger.recall("pause", _Stored) or _Stored()
         self._until = 0.0
-        self.note_clock_step()
+        self.note_clock_jump()
 
     @property
     def left_s(self) -> float:
@@ -33,7 +33,7 @@ class Pause:
         self._until = time.monotonic() + seconds
         self._ledger.remember("pause", _Stored(time.time() + seconds, seconds))
 
-    def note_clock_step(self) -> None:
+    def note_clock_jump(self) -> None:
         """A pause from before a restart ends by the wall clock. A later one lasts its length in any case."""
         if self._inherited is None:
             self.set(self.left_s)

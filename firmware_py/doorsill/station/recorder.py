@@ -22,7 +22,8 @@ SILENCE_S = 3.0  # after which the last result says nothing of the present
 SAVE_EVERY_S = 60.0
 SAVE_NEWS_AFTER_S = 5.0
 # Other devices' counts can be fetched again, so they wait longer after a large commit, as in a building of many doors.
-REST_S_PER_ROW, LONGEST_REST_S = 0.5, 300.0
+REST_S_PER_ROW = 0.5  # for each row that the last commit wrote
+LONGEST_REST_S = 300.0
 RETRY_SAVE_AFTER_S = 1.0
 SAVE_HEAT_EVERY_S = 120.0
 TIDY_EVERY_S = 3600.0
@@ -49,6 +50,7 @@ class Recorder:
         self.recall(config)
 
     def recall(self, config: Config) -> None:
+        """Read the spaces and the heat map from the ledger, at the start and after a restore."""
         self.spaces = Spaces(self.ledger, self.publisher)
         self.heat = Heat(self.ledger.recall("heat", Cells) or [])
         self._use(config)
@@ -91,7 +93,7 @@ class Recorder:
         self._watched_at = now if watching else -math.inf
         for crossing in result.crossings:
             age_s = max(t - crossing.t, 0)
-            # One that was on its way may name its line as it was.
+            # The line may have been renamed while this crossing was on its way here.
             if line := self._lines.get(crossing.line) or self._earlier_lines.get(crossing.line):
                 self._add(line, crossing, now_unix - age_s)
                 self.walk_tests.count(line.key, crossing.direction, now - age_s)
@@ -112,6 +114,7 @@ class Recorder:
         self.take(Result(), 0.0, watching=False)
 
     def step(self, door: Door, is_in: bool) -> None:
+        """Someone has stepped over a door, and may yet turn back."""
         if not self.pause.left_s:
             self.spaces.step(door, is_in)
             self.spaces.publish()
@@ -125,6 +128,7 @@ class Recorder:
         self._has_remote_news = True
 
     def miss(self, door: Door, missed: Missed) -> None:
+        """Count crossings of another device that were never heard one by one."""
         if not self.pause.left_s:
             self.spaces.miss(door, missed)
             self.spaces.publish()
@@ -139,8 +143,8 @@ class Recorder:
             ledger.tidy()
             self._tidied_at = now
             if self._clock.is_settled:
-                ledger.movable = None
-            if ledger.movable is None:
+                ledger.history_this_run = None
+            if ledger.history_this_run is None:
                 self.spaces.take_snapshots()
         lines = self._lines.values() if self.is_watching else ()
         watched_keys = {line.key for line in lines if line.name not in self._unwatched.lines}
@@ -176,13 +180,13 @@ class Recorder:
 
     def follow_clock(self) -> None:
         """Move what has been counted if the clock has been set. Call it before booking anything by the wall clock."""
-        if not (step_s := self._clock.step_s()):
+        if not (jump_s := self._clock.jump_s()):
             return
-        log.info("The clock has been set by %+.0f s.", step_s)
-        self.spaces.revise(step_s)
-        has_moved = self.ledger.move_this_run(step_s)
-        self.pause.note_clock_step()
-        self.spaces.note_clock_step(step_s, has_moved)
+        log.info("The clock has been set by %+.0f s.", jump_s)
+        self.spaces.revise(jump_s)
+        has_moved = self.ledger.move_this_run(jump_s)
+        self.pause.note_clock_jump()
+        self.spaces.note_clock_jump(jump_s, has_moved)
         self.save()
 
     def _use(self, config: Config) -> None:

@@ -88,9 +88,9 @@ class Sight(NamedTuple):
     def problem(self, line: Line) -> str | None:
         """What keeps this line from counting well, with the remedy; None if nothing does."""
         if (covered := self.covered_share(line)) < LEAST_COVERED:
-            share = f"only {covered:.0%}" if covered else "none"
+            part = f"{1 - covered:.0%} of " if covered else ""
             return (
-                f"people are in view {APPROACH_M} m to both sides along {share} of line {line.name!r}; "
+                f"people cannot be seen on both sides of {part}line {line.name!r}; "
                 "move it towards the middle of the view, shorten it, or mount the camera higher"
             )
         if not any(self.sees_head(x, y) for x, y in _walked_approaches(line).mean(axis=1).tolist()):

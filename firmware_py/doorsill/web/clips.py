@@ -89,7 +89,9 @@ class ClipPage:
         if test.clip and test.clip.is_open:
             raise Refusal(HTTPStatus.CONFLICT, "The clip is still being recorded")
         if not (test.clip and test.clip.clock and (folder / "times.txt").exists()):
-            raise Refusal(HTTPStatus.NOT_FOUND, f"Its clip is not on the device, which keeps the last {KEPT_CLIPS}")
+            raise Refusal(
+                HTTPStatus.NOT_FOUND, f"Its clip is gone: a card keeps its last {KEPT_CLIPS}, and a backup none"
+            )
         saved = self._opened
         if not (saved and saved.folder == folder):
             saved = self._opened = SavedClip(folder)

@@ -36,7 +36,7 @@ def describe_health(snapshot: Snapshot, role_facts: Sequence[tuple[str, str]]) -
     elif health.broker:
         facts.append(("Broker", "connected"))
     else:
-        waiting = f", {health.backlog:,} crossings waiting" if health.backlog else ""
+        waiting = f"; crossings waiting: {health.backlog:,}" if health.backlog else ""
         facts.append(("Broker", f"not connected{waiting}"))
     if health.paused_s:
         facts.append(("Paused", f"{math.ceil(health.paused_s / 60)} min more"))
@@ -44,6 +44,6 @@ def describe_health(snapshot: Snapshot, role_facts: Sequence[tuple[str, str]]) -
     facts += [("Alert", text) for text in alerts[:MOST_ALERTS]]
     if len(alerts) > MOST_ALERTS:
         facts.append(("Alert", "There are more; a receiver of pushes is told of each."))
-    facts.append(("Version", health.version))
+    facts += [("Id", snapshot.config.id), ("Version", health.version)]
     problems = [sentence(problem) for problem in health.problems]
     return ShownHealth(*STATES[health.state], problems, facts, health.counting, paused=health.paused_s > 0)

@@ -26,6 +26,7 @@ LEAST_USUAL = 100  # crossings; a quieter door is judged on two or three days to
 BURST = 3  # crossings above an hour's median. More are left out of a low day, or one event would hide a fault.
 LOW, USUAL_AGAIN = 0.79, 0.87  # shares of the usual. A door that misses half is near 0.6, with its bursts left out.
 HIGH_FOR_DAYS, HIGH_FOR_A_DAY = 1.6, 3.0
+NO_LONGER_HIGH = 1.35
 HIGH_NOISE = 10.0  # as NOISE, since a crowd comes together
 
 
@@ -63,7 +64,7 @@ def check_usual(history: History, subject: Subject, today: datetime.date, calend
             when = f"on {last_day}" if days == 1 else f"in the {days} days to {last_day}"
             return f"{total:.0f} crossings {when}, where about {usual_total:.0f} are usual"
     busy = np.flatnonzero(usual_steady > usual_steady.max() / 2)[-2:]  # a quiet weekend shows no recovery
-    is_usual = (steady >= USUAL_AGAIN * usual_steady) & (counted <= HIGH_FOR_DAYS * usual)
+    is_usual = (steady >= USUAL_AGAIN * usual_steady) & (counted <= NO_LONGER_HIGH * usual)
     return WELL if len(busy) and is_usual[busy].all() else None
 
 

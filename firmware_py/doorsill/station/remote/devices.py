@@ -17,7 +17,7 @@ from doorsill.mqtt.connection import Message
 from doorsill.mqtt.payloads import MAX_LINES, TRUSTED_S, LineTotals, Name, RowLabels
 from doorsill.mqtt.topics import names_in
 from doorsill.results import ALL_WATCHED, Unwatched
-from doorsill.station.clock import STEP_S
+from doorsill.station.clock import JUMP_S
 
 MAX_DEVICES = 2048
 NEXT_HEALTH_MS = 60_000
@@ -227,7 +227,7 @@ class Devices:
         lead_s = health.time / 1000 - time.time() if health.time else 0.0
         # A retained one may be of any age, but one that follows within a minute of the last is fresh.
         if 0 < health.time - device.health.time < NEXT_HEALTH_MS:
-            device.clock_lead_s = lead_s if abs(lead_s) > STEP_S else 0.0
+            device.clock_lead_s = lead_s if abs(lead_s) > JUMP_S else 0.0
             device.trusted_until = time.monotonic() + TRUSTED_S
         elif health.time != device.health.time or not health.time:
             device.clock_lead_s = 0.0

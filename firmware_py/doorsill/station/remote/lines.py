@@ -33,6 +33,13 @@ PATIENT_S = 40.0  # or this long, if the door says that more is coming, or has b
 LOOK_FOR_S = 300.0
 MOST_NAMED = 5
 
+DOWN = "not counting, so the occupancy may be wrong; the door's own page says why."
+UNHEARD = (
+    "not counting, or cannot be heard, so the occupancy may be wrong; check its power and its network, "
+    "that it uses this broker, and that this device's login may read its topics."
+)
+BEHIND = "catching up, so the occupancy is not yet right."
+
 
 class RemoteLines:
     """Six subscriptions serve any number of devices, since some brokers allow only ten."""
@@ -127,8 +134,7 @@ class RemoteLines:
         if time.monotonic() - self._configured_at < HEARD_WITHIN_S and not self._watched:
             return []
         problems: list[str] = []
-        down: list[str] = []
-        behind: list[str] = []
+        troubles: dict[str, list[str]] = {DOWN: [], UNHEARD: [], BEHIND: []}  # the names of the doors that have each
         for span in self._recorder.spaces.remote_spans():
             device = self.devices[span.device]
             door = Door(span.device, span.key)
@@ -136,24 +142,23 @@ class RemoteLines:
                 problems.append(f"The door {device.name} has totals that no door could count, and they are refused.")
             elif door in self._watched:
                 continue
+            elif not self._link.is_connected:
+                problems.append("Without the broker the other doors cannot be heard, so the occupancy may be wrong.")
             elif not (device.status or device.has_health) and (meant := self._id_named(device.id)):
                 problems.append(f"A door gives the name {device.id!r} in place of the id {meant!r}; choose it again.")
-            elif not (self._link.is_connected and device.is_online and device.health.counting):
-                down.append(device.name)
-            elif not (device.has_line(door.key) and door.key in device.totals):
-                problems.append(
-                    f"The door {device.name} publishes no line {span.name!r}; choose another for that door."
-                )
+            elif not device.is_online:
+                troubles[UNHEARD].append(device.name)
+            elif not device.health.counting:
+                troubles[DOWN].append(device.name)
+            elif not device.has_line(door.key):
+                problems.append(f"The door {device.name} has no line {span.name!r}; choose another for that door.")
+            elif door.key not in device.totals:
+                troubles[UNHEARD].append(device.name)
             elif device.record.about.roles.get(door.key) == "passing":
                 problems.append(f"Line {span.name!r} of {device.name} is for passers-by; take it out of the doors.")
             else:
-                (behind if device.watches(door.key) else down).append(device.name)
-        if down:
-            problems.insert(
-                0, f"{_the_doors(down)} not counting, so the occupancy may be wrong; the door's own page says why."
-            )
-        if behind:
-            problems.append(f"{_the_doors(behind)} catching up, so the occupancy is not yet right.")
+                troubles[BEHIND if device.watches(door.key) else DOWN].append(device.name)
+        problems[:0] = (f"{_the_doors(names)} {trouble}" for trouble, names in troubles.items() if names)
         if silent := [self.devices[it].name for it in self.collector.unanswering()]:
             remedy = "let this user read doorsill/+/rows, and the doors doorsill/+/wants"
             problems.append(f"{_the_doors(silent)} sending no history; {remedy}.")

@@ -13,7 +13,7 @@ from doorsill.local_time import Calendar, SystemZone
 from doorsill.occupancy.hours import OpeningHours
 from doorsill.occupancy.occupancy import Estimate, Occupancy
 from doorsill.occupancy.presence import SensorState
-from doorsill.station.clock import STEP_S
+from doorsill.station.clock import JUMP_S
 
 SYSTEM_ZONE = SystemZone()
 DAY_S = 86400
@@ -55,7 +55,7 @@ class StoredEstimate:
         self._earlier = list(events)
         self._replay(self._earlier)
         stopped_unix = max(stopped_unix if snapshot else 0.0, self._until_unix)
-        self._revised_from_unix = max(stopped_unix - STEP_S, self._until_unix)
+        self._revised_from_unix = max(stopped_unix - JUMP_S, self._until_unix)
         if abs(stopped_unix - self._snapshot.until_unix) > OLDEST_SNAPSHOT_S:
             self.take_snapshot(stopped_unix)
         self._off = EstimateEvent("off", stopped_unix, now_unix)
@@ -64,14 +64,14 @@ class StoredEstimate:
         self._this_run = []
         self._schedule_reset()
 
-    def note_clock_step(self, step_s: float, moves_this_run: bool) -> None:
+    def note_clock_jump(self, jump_s: float, moves_this_run: bool) -> None:
         """Follow a clock that has been set. A daily reset happens only if it now falls while the device was off."""
         now_unix = time.time()
         if moves_this_run and self._this_run is not None:
-            self._records.revise(self._off.end_unix, now_unix - step_s, (), ())
-            self._off = self._off._replace(end_unix=self._off.end_unix + step_s)
+            self._records.revise(self._off.end_unix, now_unix - jump_s, (), ())
+            self._off = self._off._replace(end_unix=self._off.end_unix + jump_s)
             self._this_run = [
-                it._replace(start_unix=it.start_unix + step_s, end_unix=it.end_unix and it.end_unix + step_s)
+                it._replace(start_unix=it.start_unix + jump_s, end_unix=it.end_unix and it.end_unix + jump_s)
                 for it in self._this_run
             ]
             events = [*self._earlier, *self._while_off(), *self._this_run]
@@ -79,7 +79,7 @@ class StoredEstimate:
             self._replay(events)
             self._revised_from_unix = min(self._off.start_unix, self._off.end_unix)
         else:
-            self.add(EstimateEvent("off", now_unix - step_s, now_unix))
+            self.add(EstimateEvent("off", now_unix - jump_s, now_unix))
         self._schedule_reset()
 
     def take_snapshot(self, until_unix: float) -> None:
@@ -183,7 +183,7 @@ class StoredEstimate:
                 occupancy.forget_sensor(start_unix)
             case "unobserved":
                 occupancy.unobserved(start_unix, end_unix)
-            case "off" if event.end_unix < start_unix - STEP_S:
+            case "off" if event.end_unix < start_unix - JUMP_S:
                 occupancy.at(start_unix)
                 occupancy.go_back(event.end_unix)
                 self._until_unix = self._revised_from_unix = event.end_unix

@@ -109,12 +109,12 @@ class Space(DoorGroup):
             self.is_watched = is_watched
             self._unwatched_since_unix = None if is_watched else time.time()
 
-    def note_unwatched_time(self, until_unix: float, step_s: float = 0.0) -> None:
-        """Tell the estimate of the unwatched time so far. `step_s` is by how much the clock was then set."""
+    def note_unwatched_time(self, until_unix: float, jump_s: float = 0.0) -> None:
+        """Tell the estimate of the unwatched time so far. `jump_s` is by how much the clock was then set."""
         if (since_unix := self._unwatched_since_unix) is not None:
             if until_unix > since_unix and (self.doors or not self.has_all_doors):
                 self.estimate.add(EstimateEvent("unobserved", since_unix, until_unix))
-            self._unwatched_since_unix = until_unix + step_s
+            self._unwatched_since_unix = until_unix + jump_s
 
     def state(self) -> SpaceState:
         now = self.estimate.now()

@@ -192,18 +192,18 @@ class Spaces:
             if space.estimate.snapshot_age_s >= SNAPSHOT_EVERY_S:
                 space.estimate.take_snapshot(space.estimate.now_unix())
 
-    def revise(self, step_s: float = 0.0) -> None:
-        """Bring the history up to this moment: by the clock as it was, if it has just been set by `step_s`."""
+    def revise(self, jump_s: float = 0.0) -> None:
+        """Bring the history up to this moment: by the clock as it was, if it has just been set by `jump_s`."""
         self._revised_at = time.monotonic()
-        until_unix = time.time() - step_s
+        until_unix = time.time() - jump_s
         for space in self.all():
-            space.note_unwatched_time(until_unix, step_s)
+            space.note_unwatched_time(until_unix, jump_s)
             space.estimate.revise(until_unix)
         self._ledger.remember_unhurried(STOPPED_KEY, time.time())
 
-    def note_clock_step(self, step_s: float, moves_this_run: bool) -> None:
+    def note_clock_jump(self, jump_s: float, moves_this_run: bool) -> None:
         for space in self.all():
-            space.estimate.note_clock_step(step_s, moves_this_run)
+            space.estimate.note_clock_jump(jump_s, moves_this_run)
         self._changed.update(self.all())
 
     def publish(self) -> None:

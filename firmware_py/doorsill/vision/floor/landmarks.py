@@ -19,7 +19,9 @@ LEAST_NUDGE_DEG = 1.5
 SWINGS_DEG = range(20, 341, 2)
 PLATEAU_DEG = 45
 SAME_TURN_DEG = 5  # two checks running must agree
-LEAST_FIT, LEAST_UNPROMPTED_FIT = 0.4, 0.6  # after a knock that the floor shows, and without one
+LEAST_FIT = 0.4  # after a knock that the floor shows
+LEAST_OF_USUAL_FIT = 0.7  # without one. It is a share of the fit at rest, which is poor for a noisy camera.
+FIRST_USUAL_FIT = 0.7  # until that has been measured
 LEAST_UNPROMPTED_SWING_FIT = 0.7  # less, and a cabinet that is slid past the camera turns the lines
 CLEARLY_BETTER, AS_WELL = 1.25, 0.8  # ratios of two fits
 RESTORED_SHARE = 0.4  # of those that are gone, for a swing to be believed
@@ -32,15 +34,18 @@ class Landmarks:
         self._renewed_s = self._matched_s = 0.0
         self._tried_s = -math.inf
         self._suspected_deg = self._tried_gone = 0.0
+        self._usual_fit = FIRST_USUAL_FIT
 
     def forget(self) -> None:
         self.points = b""
 
     def watch(self, now_s: float, looks_down: bool) -> float:
         """Check the landmarks against the last frame, and return the yaw by which the camera has turned, or 0."""
-        gone = self._match(0, FINE_M)[1] if len(self.points) >= FEWEST * LANDMARK_BYTES else 0.0
+        has_enough = len(self.points) >= FEWEST * LANDMARK_BYTES
+        fit, gone = self._match(0, FINE_M) if has_enough else (FIRST_USUAL_FIT, 0.0)
         if gone < (SOME_GONE if looks_down else MANY_GONE):
             self._matched_s = now_s
+            self._usual_fit = fit
             self._suspected_deg = 0.0
             self._tried_gone = 0.0
             if not self.points or now_s - self._renewed_s >= RENEWED_EVERY_S:
@@ -54,7 +59,7 @@ class Landmarks:
             if looks_down:
                 self._suspected_deg = self._swing_deg(LEAST_UNPROMPTED_SWING_FIT)
             else:
-                self._suspected_deg = self._nudge_deg(LEAST_UNPROMPTED_FIT)
+                self._suspected_deg = self._nudge_deg(max(LEAST_OF_USUAL_FIT * self._usual_fit, LEAST_FIT))
             if abs(before_deg) > LEAST_NUDGE_DEG and abs(before_deg - self._suspected_deg) < SAME_TURN_DEG:
                 return self._suspected_deg
         return 0.0

@@ -23,7 +23,7 @@ function ago(seconds) {
 
 function visitsCell(period) {
   if (!period) return "–";
-  const share = period.observed < WHOLE ? html("small", {}, ` in ${percent(period.observed)} of the time`) : "";
+  const share = period.observed < WHOLE ? html("small", {}, ` (counted for ${percent(period.observed)} of the time)`) : "";
   return html("span", {}, number(period.count), share);
 }
 

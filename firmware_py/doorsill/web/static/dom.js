@@ -46,7 +46,7 @@ export const action = (work) => async (event) => {
   event?.preventDefault();
   try {
     const message = await work(event);
-    if (message) toast(message);
+    if (message && typeof message === "string") toast(message);
   } catch (error) {
     toast(error.message, true);
   }

@@ -139,7 +139,7 @@ $("restore").onclick = formAction($("backup"), async () => {
   const options = { access: $("restore-access").checked, shared: $("restore-shared").checked };
   const taken = options.shared ? "the shared settings" : "the settings, id, totals and history";
   const also = options.access ? ", with its passwords, tokens and privacy settings" : "";
-  if (!confirm(`Take ${taken} in ${file.name}${also}? No total falls.`)) return;
+  if (!confirm(`Take ${taken} in ${file.name}${also}? No count is lost.`)) return;
   show($("restored"), "Restoring…");
   const answer = post(`restore?${new URLSearchParams(options)}`, file, RESTORE_MS);
   const remarks = await answer.finally(() => show($("restored")));
