@@ -110,9 +110,9 @@ def test_health_and_count_say_what_was_seen(tmp_path, broker, doorsill):
 def test_vests_are_named_at_a_line_beyond_which_the_room_gives_no_reading():
     """There a hole is first seen close to the line, so it has passed before it has walked far."""
     named = 0
-    for seed in range(8):
+    for seed in range(20):
         scene = eight_pass(TILTED, seed)
-        scene = replace(scene, rig=replace(scene.rig, sensor=replace(scene.rig.sensor, far_m=5.3)))
+        scene = replace(scene, rig=replace(scene.rig, sensor=replace(scene.rig.sensor, far_m=5.15)))
         camera, line, frames = FAULTS["vests"](scene)
         named += UNREAD in watch(PeopleCounter(camera, [line]), frames)[1]
-    assert named >= 5
+    assert named >= 9

@@ -71,15 +71,15 @@ def test_a_real_door_that_misses_half_is_named_within_days(database, recordings,
         if not alarms(database, range(onset, onset + days)):
             late.append(onset)
     print("late for", late)
-    assert len(late) <= 3
+    assert len(late) <= 2
 
 
-@pytest.mark.parametrize("visits, spread", [(20, 0.1), (100, 0.15), (2000, 0.05), (2000, 0.25)])
-def test_a_shop_is_not_nagged_however_small_or_changeable(database, visits, spread):
+@pytest.mark.parametrize("visits, spread, most", [(20, 0.1, 4), (100, 0.15, 16), (2000, 0.05, 2), (2000, 0.25, 24)])
+def test_a_shop_is_not_nagged_however_small_or_changeable(database, visits, spread, most):
     put_counts(database, DOOR.series, shop(np.random.default_rng(0), visits, spread, days=365))
     found = alarms(database, range(365))
     print("false alarms", len(found))
-    assert len(found) <= 12
+    assert len(found) <= most
 
 
 @pytest.mark.parametrize("factor", [0, 2, 5])

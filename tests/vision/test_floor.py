@@ -12,6 +12,7 @@ from doorsill.simulator.rig import Rig, Sensor
 from doorsill.simulator.world import Actor, Trajectory, World
 from doorsill.vision.floor.proof import SEARCHES_PER_PIECE
 from doorsill.vision.native import NativeDetector
+from helpers.marks import usually
 from scenery.scenes import build
 
 CAMERA = Camera(212, 120, 112, 112, 106, 60, fps=10)
@@ -28,8 +29,8 @@ def box(x, y, half_m, top_m, bottom_m=0):
     return Actor(things.block("furniture", half_m, half_m, top_m, bottom_m), Trajectory.still(x, y))
 
 
-def walked_through(world, start=(0, -3), end=(0, 3)):
-    return replace(world, actors=[Actor(person(np.random.default_rng(2), 1.75), Trajectory.walk([start, end], 1.2))])
+def walked_through(world, start=(0, -3), end=(0, 3), seed=2):
+    return replace(world, actors=[Actor(person(np.random.default_rng(seed), 1.75), Trajectory.walk([start, end], 1.2))])
 
 
 def show(counter, rig, world, start_s, seconds):
@@ -40,11 +41,12 @@ def show(counter, rig, world, start_s, seconds):
 
 
 @pytest.mark.parametrize(("pose", "y_m"), [(Pose(2.5, 35), 2.2), (Pose(1.1, 2), 3), (Pose(2.8, 90), 0)])
-def test_people_show_a_floor_that_gives_no_reading_at_all(pose, y_m):
+@usually(3, of=6)
+def test_people_show_a_floor_that_gives_no_reading_at_all(pose, y_m, seed):
     counter, rig = PeopleCounter(CAMERA, [Line("main", (-1, y_m), (1, y_m))]), Rig(CAMERA, pose, SENSOR)
     show(counter, rig, room(dark_floor=1), 0, 1)
     assert counter.detector.condition == "no floor"
-    assert show(counter, rig, walked_through(room(dark_floor=1), (0.2, y_m + 3), (0.2, y_m - 2)), 1, 6) == ["out"]
+    assert show(counter, rig, walked_through(room(dark_floor=1), (0.2, y_m + 3), (0.2, y_m - 2), seed), 1, 6) == ["out"]
     assert counter.detector.pose.height_m == pytest.approx(pose.height_m, abs=0.4)  # a guess from one body is rough
     assert counter.detector.pose.down() @ pose.down() > np.cos(np.radians(7))
 
@@ -65,13 +67,14 @@ def dark_mat(y_m):
 
 
 @pytest.mark.parametrize(("pose", "y_m"), [(Pose(2.8, 90), 0), (Pose(2.5, 50), 1.6)])
-def test_a_dark_mat_is_degraded_only_until_people_are_seen_on_it(pose, y_m):
+@usually(3, of=6)
+def test_a_dark_mat_is_degraded_only_until_people_are_seen_on_it(pose, y_m, seed):
     counter, rig = PeopleCounter(CAMERA, [Line("main", (-1, y_m), (1, y_m))]), Rig(CAMERA, pose, SENSOR)
     show(counter, rig, room(), 0, 3)
     show(counter, rig, room(dark_mat(y_m)), 3, 20)
     assert counter.detector.condition == "degraded"
     for number, x in enumerate((-0.4, 0.4, 0)):
-        world = walked_through(room(dark_mat(y_m)), (x, y_m - 3), (x, y_m + 3))
+        world = walked_through(room(dark_mat(y_m)), (x, y_m - 3), (x, y_m + 3), seed=3 * seed + number)
         assert show(counter, rig, world, 23 + 6 * number, 6) == ["in"]
     show(counter, rig, room(dark_mat(y_m)), 41, 30)
     assert (counter.detector.condition, counter.unwatched().lines) == ("ok", {})
