@@ -254,7 +254,7 @@ def test_a_buildings_occupancy_is_exact_across_repeats_and_restarts(tmp_path, br
         cross(north, "in", "in")  # before the building was watched
         north.deliver_pending()
         with running(site, "site") as building:
-            wait_for(lambda: "south are not counting" in problems(building))
+            wait_for(lambda: "south is not counting, or cannot be heard" in problems(building))
             with running(write_config(tmp_path, broker.url, id="south")) as south:
                 cross(north, "in", "in", "in")
                 holds(3)
