@@ -79,7 +79,7 @@ def test_a_line_that_was_never_watched_is_named_after_the_totals(doorsill, recor
     far = '[[line]]\nname = "far"\npoints = [[20, 2], [20, -2]]\n'
     (folder / "far.toml").write_text(LINE + far + entry("a", "a", hall.rigs[0]))
     done = doorsill("fuse", "--config", folder / "far.toml")
-    assert done.returncode == 1 and totals(hall) in done.stdout
+    assert done.returncode == 1 and re.search(r"main: [1-9]\d* in, [1-9]\d* out\nfar: 0 in", done.stdout)
     assert "'far' was never watched" in done.stderr and done.stderr.count("\n") == 1
 
 

@@ -91,8 +91,9 @@ def test_a_door_that_stops_or_counts_too_many_is_named_once(database, factor, se
     assert alarms(database, range(70, 91)) == [72 if factor == 2 else 70]
 
 
-def test_time_that_was_not_observed_is_no_fall(database):
-    counts = shop(np.random.default_rng(0), 300, 0.05)
+@usually(3, of=5)
+def test_time_that_was_not_observed_is_no_fall(database, seed):
+    counts = shop(np.random.default_rng(seed), 300, 0.05)
     observed = np.ones((DAYS, DAY_QUARTERS))
     observed[:, :30] = observed[20:23] = observed[40, :55] = observed[60:90] = 0
     put_counts(database, DOOR.series, counts * observed.ravel(), observed.ravel())

@@ -20,6 +20,10 @@ LINE = Line("main", (-1, 0), (1, 0))
 SENSOR = Sensor.stereo(np.random.default_rng(1), CAMERA)
 
 
+def sensor_of(seed):
+    return Sensor.stereo(np.random.default_rng(seed), CAMERA)
+
+
 def room(*fixtures, dark_floor=0):
     floor = Actor(things.block("floor", 12, 12, 0, -0.1, dark_floor), Trajectory.still(0, 0))
     return World([floor], list(fixtures))
@@ -69,7 +73,7 @@ def dark_mat(y_m):
 @pytest.mark.parametrize(("pose", "y_m"), [(Pose(2.8, 90), 0), (Pose(2.5, 50), 1.6)])
 @usually(3, of=6)
 def test_a_dark_mat_is_degraded_only_until_people_are_seen_on_it(pose, y_m, seed):
-    counter, rig = PeopleCounter(CAMERA, [Line("main", (-1, y_m), (1, y_m))]), Rig(CAMERA, pose, SENSOR)
+    counter, rig = PeopleCounter(CAMERA, [Line("main", (-1, y_m), (1, y_m))]), Rig(CAMERA, pose, sensor_of(seed))
     show(counter, rig, room(), 0, 3)
     show(counter, rig, room(dark_mat(y_m)), 3, 20)
     assert counter.detector.condition == "degraded"
@@ -79,6 +83,20 @@ def test_a_dark_mat_is_degraded_only_until_people_are_seen_on_it(pose, y_m, seed
     show(counter, rig, room(dark_mat(y_m)), 41, 30)
     assert (counter.detector.condition, counter.unwatched().lines) == ("ok", {})
     assert counter.detector.pose.height_m == pytest.approx(pose.height_m, abs=0.05)
+
+
+def test_sun_that_flickers_is_not_taken_for_a_dark_mat():
+    counter, rig = PeopleCounter(CAMERA, [LINE]), Rig(CAMERA, Pose(2.8, 90), SENSOR)
+    show(counter, rig, room(), 0, 3)
+    rng, times, conditions = np.random.default_rng(0), np.arange(0, 6, 0.1), []
+    for start_s in range(3, 33, 6):
+        for depth, t in zip(rig.film(walked_through(room(), (0, -3), (0, 3)), times), times, strict=True):
+            is_floor = depth > 2500
+            depth[is_floor & (rng.random(depth.shape) < 0.7)] = 0
+            depth[:, 100:112] *= ~is_floor[:, 100:112]  # only here does the floor never show
+            counter.update(depth, start_s + t)
+            conditions.append(counter.detector.condition)
+    assert set(conditions[30:]) == {"degraded"}
 
 
 def test_sun_over_half_of_the_picture_stays_degraded_though_people_are_counted_beside_it():
@@ -122,8 +140,9 @@ def test_bodies_that_lean_make_no_stairs_of_a_noisy_level_floor(name, seed):
 
 @pytest.mark.parametrize("restarts", [False, True])
 @pytest.mark.parametrize("landmark", [box(1.3, 0.2, 0.25, 1.2), box(-1.5, -0.6, 0.3, 0.45), box(3.2, 0, 2, 2.5)])
-def test_the_lines_follow_an_overhead_camera_that_is_put_back_the_other_way_round(landmark, restarts):
-    counter, rig, world = PeopleCounter(CAMERA, [LINE]), Rig(CAMERA, Pose(3, 88), SENSOR), room(landmark)
+@usually(3, of=5)
+def test_the_lines_follow_an_overhead_camera_that_is_put_back_the_other_way_round(landmark, restarts, seed):
+    counter, rig, world = PeopleCounter(CAMERA, [LINE]), Rig(CAMERA, Pose(3, 88), sensor_of(seed)), room(landmark)
     show(counter, rig, world, 0, 3)
     if restarts:
         counter = PeopleCounter(CAMERA, [LINE], remembered=counter.detector.pose, landmarks=counter.detector.landmarks)
@@ -210,8 +229,9 @@ def test_a_trial_of_the_floor_is_spread_over_frames(monkeypatch):
     assert 1 < max(searches) <= SEARCHES_PER_PIECE + 1
 
 
-def test_people_who_only_stand_about_start_no_trial(monkeypatch):
-    rng, world = np.random.default_rng(0), room()
+@usually(3, of=5)
+def test_people_who_only_stand_about_start_no_trial(monkeypatch, seed):
+    rng, world = np.random.default_rng(seed), room()
     world.actors += [Actor(person(rng), Trajectory.still(x, 0.2), only=[(2, 99)]) for x in (-0.8, 0, 0.8)]
     assert max(searches_in_each_frame(monkeypatch, world, 8)) == 1
 

@@ -38,9 +38,10 @@ class _Loss:
         self._lost &= self._samples < self._limit
         self._has_shown |= self._samples > 0
 
-    @property
-    def is_walked_over(self) -> bool:
-        return bool((self._lost & self._has_shown).sum() > WALKED_OVER * self._lost.sum())
+    def is_walked_over(self, missing_share: float) -> bool:
+        """Sun flickers, so little of it stays lost. People must show in enough of all that is missing now."""
+        missing = max(self._lost.sum(), missing_share * self._lost.size)
+        return bool((self._lost & self._has_shown).sum() > WALKED_OVER * missing)
 
 
 class Visibility:
@@ -65,7 +66,7 @@ class Visibility:
 
     def accept_dark_floor(self) -> bool:
         """Take what is read now for the usual view, if all that is lost is the floor beneath people."""
-        if not (self._is_only_dark and self._loss.is_walked_over):
+        if not (self._is_only_dark and self._loss.is_walked_over(self._usually_readable - self._readable)):
             return False
         self._usually_readable = self._readable
         self._is_only_dark = False
@@ -96,7 +97,8 @@ class Visibility:
         self._is_only_dark = not (self.is_clear or self.is_screened or is_blocked)
         if self._is_only_dark:
             self._loss.update()
-        if self.is_clear:
+        if self.is_clear and not is_busy:  # someone on a dark mat can make the view seem clear for a moment
             self._loss.start_again()
+        if self.is_clear:
             self._usually_readable *= 1 - elapsed_s / USUAL_VIEW_S
             self._usually_blocked += (view.blocked - self._usually_blocked) * elapsed_s / USUAL_VIEW_S
