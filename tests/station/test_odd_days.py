@@ -103,7 +103,7 @@ def test_time_that_was_not_observed_is_no_fall(database, seed):
 def test_a_station_raises_them_keeps_them_through_a_restart_and_clears_them(tmp_path, clock):
     street = LINE.replace("main", "street") + 'role = "passing"\n'
     path = write_config(tmp_path, settings=LINE + street, top=UTC)
-    counts = shop(np.random.default_rng(0), 138, 0, days=35)
+    counts = 4 * (shop(np.random.default_rng(0), 10_000, 0, days=35) > 0)  # four in each open quarter hour
     counts[1, 21 * DAY_QUARTERS : 24 * DAY_QUARTERS] = 0
 
     def found_after(day):
