@@ -14,7 +14,7 @@ from doorsill.simulator.scenes import build_scene
 from doorsill.simulator.truth import match
 from helpers.marks import rest_slow
 
-pytestmark = pytest.mark.parametrize("mount", rest_slow(MOUNTS, 2))
+pytestmark = pytest.mark.parametrize("mount", rest_slow(MOUNTS))
 
 
 class Watched:

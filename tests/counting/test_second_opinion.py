@@ -107,6 +107,7 @@ def test_health_and_count_say_what_was_seen(tmp_path, broker, doorsill):
     assert (health["state"], health["unwatched"]["lines"]) == ("warning", ["main"])
 
 
+@pytest.mark.slow
 def test_vests_are_named_at_a_line_beyond_which_the_room_gives_no_reading():
     """There a hole is first seen close to the line, so it has passed before it has walked far."""
     named = 0

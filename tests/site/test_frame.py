@@ -98,7 +98,7 @@ def test_a_pin_carries_the_shapes_and_the_heat_map_along(hall_of, name, pin):
     assert saved.ignore[0].points[0] != (0, 1.8) and hall.path.read_text().count("# Kept.") == 5
 
 
-@pytest.mark.parametrize("is_new_card", [False, True])
+@pytest.mark.parametrize("is_new_card", rest_slow([False, True]))
 def test_a_backup_from_before_a_pin_brings_its_coordinates_back(hall_of, is_new_card):
     hall = hall_of(PAIR)
     hall.walk((0, [(complex(3.5, 1), 1.7)]) for _ in range(150))
@@ -141,7 +141,7 @@ def test_a_pin_that_is_typed_while_it_is_stopped_carries_only_the_shapes_that_we
     assert_counting(hall)
 
 
-@pytest.mark.parametrize("is_file_written", [False, True])
+@pytest.mark.parametrize("is_file_written", rest_slow([False, True]))
 def test_a_power_cut_while_the_shapes_are_carried_shifts_nothing(hall_of, is_file_written):
     hall = hall_of(PAIR, PAIR)
     hall.walk((0, [(complex(3.5, 1), 1.7)]) for _ in range(150))
@@ -205,7 +205,7 @@ def test_a_second_pin_that_people_contradict_is_named_and_moves_nothing(hall_of)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("restarts", rest_slow([False, True]))
 def test_one_that_is_moved_and_pinned_at_its_new_place_leaves_the_others_where_they_were(hall_of, restarts):
     hall = hall_of(ROW)
     hall.move("c", KNOCK, restarts)
@@ -215,7 +215,7 @@ def test_one_that_is_moved_and_pinned_at_its_new_place_leaves_the_others_where_t
 
 
 @pytest.mark.parametrize("name", rest_slow(PAIR))
-@pytest.mark.parametrize("stopped_first", [False, True])
+@pytest.mark.parametrize("stopped_first", rest_slow([False, True]))
 def test_of_two_the_one_that_restarted_is_known_after_the_aggregator_restarts(hall_of, name, stopped_first):
     hall = hall_of(PAIR)
     if stopped_first:
@@ -230,7 +230,7 @@ def test_of_two_the_one_that_restarted_is_known_after_the_aggregator_restarts(ha
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("answer", ["align", "keep", "pin"])
+@pytest.mark.parametrize("answer", rest_slow(["align", "keep", "pin"]))
 def test_of_two_with_no_sign_of_which_moved_nothing_is_watched_until_the_owner_says(hall_of, answer):
     hall = hall_of(PAIR)
     hall.move("a", KNOCK, restarts=False)

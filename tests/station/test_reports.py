@@ -26,9 +26,9 @@ def a_morning(path, clock, day, visitors):
 @pytest.mark.parametrize(
     "span, before, a_year_ago",
     [
-        ("day", (2027, 3, 27), (2026, 3, 29)),
+        pytest.param("day", (2027, 3, 27), (2026, 3, 29), marks=pytest.mark.slow),
         ("week", (2027, 3, 15), (2026, 3, 23)),
-        ("month", (2027, 2, 1), (2026, 3, 31)),
+        pytest.param("month", (2027, 2, 1), (2026, 3, 31), marks=pytest.mark.slow),
     ],
 )
 def test_a_period_stands_beside_the_one_before_and_last_years(tmp_path, clock, span, before, a_year_ago):

@@ -14,6 +14,7 @@ from doorsill.web.credentials import Credentials
 from helpers.appliance import LINE
 from helpers.broker import wait_for
 from helpers.browser import DESKTOP, PHONE, assert_prints_on_one_sheet, go_to, log_in, press, visit
+from helpers.marks import rest_slow
 from helpers.pages import PASSWORD, served
 from helpers.sites import aggregator
 from helpers.stations import cross, keep_watching, running, write_config
@@ -25,7 +26,7 @@ def card(page, name):
     return page.locator(".space", has=page.get_by_role("heading", name=name, exact=True))
 
 
-@pytest.mark.parametrize("device", [PHONE, DESKTOP], ids=["phone", "desktop"])
+@pytest.mark.parametrize("device", rest_slow([PHONE, DESKTOP]), ids=["phone", "desktop"])
 def test_a_room_is_set_up_corrected_reported_and_deleted(tmp_path, browser, device):
     with (
         served(tmp_path, settings=LINE + LINE.replace("main", "stairs")) as (station, client),

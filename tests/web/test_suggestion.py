@@ -15,7 +15,7 @@ from doorsill.sources import open_source
 from doorsill.vision.sight import Sight
 from doorsill.vision.suggestion import suggest_line
 from doorsill.web.preview import obstacles
-from helpers.marks import usually
+from helpers.marks import rest_slow, usually
 
 
 def standing_in(counter, result):
@@ -44,7 +44,7 @@ def crossings_of(camera, frames, *lines):
     return [[crossing for crossing in found if crossing.line == line.name] for line in lines]
 
 
-@pytest.mark.parametrize("mount", MOUNTS)
+@pytest.mark.parametrize("mount", rest_slow(MOUNTS, 2))
 @usually(2, of=4)
 def test_it_counts_whom_the_true_line_does_at_their_heights_and_neither_is_warned_of(mount, seed):
     source = open_source(f"simulator:door?mount={mount}&seed={seed}")
