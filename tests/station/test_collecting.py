@@ -4,15 +4,21 @@ import csv
 import json
 import random
 import re
+import time
 from datetime import date, timedelta
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from doorsill.config.file import edit
 from doorsill.errors import DoorsillError
+from doorsill.ledger import days
 from doorsill.ledger.days import ALL_LINES, IN, Series, line_series
-from doorsill.web import devices, history
+from doorsill.ledger.tally import Entry, new_writer
+from doorsill.local_time import DAY_QUARTERS, QUARTER_S
+from doorsill.mqtt.payloads import LineTotals, RowsMessage
+from doorsill.web import devices, history, spaces
 from doorsill.web.messages import Refusal, Request
 from helpers.appliance import LINE
 from helpers.broker import Broker, free_port, make_certificate, wait_for
@@ -26,7 +32,7 @@ SIDE = '[[line]]\nname = "side"\npoints = [[4, 0], [5, 0]]\nrole = "passing"\n'
 
 def get(commands, path, **query):
     """Through the page's routes, without a server, since the test holds the clock."""
-    routes = devices.routes(commands) | history.routes(commands)
+    routes = devices.routes(commands) | history.routes(commands) | spaces.routes(commands)
     body = routes[f"GET {path}"](
         Request("GET", path, {k.strip("_"): str(v) for k, v in query.items()}, {}, "", None, 0)
     ).body
@@ -177,3 +183,36 @@ def test_the_manuals_broker_for_a_chain_lets_the_office_collect_and_no_shop_read
             door.test_broker()
             office.test_broker()
         assert {message.topic.rpartition("/")[2] for message in neighbour.messages} == {"wants"}
+
+
+@pytest.mark.parametrize("rows_come_first", [False, True])
+def test_rows_that_come_after_a_gap_are_not_counted_beside_what_was_heard(tmp_path, broker, rows_come_first):
+    """The door is switched off before it can be asked for the rest."""
+    door, writer = broker.listen("nothing"), new_writer("card", round(time.time() * 1000) + 60_000)
+    day, quarter = divmod(int(time.time() // QUARTER_S), DAY_QUARTERS)
+    quarters = days.no_quarters()
+    quarters[days.IN, quarter] = 2
+    rows = RowsMessage("run/5", "run/6", [days.Row("line k", day, writer, 1, days.pack(quarters))], 0)
+
+    def tell_totals(went_in):
+        totals = LineTotals(went_in, 0, "ledger", went_in, key="k", card="card", writers={writer: Entry(went_in)})
+        door.publish("doorsill/back/line/main", msgspec.json.encode(totals).decode(), retain=True)
+
+    def tell_rows():
+        door.publish("doorsill/back/rows", msgspec.json.encode(rows).decode())
+        query = "SELECT day FROM days WHERE writer = ?"
+        ledger = building.station.ledger
+        wait_for(lambda: building.save() or building.call(lambda: ledger.query(query, [writer], tuple[int])))
+
+    space = '[[space]]\nname = "shop"\ndoors = [{appliance = "back"}]\n'
+    with running(write_config(tmp_path, broker.url, space, id="site"), "site") as building:
+        building.deliver_pending()
+        tell_totals(0)
+        wait_for(lambda: building.call(lambda: building.station.remote.devices["back"].lines))
+        if rows_come_first:
+            tell_rows()
+        tell_totals(2)
+        wait_for(lambda: building.spaces()[1].count == 2)
+        if not rows_come_first:
+            tell_rows()
+        assert ",shop,2,0," in get(building, "/spaces.csv", by="year")

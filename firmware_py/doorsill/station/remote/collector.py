@@ -34,15 +34,15 @@ class _Progress:
 
 
 class Collector:
-    """`on_complete` is called whenever the last of a device's rows has come."""
+    """`on_rows` is called after each message, and is told whether all of that device's rows have now come."""
 
     def __init__(
-        self, link: Link, ledger: Ledger, devices: Devices, on_complete: Callable[[Device, RowsMessage], None]
+        self, link: Link, ledger: Ledger, devices: Devices, on_rows: Callable[[Device, RowsMessage, bool], None]
     ) -> None:
         self._link = link
         self._ledger = ledger
         self._devices = devices
-        self._on_complete = on_complete
+        self._on_rows = on_rows
         self._progress: dict[str, _Progress] = {}  # of the devices that are followed
         self._unsaved_rows = 0
         self._connections = 0
@@ -101,15 +101,15 @@ class Collector:
         has_no_gap = _reaches(device.record.cursor, rows.after)
         if has_no_gap and not _reaches(device.record.cursor, rows.until):
             device.record = replace(device.record, cursor=rows.until)
+        is_complete = False
         if has_no_gap and (rows.after == device.record.cursor or _reaches(rows.until, device.record.cursor)):
             is_complete = bool(rows.ledger)
             progress.is_awaited = False
             progress.unanswered = 0
             progress.ask_at = min(now + QUIET_S, progress.asked_at + ASK_EVERY_S) if is_complete else now
-            if is_complete:
-                self._on_complete(device, rows)
         elif not (has_no_gap or progress.is_awaited):
             progress.ask_at = now
+        self._on_rows(device, rows, is_complete)
         self._devices.remember(device)
         self._unsaved_rows += len(theirs)
         if self._unsaved_rows > MOST_UNSAVED_ROWS:

@@ -35,8 +35,8 @@ MOST_NAMED = 5
 
 DOWN = "not counting, so the occupancy may be wrong; the door's own page says why."
 UNHEARD = (
-    "not counting, or cannot be heard, so the occupancy may be wrong; check its power and its network, "
-    "that it uses this broker, and that this device's login may read its topics."
+    "not counting, or cannot be heard, so the occupancy may be wrong; check the power and the network there, "
+    "that it is the same broker, and that this device's login may read other doors."
 )
 BEHIND = "catching up, so the occupancy is not yet right."
 
@@ -321,7 +321,12 @@ class RemoteLines:
         self._note_progress(door)
         self._has_first_totals |= is_first
 
-    def _take_rows(self, device: Device, rows: RowsMessage) -> None:
+    def _take_rows(self, device: Device, rows: RowsMessage, is_complete: bool) -> None:
+        if not is_complete:  # the rest may never come, and until then these must not be counted twice
+            for door in (Door(device.id, key) for key in device.lines):
+                if rows.rows and (account := self._accounts.get(door)):
+                    self._ledger.later(partial(drop_heard, door=door, account=account))
+            return
         if rows.about:
             self._bind()
         stamp = Stamp(rows.ledger, rows.seq, rows.time)

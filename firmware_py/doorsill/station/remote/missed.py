@@ -42,6 +42,8 @@ def make_up(recorder: Recorder, device: Device, door: Door, account: Account, ha
     went_in, went_out = map(min, missing, account.only_heard)
     first_unix = max(start_unix, end_unix - LONGEST_SPREAD_S)
     recorder.ledger.history.spread(heard_series(door), first_unix, end_unix, amounts_of(went_in, went_out, is_visit))
+    if account.cards:  # then it is a release that sends rows, and those may have come before the totals
+        recorder.ledger.later(partial(drop_heard, door=door, account=account))
 
 
 def drop_heard(database: sqlite3.Connection, door: Door, account: Account) -> None:
